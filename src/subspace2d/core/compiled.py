@@ -4,6 +4,7 @@ Every kernel adds to the time of a first run, and so does each new combination o
 Kernels therefore keep to loops and arithmetic on contiguous arrays, which their callers allocate.
 """
 
+import math
 import time
 from collections.abc import Callable
 from functools import cache, wraps
@@ -13,13 +14,14 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
+from subspace2d.core.vectors import BYTES
+
 if TYPE_CHECKING:
     from numba.core.dispatcher import Dispatcher
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-_CACHE_LINE = 64
 _FINITE = {"nnan", "ninf", "nsz"}
 
 _lock, _waits = Lock(), local()
@@ -28,7 +30,7 @@ _loaded: set[Callable[..., object]] = set()
 
 
 def subroutine(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Let the kernels of the same file call this function."""
+    """Let the kernels of the same file call this function, which then rounds as they may."""
     _subroutines.append(function)
     return function
 
@@ -42,8 +44,8 @@ def compiled(function: Callable[Arguments, Result]) -> Callable[Arguments, Resul
 
 
 def compiled_sums(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """As `compiled`, but terms may be added in any order, so that sums run on vectors."""
-    return _on_first_call(function, _FINITE | {"reassoc", "contract"})
+    """As `compiled`, but for any numbers, whose sums may be reordered and fused with products."""
+    return _on_first_call(function, {"reassoc", "contract", "nsz"})
 
 
 def _on_first_call(
@@ -56,8 +58,10 @@ def _on_first_call(
         from numba import njit
         from numba.extending import register_jitable
 
+        from subspace2d.core import instructions  # noqa: F401  Teaches Numba the vectors.
+
         while _subroutines:
-            register_jitable(error_model="numpy", fastmath=_FINITE)(_subroutines.pop())
+            register_jitable(error_model="numpy")(_subroutines.pop())
         try:
             return njit(function, cache=True, **options)  # type: ignore[call-overload, unused-ignore]
         except RuntimeError:  # No folder that could hold the cache is writable.
@@ -90,6 +94,6 @@ def is_loaded(kernel: Callable[..., object]) -> bool:
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """Zeros that begin on a cache line. A short vector loop is much slower if it straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    spare = np.zeros(size + _CACHE_LINE, np.uint8)
-    return spare[-spare.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
+    size = (math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
+    spare = np.zeros(size + BYTES, np.uint8)
+    return spare[-spare.ctypes.data % BYTES :][:size].view(dtype).reshape(shape)
