@@ -66,7 +66,8 @@ def test_threads_change_no_bit(monkeypatch):
 @given(st.integers(1, 59))
 def test_the_whole_less_a_part_is_the_rest_bit_for_bit(cut):
     images = np.random.default_rng(cut).integers(0, 256, (60, 7, 5), dtype=np.uint8)
-    found, rest = Remainders(images).without(images[:cut], ("left", "right")), moments(images[cut:])
+    parts = np.split(np.arange(len(images)), [cut])[: 1 + cut % 2]  # One part, or two folds.
+    found, rest = Remainders(images, parts).without(0, ("left", "right")), moments(images[cut:])
     assert_array_equal(found.means, rest.means)
     for side, scatter in rest.within.items():
         assert_array_equal(found.within[side], scatter)

@@ -14,6 +14,9 @@ def fix_signs(basis: Array) -> Array:
     """Make each column's largest entry positive; among near-equal ones, the first."""
     xp = namespace(basis)
     size = xp.abs(basis)
+    if xp is np and basis.dtype.kind == "f":
+        rows = (size >= (1 - 1e-6) * size.max(axis=0)).argmax(axis=0)
+        return basis * np.copysign(1, basis[rows, np.arange(len(rows))])
     largest = xp.astype(size >= (1 - 1e-6) * xp.max(size, axis=0), xp.int8)
     rows = asarray_like(basis, np.arange(basis.shape[0]))[:, None]
     pivot = xp.sum(xp.where(rows == xp.argmax(largest, axis=0), basis, 0.0), axis=0)
@@ -28,6 +31,8 @@ def eigh(matrix: Array, count: int | None = None) -> tuple[Array, Array]:
         values, vectors = scipy.linalg.eigh(matrix, subset_by_index=(size - count, size - 1))
     else:
         values, vectors = xp.linalg.eigh(matrix)
+    if xp is np:
+        return values[::-1][:count], fix_signs(vectors[:, ::-1][:, :count])
     return xp.flip(values)[:count], fix_signs(xp.flip(vectors, axis=1)[:, :count])
 
 

@@ -1,6 +1,7 @@
 """The mergeable statistic behind batch, streaming and distributed fits."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 
@@ -12,21 +13,24 @@ from subspace2d.core.arrays import (
     Array,
     asarray_like,
     cache_scale,
-    contiguous,
     flatten,
     namespace,
     spans,
+)
+from subspace2d.core.raw_sums import (
+    CHUNK_BYTES,
+    EXACT_TERMS,
+    compiled_raw_sums,
+    raw_sums,
+    suits_kernel,
 )
 from subspace2d.core.stacks import Stack, is_finite, read, require_finite, slabs
 from subspace2d.core.threads import ordered_map
 
 SIDES = ("left", "right")
 
-# Pixels less 128 lie within 2^7, so 1024 products sum to at most 2^24: exact in float32.
-_EXACT_TERMS = 1024
-_CHUNK_BYTES = 400_000
 _MANY_PIXELS = 2**20
-_ELONGATED = 4
+_KEPT_ENTRIES = 2**20
 
 _Totals: TypeAlias = tuple[np.ndarray, Array, dict[str, Array], Array]
 """Each class's count and sum, each side's products, and the origins they are taken about."""
@@ -45,7 +49,7 @@ def cross(a: Array, b: Array, side: str) -> Array:
 def _runs(stack: Array) -> list[slice]:
     """Runs of float64 images that stay in cache, yet are enough for an efficient product."""
     n, height, width = stack.shape
-    fits = cache_scale(stack) * _CHUNK_BYTES // (16 * height * width)
+    fits = cache_scale(stack) * CHUNK_BYTES // (16 * height * width)
     return spans(n, max(fits, 256 // min(height, width)))
 
 
@@ -124,7 +128,7 @@ class _NotBytes(Exception):
 def _may_hold_bytes(images: Stack) -> bool:
     """Whether to try if these are 8-bit pixels in a wider type, whose exact path is faster."""
     wide = isinstance(images, np.ndarray) and images.dtype not in (np.uint8, np.float32)
-    return wide and images.size >= _MANY_PIXELS and max(images.shape[1:]) <= _EXACT_TERMS
+    return wide and images.size >= _MANY_PIXELS and max(images.shape[1:]) <= EXACT_TERMS
 
 
 def _as_bytes(slab: np.ndarray) -> np.ndarray:
@@ -138,26 +142,46 @@ def _as_bytes(slab: np.ndarray) -> np.ndarray:
 
 def is_exact(images: Stack) -> bool:
     """Whether the sums and products of these images involve no rounding."""
-    return images.dtype == namespace(images).uint8 and max(images.shape[1:]) <= _EXACT_TERMS
+    return images.dtype == namespace(images).uint8 and max(images.shape[1:]) <= EXACT_TERMS
 
 
 class Remainders:
-    """The moments of exact images less a part, for the price of the part.
+    """The moments of exact images less one of some parts, for the price of that part.
 
-    Whole numbers are subtracted, so the result is bit for bit that of the rest alone.
+    Whole numbers are subtracted, so the result is bit for bit that of the rest alone. If the first
+    parts hold every image once, as folds do, the whole is their sum, on which all threads work.
     """
 
-    def __init__(self, images: Stack) -> None:
-        self._images = images
-        self._wholes: dict[tuple[str, ...], _Totals] = {}
+    def __init__(self, images: Array, parts: Sequence[np.ndarray]) -> None:
+        self._images, self._parts, (n, *shape) = images, parts, images.shape
+        count = np.searchsorted(np.cumsum([len(part) for part in parts]), n) + 1
+        covers = np.array_equal(np.sort(np.concatenate(parts[:count])), np.arange(n))
+        is_small = count * sum(shape) ** 2 <= _KEPT_ENTRIES
+        self._terms = range(count) if covers and is_small else [None]
+        self._kept: dict[tuple[int | None, tuple[str, ...]], Future[_Totals]] = {}
 
-    def without(self, part: Stack, sides: tuple[str, ...]) -> Moments:
-        """The unlabelled moments of the images that are not in ``part``."""
-        if sides not in self._wholes:
-            self._wholes[sides] = _totals(self._images, None, sides, False, None)
-        counts, sums, raw, _ = self._wholes[sides]
-        fewer, less, smaller, _ = _totals(part, None, sides, False, None)
-        return _centre(counts - fewer, sums - less, {s: raw[s] - smaller[s] for s in sides}, None)
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Remainders, (self._images, self._parts)
+
+    def _measure(self, number: int | None, sides: tuple[str, ...]) -> _Totals:
+        part = self._images if number is None else self._images[self._parts[number]]
+        return _totals(part, None, sides, False, None)
+
+    def without(self, number: int, sides: tuple[str, ...]) -> Moments:
+        """The unlabelled moments of the images that are not in this part."""
+        for term in self._terms:
+            if self._kept.setdefault((term, sides), own := Future()) is own:
+                try:
+                    own.set_result(self._measure(term, sides))
+                except BaseException as error:  # Another thread may be waiting.
+                    own.set_exception(error)
+                    raise
+        terms = [(1, self._kept[term, sides].result()) for term in self._terms if term != number]
+        if number not in self._terms:
+            terms.append((-1, self._measure(number, sides)))
+        counts, sums = (sum(sign * totals[i] for sign, totals in terms) for i in (0, 1))
+        raw = {side: sum(sign * totals[2][side] for sign, totals in terms) for side in sides}
+        return _centre(counts, sums, raw, None)
 
 
 def _totals(
@@ -187,16 +211,19 @@ def _totals(
         slab = read(images, span)
         with np.errstate(invalid="ignore", over="ignore"):
             slab = _as_bytes(slab) if as_bytes else slab
-            part = _raw_sums(slab, None if codes is None else codes[span], origins, sides, dtype)
+            own = None if codes is None else codes[span]
+            if suits_kernel(images, codes is not None, sides):
+                part = compiled_raw_sums(slab, own, origins)
+            else:
+                part = raw_sums(slab, own, origins, sides, dtype)
         if not is_finite(part[1][sides[0]]):
             require_finite(slab, span.start)
             raise ValueError("The pixel values are too large to square. Rescale the images.")
         return part
 
     sums, raw = None, dict.fromkeys(sides, 0.0)
-    for span, (totals, products) in zip(
-        slabs(images), ordered_map(measure, slabs(images), n_jobs), strict=True
-    ):
+    runs = slabs(images)
+    for span, (totals, products) in zip(runs, ordered_map(measure, runs, n_jobs), strict=True):
         if sums is None:
             sums = asarray_like(totals[0], np.zeros((len(counts), height, width)))
         for row, code in enumerate([0] if codes is None else np.unique(codes[span]).tolist()):
@@ -225,84 +252,6 @@ def _centre(counts: np.ndarray, sums: Array, raw: dict[str, Array], origins: Arr
             excess[side] += cross(spread, spread, side)
         sums[run, ...] = origin + rest / size
     return Moments(counts, sums, {side: raw[side] - excess[side] for side in raw})
-
-
-def _raw_sums(
-    slab: Array, codes: np.ndarray | None, origins: Array, sides: Sequence[str], dtype: object
-) -> tuple[list[Array], dict[str, Array]]:
-    """Per-class sums and pooled products of the images less their origins.
-
-    A few images at a time are laid out as (h, depth, w). Read as (h depth, w) that gives the
-    right product and as (h, depth w) the left, each by one symmetric BLAS call. Small images
-    go several such groups at a time. The sides of an elongated image need different depths.
-    """
-    xp, (n, height, width) = namespace(slab), slab.shape
-    if len(sides) > 1 and max(height, width) > _ELONGATED * min(height, width):
-        each = [_raw_sums(slab, codes, origins, [side], dtype) for side in sides]
-        return each[0][0], each[0][1] | each[1][1]
-    inner = [height if side == "right" else width for side in sides]
-    pixel_bytes = 4 if dtype == xp.float32 else 8
-    fits = max(cache_scale(slab) * _CHUNK_BYTES // (pixel_bytes * height * width), 1)
-    most = _EXACT_TERMS // max(inner) if origins is None else n
-    # A product is only efficient when its inner length is not tiny beside its result.
-    terms = min(max(256, height * width // min(inner)), _EXACT_TERMS)
-    depth = min(max(fits, terms // min(inner)), most, n)
-    whole = n - n % depth
-    products: dict[str, Array] = dict.fromkeys(sides, 0.0)
-    total: Array = 0.0
-    ones = asarray_like(slab, np.ones(depth), dtype)
-    for span in [*spans(whole, max(fits // depth, 1) * depth), slice(whole, n)]:
-        if span.start == span.stop:
-            continue
-        part = slab[span, ...]
-        if origins is not None and codes is not None:
-            part = xp.astype(part, dtype) - xp.take(
-                origins, asarray_like(slab, codes[span]), axis=0
-            )
-        deep = min(depth, part.shape[0])
-        laid = xp.permute_dims(xp.reshape(part, (-1, deep, height, width)), (0, 2, 1, 3))
-        rows = contiguous(laid, dtype)
-        if origins is None:
-            rows -= 128
-        elif codes is None:
-            rows -= origins[:, :, None, :]
-            total += _sum_groups(ones[:deep] @ rows)
-        if "right" in sides:
-            tall = xp.reshape(rows, (-1, height * deep, width))
-            products["right"] += _sum_groups(tall.mT @ tall)
-        if "left" in sides:
-            wide = xp.reshape(rows, (-1, height, deep * width))
-            products["left"] += _sum_groups(wide @ wide.mT)
-    if codes is None:
-        return [_byte_sum(slab) if origins is None else total], products
-    return _class_sums(slab, codes, origins), products
-
-
-def _sum_groups(groups: Array) -> Array:
-    xp = namespace(groups)
-    if groups.shape[0] == 1:
-        return xp.astype(groups[0, ...], xp.float64, copy=False)
-    return xp.sum(groups, axis=0, dtype=xp.float64)
-
-
-def _byte_sum(images: Array) -> Array:
-    """The sum of 8-bit images, in runs that are short enough for 16 bits."""
-    xp = namespace(images)
-    sums = [xp.sum(images[run, ...], axis=0, dtype=xp.int16) for run in spans(images.shape[0], 128)]
-    return sums[0] if len(sums) == 1 else xp.sum(xp.stack(sums), axis=0, dtype=xp.int64)
-
-
-def _class_sums(slab: Array, codes: np.ndarray, origins: Array) -> list[Array]:
-    """The sum of each class that occurs: about its origin, or for 8-bit images about zero."""
-    xp, sums = namespace(slab), []
-    for code in np.unique(codes).tolist():
-        members = xp.take(slab, asarray_like(slab, np.flatnonzero(codes == code)), axis=0)
-        if origins is None:
-            sums.append(_byte_sum(members))
-        else:
-            shifted = xp.astype(members, origins.dtype, copy=False) - origins[code, ...]
-            sums.append(xp.sum(shifted, axis=0, dtype=xp.float64))
-    return sums
 
 
 def _block_moments(

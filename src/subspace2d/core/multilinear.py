@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from subspace2d.core import thin_products
 from subspace2d.core.arrays import Array, asarray_like, flatten, namespace, side_by_side
 from subspace2d.core.basis import Basis
 
@@ -143,6 +144,20 @@ class MultilinearMap:
         entry, level = np.max(entries, axis=0), np.max(list(self.components.values()), axis=0)
         widths = np.cumsum(np.bincount(entry, minlength=len(rising)))[: len(rising)]
         return np.lexsort((self.columns, level, entry)), widths.tolist()
+
+    def project_all(
+        self, stacks: list[Array], order: np.ndarray, n_maps: int = 1
+    ) -> list[np.ndarray] | None:
+        """The float64 features of finite stacks, in this order, if a kernel is the quicker way.
+
+        ``n_maps`` says how many such maps will project them.
+        """
+        if not thin_products.is_thin(stacks, self.counts, len(order), n_maps):
+            return None
+        if not all(np.array_equal(mean, self.mean) for mean in self.means[1:]):
+            return None
+        blocks = [{m: self.bases[m].vectors for m in reversed(modes)} for modes in self.blocks]
+        return thin_products.project(stacks, self.mean, blocks, order)
 
     def projector(self, dtype: object, order: np.ndarray | None = None) -> Callable[[Array], Array]:
         """A function from samples to flat features of ``dtype``, in the given ``order`` if any."""

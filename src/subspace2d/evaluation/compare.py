@@ -194,7 +194,7 @@ def make_plan(
         select=select,
         metric=make_metric(scoring, classes),
         device=device,
-        remainders=Remainders(images)
+        remainders=Remainders(images, [test for _, test in splits])
         if untouched and len(shape) == 2 and is_exact(images)
         else None,
         settings={

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from typing import Self, TypeAlias
 
@@ -43,11 +45,21 @@ class Named:
 
     def copy(self, seed: int, setting: Setting | None = None) -> BaseEstimator:
         """An unfitted copy, in which every ``random_state`` that was None is ``seed``."""
-        estimator = registry.configure(self.estimator, self.name, setting or {})
-        seeds = [
-            k for k, v in estimator.get_params().items() if _is(k, "random_state") and v is None
-        ]
+        if setting or not is_ours(self.estimator):
+            estimator, seeds = self._configured(setting or {})
+        else:  # Reading the parameters, as clone does, takes longer than a small fit.
+            estimator, seeds = deepcopy(self._as_given)
         return estimator.set_params(**dict.fromkeys(seeds, seed))
+
+    def _configured(self, setting: Setting) -> tuple[BaseEstimator, list[str]]:
+        """An unfitted copy, and its parameters that wait for a seed."""
+        estimator = registry.configure(self.estimator, self.name, setting)
+        parameters = estimator.get_params().items()
+        return estimator, [k for k, v in parameters if _is(k, "random_state") and v is None]
+
+    @cached_property
+    def _as_given(self) -> tuple[BaseEstimator, list[str]]:
+        return self._configured({})
 
     def describe(self) -> str:
         """The estimator's text."""
@@ -94,7 +106,7 @@ class Method(Named):
     def at(self, count: Components, seed: int, setting: Setting | None = None) -> BaseEstimator:
         """An unfitted copy for this count."""
         counts = {self.count_parameter: count} if self.count_parameter else {}
-        return self.copy(seed, {**(setting or {}), **counts})
+        return self.copy(seed, setting).set_params(**counts)
 
     def describe(self) -> str:
         """The estimator's text, with "k" for the parameter that takes each count."""

@@ -119,7 +119,7 @@ class Plan:
         """Run cells of one split. Randomness depends on the seed and the split's number alone."""
         number = cells[0].split
         damaging, dealing, seeding = np.random.default_rng([self.seed, number]).spawn(3)
-        outer = self._outer_fold(self.splits[number], damaging, int(seeding.integers(2**31)))
+        outer = self._outer_fold(number, damaging, int(seeding.integers(2**31)))
         inner = cache(
             lambda: [_InnerFold(*pair, {}) for pair in self._inner_folds(number, dealing)]
         )
@@ -140,7 +140,8 @@ class Plan:
         folds = [] if self.groups is None else grouped_inner_folds(codes, self.groups[train], rng)
         return folds or inner_folds(codes, rng)
 
-    def _outer_fold(self, split: Split, rng: np.random.Generator, seed: int) -> Fold:
+    def _outer_fold(self, number: int, rng: np.random.Generator, seed: int) -> Fold:
+        split = self.splits[number]
         train, test = (_take(self.images, positions) for positions in split)
         if self.damage is not None:
             train, test = (
@@ -151,7 +152,7 @@ class Plan:
         shared, n = {}, len(self.codes)
         is_partition = np.array_equal(np.sort(np.concatenate(split)), np.arange(n))
         if self.remainders and is_partition and 2 * len(split[0]) > n:
-            shared[False] = SharedWork(partial(self.remainders.without, test))
+            shared[False] = SharedWork(partial(self.remainders.without, number))
         present, codes = np.unique(self.codes[split[0]], return_inverse=True)
         return Fold(train, codes, self.classes[present], test, seed, shared)
 

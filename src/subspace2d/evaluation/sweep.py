@@ -100,6 +100,7 @@ def _sweep_transformer(
             seconds[number] += clock() - before
         widths += path.widths
         predictions.append(answers)
+        del path  # The next features need the room.
     fit_seconds = clock() - start - seconds.sum() + shared.settle()
     if len(widths) != len(counts):
         raise ValueError(f"transform_path gave {len(widths)} widths for {len(counts)} counts.")
@@ -119,7 +120,7 @@ def _features(
         )
     if paths is not None:
         trusted = not is_overridden(model, "transform_path")
-        yield from ((model, path if trusted else _checked(*path)) for path in paths)
+        yield from map(lambda path: (model, path if trusted else _checked(*path)), paths)  # noqa: C417  Holds none.
         return
     for count in counts:
         fitted = fit(method.at(count, fold.seed, setting), fold.train, fold.classes[fold.codes])
@@ -142,7 +143,9 @@ def _predict(classifier: BaseEstimator, path: FeaturePath, fold: Fold) -> np.nda
         arguments = (path.train, fold.codes, path.test, widths.tolist())
         answers = _call(classifier, "predict_path", *arguments, columns=path.columns)
     if answers is not None:
-        return _coded(answers, np.arange(len(fold.classes))).reshape(len(widths), -1)[places]
+        if is_overridden(classifier, "predict_path"):
+            answers = _coded(answers, np.arange(len(fold.classes)))
+        return answers.reshape(len(widths), -1)[places]
     answers = []
     for width in widths:
         # Some classifiers, such as forests, depend on the order of the features.

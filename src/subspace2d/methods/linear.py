@@ -110,6 +110,11 @@ class LinearTransformer(ImageTransformer):
         return self.input_kind == "vector"
 
     @property
+    def _is_arranged(self) -> bool:
+        """Whether the map takes the images as they are."""
+        return self.input_kind in ("matrix", "tensor")
+
+    @property
     def _least(self) -> int:
         return 256 if self._is_flat else self._batch
 
@@ -120,7 +125,7 @@ class LinearTransformer(ImageTransformer):
         return namespace(samples).reshape(samples, (samples.shape[0], *self.image_shape_))
 
     def _arranged(self, images: Stack) -> Stack:
-        return images if self.input_kind in ("matrix", "tensor") else view(images, self._arrange)
+        return images if self._is_arranged else view(images, self._arrange)
 
     def _features(self, X: ArrayLike, method: str) -> Array:
         fitted = self._fitted()

@@ -175,7 +175,8 @@ class Projection2D(LinearTransformer):
         if self.supervised:
             codes = check_labels(self, y_train, X_train.shape[0])[1]
         maps = self._fit_path(self._arranged(X_train), n_components, codes, shared)
-        return (self._path(fitted, rising, X_train, X_test) for fitted, rising in maps)
+        n_maps = 1 if self._is_nested else len(n_components)
+        return (self._path(fitted, rising, X_train, X_test, n_maps) for fitted, rising in maps)
 
     # Fitting. A solver that finds several modes at once overrides _fit_map.
 
@@ -275,11 +276,17 @@ class Projection2D(LinearTransformer):
             yield fitted, [fitted.counts]
 
     def _path(
-        self, fitted: MultilinearMap, rising: list[dict[int, int]], train: Array, test: Array
+        self,
+        fitted: MultilinearMap,
+        rising: list[dict[int, int]],
+        train: Array,
+        test: Array,
+        n_maps: int,
     ) -> FeaturePath:
         self._keep(fitted)
         order, widths = fitted.nesting(rising)
-        rows, queries = self._project([train, test], namespace(train).float64, order)
+        quick = fitted.project_all([train, test], order, n_maps) if self._is_arranged else None
+        rows, queries = quick or self._project([train, test], namespace(train).float64, order)
         return FeaturePath(rows, queries, widths, order, fitted.columns[order])
 
     def _keep(self, fitted: MultilinearMap) -> None:

@@ -8,12 +8,14 @@ import numpy as np
 from subspace2d.core.arrays import Array, cache_scale, namespace, spans, to_numpy, zeros
 from subspace2d.core.blas import add_product
 from subspace2d.core.compiled import compiled_sums
+from subspace2d.core.vectors import squared_distance
 
 METRICS = ("euclidean", "cosine", "columns")
 
 _BLOCK_PAIRS = 2**20
 _FEWEST_QUERIES = 64
-_FEW_PAIRS = 0.15
+_FEW_PAIRS = 0.2
+_CACHED_ROWS = 32
 _SLACK = 1e-9  # Far above rounding, so that a query's present neighbour is never dropped.
 _COMPILED_FROM = 2e7  # Fewer products are not worth the time that loading a kernel takes.
 
@@ -106,7 +108,7 @@ def _euclidean(
         alive = total[::16] >= (squares - limits)[:, None] / 2
         if np.count_nonzero(alive) <= _FEW_PAIRS * alive.size:
             squares, limits = _limits(gallery, queries, best[:, 0], stop, widths[-1])
-            cuts = np.array(widths[position:], np.uint64)
+            cuts = np.array(widths[position:])
             least, winners = (
                 np.full((len(cuts) - 1, m), np.finfo(float).max),
                 np.zeros((len(cuts) - 1, m), np.intp),
@@ -138,19 +140,22 @@ def _follow(
     winners: np.ndarray,
 ) -> None:
     """Widen each pair from ``cuts[0]`` until it passes its limit, noting the best at each cut."""
-    for asked in range(queries.shape[0]):
-        limit, square = limits[asked], squares[asked]
-        for known in range(gallery.shape[0]):
-            distance, step = square - 2 * scores[asked, known], 0
-            while distance <= limit and step < least.shape[0]:
-                more = 0.0
-                for feature in range(cuts[step], cuts[step + 1]):
-                    gap = gallery[known, feature] - queries[asked, feature]
-                    more += gap * gap
-                distance += more
-                if distance < least[step, asked]:
-                    least[step, asked], winners[step, asked] = distance, known
-                step += 1
+    n_steps, n = len(least), len(gallery)
+    for first in range(0, n, _CACHED_ROWS):
+        last = first + _CACHED_ROWS if first + _CACHED_ROWS < n else n
+        for asked in range(len(queries)):
+            limit, square = limits[asked], squares[asked]
+            for known in range(first, last):
+                distance, step = square - 2 * scores[asked, known], 0
+                while distance <= limit and step < n_steps:
+                    start, size = cuts[step], cuts[step + 1] - cuts[step]
+                    at = (known * gallery.shape[1] + start, asked * queries.shape[1] + start)
+                    distance += squared_distance(gallery, at[0], queries, at[1], size)
+                    if distance < least[step, asked]:
+                        least[step, asked], winners[step, asked] = distance, known
+                    step += 1
+                if step == n_steps and distance < limit:
+                    limits[asked] = limit = distance
 
 
 def _cosine(
