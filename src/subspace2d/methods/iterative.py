@@ -61,8 +61,9 @@ class Refitted(Iterative):
         return self._descend(Prepared(X), n_components)
 
     def _prepare(self, samples: Stack, *, repeated: bool = False) -> Prepared:
-        images = to_numpy(materialise(samples, f"fitting {type(self).__name__}", 4))
-        return Prepared(np.ascontiguousarray(images), repeated=repeated)
+        if not (repeated and isinstance(samples, np.ndarray) and samples.dtype == np.uint8):
+            samples = to_numpy(materialise(samples, f"fitting {type(self).__name__}", 4))
+        return Prepared(np.ascontiguousarray(samples), repeated=repeated)
 
     def _fit_prepared(
         self, stack: Callable[[int], Prepared], samples: Stack, counts: Counts
@@ -100,9 +101,9 @@ class Refitted(Iterative):
         def stack(mode: int) -> Prepared:
             return self._prepare(view(samples, partial(unfold, mode=mode)), repeated=True)
 
-        for count in n_components:
-            fitted = self._fit_prepared(stack, samples, self._counts(count))
-            yield fitted, [fitted.counts]
+        maps = [self._fit_prepared(stack, samples, self._counts(count)) for count in n_components]
+        stack.cache_clear()  # The features need the room.
+        yield from ((fitted, [fitted.counts]) for fitted in maps)
 
 
 class Criterion(Projection2D):

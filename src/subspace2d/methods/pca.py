@@ -6,7 +6,7 @@ import numpy as np
 
 from subspace2d.core.arrays import Array
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Components, Count
+from subspace2d.core.counts import Components, Count, resolve
 from subspace2d.core.moments import SIDES, Moments
 from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_choice, check_number
@@ -137,12 +137,16 @@ class PCA2D(ClosedForm):
         def solve(part: Moments, count: Count) -> Basis:
             return self._criterion(part, "right", count)
 
+        whole = self._solve_moments(measured, self._counts(None), False)
+        maps = []
         for count in n_components:
-            start = self._solve_moments(measured, self._counts(count), False)
-            fitted = alternate(
-                solve, samples, start, {**start.counts}, self.max_iter, self.tol, reduce
+            counts = {m: resolve(c, whole.bases[m].values) for m, c in self._counts(count).items()}
+            start = whole.truncate(counts)
+            maps.append(
+                alternate(solve, samples, start, {**counts}, self.max_iter, self.tol, reduce)
             )
-            yield fitted, [fitted.counts]
+        centred = np.empty(0)  # The features need the room.
+        yield from ((fitted, [fitted.counts]) for fitted in maps)
 
     @property
     def explained_variance_(self) -> dict[str, Array]:

@@ -1,7 +1,6 @@
 """Polar ascent: maximise a sum of lengths of projections by ``U = polar(gradient)``."""
 
 from collections.abc import Callable, Iterator
-from functools import reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -18,6 +17,7 @@ from subspace2d.solvers.iteration import (
     squared_lengths,
 )
 from subspace2d.solvers.prepared import Prepared
+from subspace2d.solvers.signed_sums import Rows
 
 _MEDIAN_STEPS = 50
 
@@ -45,12 +45,21 @@ def ascend(
             centred /= np.sqrt(squared_lengths(centred) + floor**2)[..., None]
         return middle.reshape(height, width), centred.reshape(n, height, width)
 
+    def as_rows() -> tuple[np.ndarray, Rows]:
+        if not (cosine or median):
+            return mean, Rows(stack.images, mean)
+        middle, centred = centre()
+        return middle, Rows(centred, 0 * middle)
+
     if unit == "image" and not median and stack.scatters is not None:
-        traces = stack.scatters[:, :: width + 1].sum(axis=1)
-        gradient = _of_scatters(stack.scatters, 1 / (traces + floor**2) if cosine else np.ones(n))
+        scales = 1 / (stack.traces + floor**2) if cosine else np.ones(n)
+        gradient = _of_scatters(stack.scatters, scales)
+    elif unit == "entry":
+        mean, rows = stack.once((unit, cosine, median), as_rows)
+        gradient = rows.signed_sums(basis.shape[1])
     else:
         mean, centred = stack.once((unit, cosine, median), centre)
-        gradient = _of_entries(centred) if unit == "entry" else _of_lengths(centred, units)
+        gradient = _of_lengths(centred, units)
 
     def steps(basis: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
         while True:
@@ -86,29 +95,6 @@ def _of_scatters(scatters: np.ndarray, scales: np.ndarray) -> _Gradient:
         squares = scales * (scatters @ (basis @ basis.T).ravel())
         weights = scales / np.sqrt(np.where(squares > 0, squares, np.inf))
         return (weights @ scatters).reshape(len(basis), -1) @ basis
-
-    return gradient
-
-
-def _of_entries(centred: np.ndarray) -> _Gradient:
-    """The same for entries. Few signs change between steps, so the last gradient is corrected."""
-    runs = [centred[span].reshape(-1, centred.shape[2]) for span in chunks(centred, 8)]
-    signs: list[np.ndarray | int] = [0] * len(runs)
-    totals: dict[int, np.ndarray] = {}
-
-    def gradient(basis: np.ndarray) -> np.ndarray:
-        for place, rows in enumerate(runs):
-            scores = rows @ basis
-            new = (scores > 0).view(np.int8) - (scores < 0).view(np.int8)
-            changes, signs[place] = new - signs[place], new
-            changed = np.flatnonzero(changes != 0)
-            if place not in totals or 2 * len(changed) > len(rows):
-                totals[place] = rows.T @ new.astype(float)
-            else:
-                moves = np.zeros((len(changed), basis.shape[1]))
-                moves[np.arange(len(changed)), changed % basis.shape[1]] = changes.ravel()[changed]
-                totals[place] += rows.take(changed // basis.shape[1], axis=0).T @ moves
-        return reduce(np.add, totals.values())
 
     return gradient
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from subspace2d.core.arrays import flatten
+from subspace2d.core.arrays import column_dots, flatten
 from subspace2d.core.basis import Basis
 from subspace2d.core.eigen import eigh
 from subspace2d.solvers.criteria import roughness
@@ -25,11 +25,14 @@ from subspace2d.solvers.iteration import (
     squared_lengths,
 )
 from subspace2d.solvers.prepared import Prepared
+from subspace2d.solvers.prepared import scatter as side_scatter
 
 LOSSES = {"error": 0, "angle": -1, "area": 1}
 """The power q in ``(e r^q)^p``."""
 
 _DAMPINGS = 1e-3 * 2.0 ** np.arange(40)
+_COARSE = 1e-6
+"""A row's error below this share of its squared length is not taken as a difference."""
 
 
 class Loss(NamedTuple):
@@ -48,7 +51,8 @@ class Weighing(NamedTuple):
 
     value: float
     mean: np.ndarray
-    scatter: np.ndarray
+    scatter: Callable[[], np.ndarray]
+    """Called only if another step is taken."""
 
 
 def _terms(
@@ -56,8 +60,8 @@ def _terms(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each unit's loss and weight, from e^2 and r^2."""
     q = LOSSES[loss.kind]
-    terms = errors ** (loss.p / 2) * kept ** (q * loss.p / 2)
-    return terms, loss.p / 2 * terms * (1 / errors - q / kept)
+    terms = errors ** (loss.p / 2) * (kept ** (q * loss.p / 2) if q else 1)
+    return terms, loss.p / 2 * terms * (1 / errors - q / kept if q else 1 / errors)
 
 
 def weigh(
@@ -88,17 +92,17 @@ def weigh(
     if loss.learn_mean:
         shift = (sums / totals[:, None, None]).reshape(mean.shape)
         mean, scatter = mean + shift, scatter - shift.T @ sums.reshape(mean.shape)
-    return Weighing(value, mean, scatter)
+    return Weighing(value, mean, lambda: scatter)
 
 
 def _weigh_scatters(
     stack: Prepared, mean: np.ndarray, basis: np.ndarray, loss: Loss, floor: float
 ) -> Weighing | None:
     """As `weigh`, from each image's scatter matrix. None if that is not to hand, or too coarse."""
-    if loss.unit != "image" or (scatters := stack.scatters) is None:
+    if (scatters := stack.scatters) is None:
         return None
     origin, width, projector = stack.start(1).mean, len(basis), basis @ basis.T
-    traces, kept = scatters[:, :: width + 1].sum(axis=1), scatters @ projector.ravel()
+    traces, kept = stack.traces, scatters @ projector.ravel()
     errors = traces - kept
     if loss.learn_mean:
         centred = stack.once(_weigh_scatters, lambda: flatten(stack.images - origin))
@@ -107,10 +111,50 @@ def _weigh_scatters(
     if (np.minimum(errors, kept) <= CANCELLED * traces).any():
         return None
     terms, weights = _terms(errors + floor**2, kept + floor**2, loss)
-    scatter = (weights @ scatters).reshape(width, width)
+    shift = np.zeros_like(mean)
     if loss.learn_mean:
         shift = (weights @ centred / weights.sum()).reshape(mean.shape)
-        mean, scatter = origin + shift, scatter - weights.sum() * shift.T @ shift
+        mean = origin + shift
+
+    def scatter() -> np.ndarray:
+        return (weights @ scatters).reshape(width, width) - weights.sum() * shift.T @ shift
+
+    return Weighing(float(terms.sum()), mean, scatter)
+
+
+def _weigh_rows(
+    stack: Prepared, mean: np.ndarray, basis: np.ndarray, loss: Loss, floor: float
+) -> Weighing | None:
+    """As `weigh`, from the rows' kept lengths. None if they are not to hand, or too coarse."""
+    if not stack.repeated:
+        return None
+    origin, width = stack.start(1).mean, len(basis)
+    ((_, centred),), shift = stack.interleaved(), mean - origin
+    scores, squares = basis.T @ centred, stack.squares
+    if shift.any():
+        scores -= (shift @ basis)[..., None]
+        squares = squares + np.vecdot(shift, shift)[:, None] - 2 * (shift[:, None] @ centred)[:, 0]
+    kept = column_dots(scores, scores)
+    errors = squares - kept
+    if (
+        (np.minimum(errors, kept) if LOSSES[loss.kind] else errors) < _COARSE * stack.squares
+    ).any():
+        return None
+    terms, weights = _terms(errors + floor**2, kept + floor**2, loss)
+    if weights.min() < 0:
+        return None
+    if loss.learn_mean:
+        totals = weights.sum(axis=1, keepdims=True)
+        shift = (centred @ weights[..., None])[..., 0] / totals
+        mean = origin + shift
+
+    def scatter() -> np.ndarray:
+        total = -shift.T @ (totals * shift) if loss.learn_mean else np.zeros((width, width))
+        roots = np.sqrt(weights)[:, None]
+        for span in chunks(centred):
+            total += side_scatter(centred[span] * roots[span], "right")
+        return total
+
     return Weighing(float(terms.sum()), mean, scatter)
 
 
@@ -127,17 +171,21 @@ def reweighted(
     floor = floor_of(start.scatter, len(images) * (images.shape[1] if loss.unit == "row" else 1))
 
     def weighed(mean: np.ndarray, basis: np.ndarray) -> Weighing:
-        quick = _weigh_scatters(stack, mean, basis, loss, floor)
+        quick = (_weigh_rows if loss.unit == "row" else _weigh_scatters)(
+            stack, mean, basis, loss, floor
+        )
         return quick or weigh(images, mean, basis, loss, floor)
 
     def steps() -> Iterator[tuple[float, tuple[np.ndarray, np.ndarray]]]:
         basis, mean = start.basis, start.mean
         weighing = weighed(mean, basis)
-        penalty = loss.smoothness * roughness(np.abs(weighing.scatter)) if loss.smoothness else 0.0
+        penalty = (
+            loss.smoothness * roughness(np.abs(weighing.scatter())) if loss.smoothness else 0.0
+        )
         value = weighing.value + float(np.sum(penalty * (basis @ basis.T)))
         while True:
             yield value, (basis, mean)
-            for trial in map(leading, _damped(weighing.scatter - penalty, basis)):
+            for trial in map(leading, _damped(weighing.scatter() - penalty, basis)):
                 after = weighed(weighing.mean, trial)
                 lower = after.value + float(np.sum(penalty * (trial @ trial.T)))
                 if lower <= value * (1 + 1e-12):
