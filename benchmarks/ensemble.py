@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from harness import QUICK, TITLES, allocated, load, noise, run, target, timed
+from harness import QUICK, TITLES, allocated, load, noise, run, seconds, target, timed
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -37,8 +37,12 @@ def speed():
     """The ensemble's fit and prediction, beside a KNeighborsClassifier for each member."""
     X, y, X_test, _ = next(splits_of("orl"))
     model = s2d.RandomSubspace2D(pool=20, exponent=2, random_state=0)
-    fast, found = timed(lambda: model.fit(X, y).predict(X_test), 9)
-    slow, expected = timed(partial(member_by_member, X, y, X_test, model.subspaces_["right"]))
+    subspaces = model.fit(X, y).subspaces_["right"]
+    ours, theirs = (
+        lambda: model.fit(X, y).predict(X_test),
+        partial(member_by_member, X, y, X_test, subspaces),
+    )
+    (fast, slow), (found, expected) = seconds(ours, theirs, repeats=9)
     auto, _ = timed(lambda: s2d.RandomSubspace2D(random_state=0).fit(X, y).predict(X_test))
     print(f"ORL: {slow:.3f} s against {fast:.3f} s; {np.sum(found != expected)} predictions differ")
     target("  times faster", slow / fast, least=20)

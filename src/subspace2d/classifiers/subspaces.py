@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from subspace2d.core.arrays import to_numpy
+from subspace2d.core.paths import is_overridden
 from subspace2d.methods.projection import Projection2D
 from subspace2d.solvers import members
 from subspace2d.solvers.members import Draws
@@ -21,7 +22,12 @@ def available(model: Projection2D) -> Sizes:
 
 def pooled(model: Projection2D, images: np.ndarray, count: int) -> list[np.ndarray]:
     """The feature matrices of the leading ``count`` eigenvectors of each side."""
-    blocks = model._truncated(count).feature_matrices(images)
+    smaller = model._truncated(count)
+    if is_overridden(model, "feature_matrices"):
+        blocks = smaller.feature_matrices(images)
+    else:
+        flat = smaller._features(images, "feature_matrices", by_kernel=True)
+        blocks = tuple(smaller._map.unflatten(flat))
     matrices = blocks if isinstance(blocks, tuple) else (blocks,)
     return [to_numpy(matrix).astype(float, copy=False) for matrix in matrices]
 
@@ -51,7 +57,7 @@ class Panel(NamedTuple):
         """
         inside = isinstance(queries, np.ndarray)
         dtype = members.precision(gallery, [] if inside else queries, self.metric)
-        asked = queries if inside else members.split(queries, draws, self.metric, dtype)
+        asked = queries if inside else members.split(queries, draws, self.metric, None)
         count = max(min(self.n_neighbors, len(codes) - inside), 1)
         parts = members.split(gallery, draws, self.metric, dtype)
         return majority(codes[members.neighbors(parts, asked, self.metric, count, self.n_jobs)])

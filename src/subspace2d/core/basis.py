@@ -53,7 +53,9 @@ class Basis:
         inverse = self.inverse
         # The pseudo-inverse of fewer vectors is not a part of the pseudo-inverse of more.
         if inverse is not None:
-            is_default = _close(inverse, replace(self, inverse=None).synthesis)
+            is_square = inverse.shape[0] == inverse.shape[1]  # Then a product can tell.
+            undoes = is_square and _close(inverse @ self.vectors, identity(inverse))
+            is_default = undoes or _close(inverse, replace(self, inverse=None).synthesis)
             inverse = None if is_default else inverse[:count, :]
         return replace(self, vectors=self.vectors[:, :count], inverse=inverse)
 

@@ -164,6 +164,10 @@ def _all_positive(builder: Builder, vector: Value) -> Value:
     return builder.icmp_signed("==", lanes, bits(-1))
 
 
+def _where_above(builder: Builder, a: Value, b: Value, chosen: Value, otherwise: Value) -> Value:
+    return builder.select(builder.fcmp_ordered(">", a, b), chosen, otherwise)
+
+
 def _squared_distance(
     builder: Builder, a: Value, first: Value, b: Value, second: Value, count: Value
 ) -> Value:
@@ -211,6 +215,7 @@ _define(
     lambda a: types.UniTuple(_vector(a), ROWS),
 )
 _define(vectors.all_positive, _all_positive, [VectorType], lambda _: types.boolean)
+_define(vectors.where_above, _where_above, [VectorType] * 4, lambda vector: vector)
 _define(vectors.squared_distance, _squared_distance, (*_AT, *_STEPPED), lambda array: array.dtype)
 for _function, _emit in ((operator.add, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul")):
     _define(_function, getattr(Builder, _emit), [VectorType] * 2, lambda vector: vector)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from itertools import product
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -237,6 +238,17 @@ def _totals(
 def _centre(counts: np.ndarray, sums: Array, raw: dict[str, Array], origins: Array) -> Moments:
     """Turn sums and products about ``origins`` (None: about 128) into moments, in place."""
     xp, sizes, excess = namespace(sums), _per_image(counts, sums), dict.fromkeys(raw, 0.0)
+    is_small = np.vdot(128.0 * counts, 128.0 * counts) * max(sums.shape[1:]) < 2**53
+    if origins is None and xp is np and len(counts) > 1 and is_small:
+        # The sums' own products are exact, and so is their division with a remainder.
+        for size, side in product(np.unique(counts), raw):
+            members = np.flatnonzero(counts == size)
+            alike = (sums[members[run]] for run in _runs(sums) if run.start < len(members))
+            whole, rest = np.divmod(sum(cross(part, part, side) for part in alike), size)
+            raw[side], excess[side] = raw[side] - whole, excess[side] + rest / size
+        sums += 128 * sizes
+        sums /= sizes
+        return Moments(counts, sums, {side: raw[side] - excess[side] for side in raw})
     for run in _runs(sums):
         size, rest = sizes[run, ...], sums[run, ...]
         if origins is None:

@@ -72,6 +72,11 @@ def all_positive(vector: Vector) -> bool:
     return bool((vector > 0).all())
 
 
+def where_above(a: Vector, b: Vector, chosen: Vector, otherwise: Vector) -> Vector:
+    """The lanes of ``chosen`` where ``a > b``."""
+    return np.where(a > b, chosen, otherwise)
+
+
 def squared_distance(a: np.ndarray, first: int, b: np.ndarray, second: int, count: int) -> float:
     """Between two runs of ``count`` entries."""
     gaps = a.take(_positions(a, first, count)) - b.take(_positions(b, second, count))

@@ -127,11 +127,14 @@ class LinearTransformer(ImageTransformer):
     def _arranged(self, images: Stack) -> Stack:
         return images if self._is_arranged else view(images, self._arrange)
 
-    def _features(self, X: ArrayLike, method: str) -> Array:
+    def _features(self, X: ArrayLike, method: str, *, by_kernel: bool = False) -> Array:
+        """``by_kernel`` is for callers that load a kernel anyway, and have checked the images."""
         fitted = self._fitted()
         images = check_images(self, X, reset=False, stream=self.input_kind != "color")
         check_same_namespace(self, method, images, fitted.mean)
-        (features,) = self._project([images], working_dtype(images))
+        order = np.arange(fitted.n_features)
+        quick = fitted.project_all([images], order) if by_kernel and self._is_arranged else None
+        (features,) = quick or self._project([images], working_dtype(images))
         warn_of_scale(images, self.mean_)
         return features
 

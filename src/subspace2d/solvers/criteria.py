@@ -55,7 +55,8 @@ def separation(
     require_at_most(count, limit, f"as {len(measured.counts)} classes differ in no more directions")
     values = xp.clip(values[:limit], min=0.0)
     basis = vectors[:, : resolve(count, values)]
-    return Basis(basis, mean=mean, values=values, inverse=xp.linalg.pinv(basis))
+    invert = xp.linalg.inv if basis.shape[0] == basis.shape[1] else xp.linalg.pinv
+    return Basis(basis, mean=mean, values=values, inverse=invert(basis))
 
 
 def inseparable(counts: np.ndarray) -> str | None:

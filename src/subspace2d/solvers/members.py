@@ -11,6 +11,7 @@ import numpy as np
 
 from subspace2d.core.arrays import spans
 from subspace2d.core.threads import ordered_map
+from subspace2d.solvers.member_search import searcher
 from subspace2d.solvers.neighbors import distances, highest, inverse_lengths
 
 Draws: TypeAlias = dict[str, np.ndarray]
@@ -19,6 +20,7 @@ Draws: TypeAlias = dict[str, np.ndarray]
 _TILE = 512
 _BLOCK_SCORES = 2**17
 _SINGLE_FROM = 2**17
+_COMPILED_FROM = 5e7  # Fewer products are not worth the time that loading a kernel takes.
 
 
 class Parts(NamedTuple):
@@ -30,6 +32,13 @@ class Parts(NamedTuple):
     stacks: list[np.ndarray]
     selection: np.ndarray | None
     n_members: int
+
+    @property
+    def drawn(self) -> np.ndarray:
+        """The parts of each member, (members, its parts)."""
+        if self.selection is None:
+            return np.arange(len(self.stacks[0])).reshape(self.n_members, -1)
+        return np.nonzero(self.selection)[1].reshape(self.n_members, -1)
 
     def combine(self, per_part: list[np.ndarray]) -> np.ndarray:
         """Sum values (parts, ...) over each member's parts."""
@@ -45,30 +54,32 @@ def precision(gallery: list[np.ndarray], queries: list[np.ndarray], metric: str)
     """Float32 for a large gallery, unless it could overflow. Roots of distances need float64."""
     if metric == "columns" or sum(matrix.size for matrix in gallery) < _SINGLE_FROM:
         return np.float64
-    peaks = [max(matrix.max(), -matrix.min()) for matrix in gallery + queries]
-    return np.float32 if peaks[0] > 1e-6 and max(peaks) < 1e12 else np.float64
+    with np.errstate(over="ignore"):
+        norms = [np.linalg.norm(matrix) for matrix in gallery + queries]
+    return np.float32 if norms[0] > 1e-4 and max(norms) < 1e15 else np.float64
 
 
-def split(matrices: list[np.ndarray], draws: Draws, metric: str, dtype: type) -> Parts:
-    """Cut the feature matrices of the pooled eigenvectors into parts."""
+def split(matrices: list[np.ndarray], draws: Draws, metric: str, dtype: type | None) -> Parts:
+    """Cut the feature matrices of the pooled eigenvectors into parts.
+
+    Queries need no ``dtype``: they are converted a few at a time.
+    """
     n_members = len(next(iter(draws.values())))
     stacks: list[np.ndarray]
     if len(matrices) < len(draws):
         # In V'X U each member has its own submatrix, which few other members share.
         own = matrices[0].transpose(2, 1, 0)[draws["right"][:, :, None], draws["left"][:, None, :]]
         n_parts = n_members * own.shape[1] if metric == "columns" else n_members
-        stacks, selection = (
-            [own.reshape(n_parts, -1, own.shape[3]).mT.astype(dtype, order="C")],
-            None,
-        )
+        stacks, selection = [own.reshape(n_parts, -1, own.shape[3]).mT], None
     else:
         stacks, selections = [], []
         for side, matrix in zip(sorted(draws, reverse=True), matrices, strict=True):
             used = np.unique(draws[side])
             parts = np.moveaxis(matrix, 2 if side == "right" else 1, 0)
-            stacks.append(np.stack([parts[position] for position in used], dtype=dtype))
+            stacks.append(parts if len(used) == len(parts) else parts[used])
             selections.append((draws[side][:, :, None] == used).sum(axis=1, dtype=dtype))
         selection = np.hstack(selections)
+    stacks = [stack.astype(dtype, order="C") for stack in stacks] if dtype else stacks
     single = len(stacks) == stacks[0].shape[2] == 1 and all(d.shape[1] == 1 for d in draws.values())
     if single and metric == "cosine":
         stacks = [np.sign(stacks[0])]  # All cosines are 1 or -1; rounding must not break the ties.
@@ -90,11 +101,25 @@ def neighbors(
     squares = gallery.combine([np.vecdot(stack, stack) for stack in gallery.stacks])[:, None, :]
     factors = inverse_lengths(squares) if metric == "cosine" else squares / 2
 
-    def search(span: slice) -> np.ndarray:
+    m = queries.stacks[0].shape[1] if isinstance(queries, Parts) else len(queries)
+
+    def stacks_of(span: slice) -> list[np.ndarray]:
         if isinstance(queries, Parts):
-            asked = [stack[:, span] for stack in queries.stacks]
-        else:
-            asked = [stack[:, queries[span]] for stack in gallery.stacks]
+            return [stack[:, span] for stack in queries.stacks]
+        return [stack[:, queries[span]] for stack in gallery.stacks]
+
+    # The two ways round differently, so only the problem may choose.
+    is_large = m * sum(stack.size for stack in gallery.stacks) >= _COMPILED_FROM and min(m, n) >= 16
+    if is_large and count == 1 and gallery.stacks[0].dtype == np.float32 and n < 2**24:
+        plain, factors = np.zeros_like(factors[:, 0]), factors[:, 0]
+        terms = (factors, plain) if metric == "cosine" else (plain + 1, -factors)
+        find = searcher(gallery.stacks, gallery.drawn, *terms)
+        barred = np.full(m, -1) if isinstance(queries, Parts) else queries
+        found = ordered_map(lambda span: find(stacks_of(span), barred[span]), spans(m, 64), n_jobs)
+        return np.hstack(list(found))[..., None]
+
+    def search(span: slice) -> np.ndarray:
+        asked = [np.ascontiguousarray(stack, factors.dtype) for stack in stacks_of(span)]
         positions, values = [], []
         for tile in spans(n, _TILE):
             pairs = zip(asked, (stack[:, tile] for stack in gallery.stacks), strict=True)
@@ -114,7 +139,6 @@ def neighbors(
         best = highest(np.concatenate(values, axis=2), count)
         return np.take_along_axis(np.concatenate(positions, axis=2), best, axis=2)
 
-    m = queries.stacks[0].shape[1] if isinstance(queries, Parts) else len(queries)
     widest = max(gallery.n_members, sum(map(len, gallery.stacks)))
     step = max(_BLOCK_SCORES // (widest * min(n, _TILE)), 32)
     return np.concatenate(list(ordered_map(search, spans(m, step), n_jobs)), axis=1)
