@@ -99,7 +99,7 @@ def test_elongated_8_bit_images_are_exact_on_both_sides(shape):
 @pytest.mark.parametrize(("rank", "count"), [(500, 5), (500, 300), (3, 8), (0, 2)])
 def test_a_large_spectrum_with_few_vectors_is_that_of_the_full_solution(rank, count):
     rows = np.random.default_rng(0).normal(size=(rank, 400))
-    values, vectors = spectrum(rows.T @ rows, lambda values: count)
+    values, vectors = spectrum(rows.T @ rows, count)
     expected, axes = eigh(rows.T @ rows)
     assert_allclose(values, expected, atol=1e-9)
     assert_allclose(vectors[:, :rank], axes[:, : min(rank, count)], atol=1e-8)

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from subspace2d.core.arrays import Array, asarray_like, flatten, namespace
 from subspace2d.core.basis import Basis
 from subspace2d.core.counts import Count, check_count, require_at_most, resolve
-from subspace2d.core.eigen import eigh, fix_signs
+from subspace2d.core.eigen import eigh, fix_signs, spectrum
 from subspace2d.core.moments import moments
 from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_number
@@ -37,7 +37,7 @@ def principal_basis(rows: Stack, count: Count) -> Basis:
         return _basis_of_factor(flat - mean, mean, n, count)
     measured = moments(rows, None, ("right",))
     covariance = measured.within["right"] / max(n - 1, 1)
-    values, vectors = eigh(covariance, count if isinstance(count, int) else None)
+    values, vectors = (eigh if isinstance(count, int) else spectrum)(covariance, count)
     kept = resolve(count, values)
     values = _with_rest(xp.clip(values[:kept], min=0.0), float(xp.linalg.trace(covariance)))
     return Basis(vectors[:, :kept], mean=measured.mean, values=values)

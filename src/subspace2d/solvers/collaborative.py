@@ -16,7 +16,6 @@ from subspace2d.core.arrays import (
     asarray_like,
     cache_scale,
     column_dots,
-    device,
     is_foreign,
     namespace,
     spans,
@@ -132,9 +131,15 @@ def coder(rows: Array, ridge: float) -> Array:
     return solution if wide else solution.mT
 
 
+def _ridge_matrix(like: Array, size: int, ridge: float) -> Array:
+    flat = zeros(like, (size * size,))
+    flat[:: size + 1] = ridge
+    return namespace(like).reshape(flat, (size, size))
+
+
 def _factor(rows: Array, ridge: float) -> Array:
     """R, where ``R'R = A'A + ridge I``. The factor for fewer features is its leading block."""
-    gram = ridge * namespace(rows).eye(rows.shape[1], dtype=rows.dtype, device=device(rows))
+    gram = _ridge_matrix(rows, rows.shape[1], ridge)
     add_gram(gram, rows.mT)
     return cholesky(gram)
 
@@ -182,7 +187,7 @@ def _in_single(rows: Array, factor: Array, white: Array) -> Array | None:
 def _dual_codes(rows: Array, queries: Array, widths: Sequence[int], ridge: float) -> Codes:
     """Each width's codes from its own n x n system."""
     xp, n, codes = namespace(rows), rows.shape[0], []
-    gram = ridge * xp.eye(n, dtype=rows.dtype, device=device(rows))
+    gram = _ridge_matrix(rows, n, ridge)
     products = zeros(rows, (queries.shape[0], n))
     for start, stop in pairwise([0, *widths]):
         stop_if_cancelled()

@@ -1,7 +1,5 @@
 """The closed-form criteria, each for one side: variance and class separation."""
 
-from functools import partial
-
 import numpy as np
 
 from subspace2d.core.arrays import Array, namespace
@@ -23,7 +21,7 @@ def roughness(matrix: Array) -> Array:
 def variance(
     measured: Moments, side: str, count: Count, *, center: bool = True, smoothness: float = 0.0
 ) -> Basis:
-    """2DPCA: the leading eigenvectors of the scatter. ``values`` are the variances along all."""
+    """2DPCA: the leading eigenvectors of the scatter. ``values`` sum to all the variance."""
     xp, n = namespace(measured.means), int(measured.counts.sum())
     scatter, mean = measured.within[side], measured.mean
     if not center:
@@ -33,7 +31,7 @@ def variance(
         _, vectors = eigh(scatter - smoothness * roughness(scatter))
         values = xp.sum(vectors * (scatter @ vectors), axis=0)
     else:
-        values, vectors = spectrum(scatter, partial(resolve, count))
+        values, vectors = spectrum(scatter, count)
     values = xp.clip(values, min=0.0) / max(n - 1, 1)
     return Basis(
         vectors[:, : resolve(count, values)],
@@ -74,7 +72,7 @@ def principal_rows(rows: Array, count: Count) -> tuple[Array, Array]:
     few = n < size
     gram = rows @ rows.mT if few else rows.mT @ rows
     if isinstance(count, float):
-        values, vectors = spectrum(gram, partial(resolve, count))
+        values, vectors = spectrum(gram, count)
     else:
         values, vectors = eigh(gram, count)
     kept = resolve(count, values)
