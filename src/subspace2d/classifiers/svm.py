@@ -126,8 +126,8 @@ class LinearSVM(_Machine):
         rows, queries = to_numpy(rows), to_numpy(queries)
         needed = 8 * len(rows) * (len(rows) + len(queries))
         memory.require(needed, "the SVM's Gram matrix", "use fewer images or fewer jobs")
-        low, scale = _ranges(rows)
-        return smo.classify((rows - low) * scale, codes, (queries - low) * scale, widths, self.C)
+        rows = rows.astype(float, copy=False)
+        return smo.classify(rows, codes, queries, widths, self.C, _ranges(rows))
 
 
 class RadialSVM(_Machine):

@@ -116,17 +116,20 @@ def _vote(
     scratch: _Scratch,
     votes: np.ndarray,
 ) -> None:
-    """Add to ``votes`` (classes, m), given ``products`` (n, m) and the lower half of ``gram``."""
+    """Add to ``votes`` (classes, m), given ``products`` (n, m) and the upper half of ``gram``."""
     (n_classes, m), (rows, kernel, work, weight, decision) = votes.shape, scratch
     for a in range(n_classes):
         first = starts[a + 1] - starts[a]
         for b in range(a + 1, n_classes):
             size = first + starts[b + 1] - starts[b]
             # The first class's own block is still there from its last pair.
-            for t in range(0 if b == a + 1 else first, size):
+            new = 0 if b == a + 1 else first
+            for t in range(new, size):
                 rows[t] = row = uint64(starts[a] + t if t < first else starts[b] + t - first)
                 work[_DIAGONAL, t], work[_ROUNDING, t] = gram[row, row], rounding[row]
-                for u in range(uint64(t + 1)):
+            for t in range(uint64(size)):
+                row = rows[t]
+                for u in range(uint64(new if new > int32(t) else int32(t)), uint64(size)):
                     kernel[t, u] = kernel[u, t] = gram[row, rows[u]]
             intercept = _solve(kernel, work, weight, first, size, cost)
             for q in range(m):
@@ -143,9 +146,12 @@ def _vote(
 
 
 def classify(
-    rows: np.ndarray, codes: np.ndarray, queries: np.ndarray, widths: Sequence[int], cost: float
+    rows: np.ndarray, codes: np.ndarray, queries: np.ndarray, widths: Sequence[int], cost: float, ranges: tuple[np.ndarray, np.ndarray]
 ) -> np.ndarray:
-    """The class of each query from the first ``width`` features: shape (widths, queries)."""
+    """The class of each query from the first ``width`` features: shape (widths, queries).
+
+    The machines see each feature less the first of the ``ranges``, times the second.
+    """
     order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
     starts = np.concatenate([[0], np.cumsum(sizes)])
     n, m, most = len(rows), _padded(len(queries)), _padded(np.sort(sizes)[-2:].sum())
@@ -160,12 +166,15 @@ def classify(
     winners = []
     for start, stop in pairwise([0, *widths]):
         stop_if_cancelled()
-        block = rows[order, start:stop]
+        block, (low, scale) = rows[order, start:stop], (each[start:stop] for each in ranges)
+        block -= low
+        block *= scale
         squares += np.vecdot(block, block)
         # The machines do not depend on the origin, and about the mean float32 loses least.
         centre = block.mean(axis=0)
-        block, asked = ((part - centre).astype(float32) for part in (block, queries[:, start:stop]))
-        add_gram(gram.T, block)
+        asked = (queries[:, start:stop] - low) * scale
+        block, asked = ((part - centre).astype(float32) for part in (block, asked))
+        add_gram(gram, block)
         add_product(products[:, : len(queries)], block, asked.T)
         rounding = (squares - squares.astype(float32)).astype(float32)
         votes = aligned_zeros((len(sizes), m), int32)
