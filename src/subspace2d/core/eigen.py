@@ -32,7 +32,7 @@ def _suits_lanczos(matrix: Array, count: int) -> bool:
 
 
 def _lanczos(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray] | None:
-    """As `eigh`, by ARPACK. None unless that soon converges, and is shown to have missed nothing."""
+    """As `eigh`, by ARPACK. None unless that soon converges, and surely missed nothing."""
     size, scale = len(matrix), np.abs(matrix.diagonal()).max()
     if not 0 < scale < np.inf:
         return None

@@ -6,7 +6,7 @@ They name no processor: LLVM splits a vector among the registers that the machin
 import inspect
 import operator
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar, cast
 
 from llvmlite import ir
 from numba import types
@@ -17,6 +17,7 @@ from subspace2d.core.vectors import DOUBLES, ROWS, SINGLES
 
 Builder: TypeAlias = ir.IRBuilder
 Value: TypeAlias = ir.Value
+Kind = TypeVar("Kind", bound=types.Type)
 
 _INDEX, _WORD = ir.IntType(32), ir.IntType(64)
 
@@ -40,7 +41,7 @@ def _define(
     function: Callable[..., object],
     emit: Callable[..., Value | list[Value] | None],
     kinds: Sequence[type],
-    result: Callable[[types.Type], types.Type],
+    result: Callable[[Kind], types.Type],
 ) -> None:
     """Compile calls with these kinds of argument. ``result`` types them from the first.
 
@@ -52,7 +53,7 @@ def _define(
             return None
         if any(getattr(kind, "layout", "C") != "C" for kind in given):
             return None
-        return result(given[0])
+        return result(cast(Kind, given[0]))
 
     def lower(context, builder, signature, values):  # type: ignore[no-untyped-def]
         def plain(kind: types.Type, value: Value) -> Value | list[Value]:
@@ -198,7 +199,19 @@ def _squared_distance(
 
 
 def _vector(array: types.Array) -> VectorType:
-    return VectorType(types.float64 if array.dtype == types.uint8 else array.dtype)
+    return VectorType(types.float32 if array.dtype == types.float32 else types.float64)
+
+
+def _square(array: types.Array) -> types.UniTuple:
+    return types.UniTuple(_vector(array), _vector(array).lanes)
+
+
+def _tile(array: types.Array) -> types.UniTuple:
+    return types.UniTuple(_vector(array), ROWS)
+
+
+def _entry(array: types.Array) -> types.Type:
+    return array.dtype
 
 
 _AT, _STEPPED = (types.Array, types.Integer), (types.Array, types.Integer, types.Integer)
@@ -207,15 +220,10 @@ _define(vectors.load, _load, _AT, _vector)
 _define(vectors.store, _store, (*_AT, VectorType), lambda _: types.none)
 _define(vectors.add_to, _add_to, (*_AT, VectorType), lambda _: types.none)
 _define(vectors.broadcast, _broadcast, _AT, _vector)
-_define(vectors.columns, _columns, _STEPPED, lambda a: types.UniTuple(_vector(a), _vector(a).lanes))
-_define(
-    vectors.product,
-    _product,
-    (*_STEPPED, types.Integer) * 2,
-    lambda a: types.UniTuple(_vector(a), ROWS),
-)
+_define(vectors.columns, _columns, _STEPPED, _square)
+_define(vectors.product, _product, (*_STEPPED, types.Integer) * 2, _tile)
 _define(vectors.all_positive, _all_positive, [VectorType], lambda _: types.boolean)
 _define(vectors.where_above, _where_above, [VectorType] * 4, lambda vector: vector)
-_define(vectors.squared_distance, _squared_distance, (*_AT, *_STEPPED), lambda array: array.dtype)
+_define(vectors.squared_distance, _squared_distance, (*_AT, *_STEPPED), _entry)
 for _function, _emit in ((operator.add, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul")):
     _define(_function, getattr(Builder, _emit), [VectorType] * 2, lambda vector: vector)

@@ -171,7 +171,8 @@ class Remainders:
     def without(self, number: int, sides: tuple[str, ...]) -> Moments:
         """The unlabelled moments of the images that are not in this part."""
         for term in self._terms:
-            if self._kept.setdefault((term, sides), own := Future()) is own:
+            own: Future[_Totals] = Future()
+            if self._kept.setdefault((term, sides), own) is own:
                 try:
                     own.set_result(self._measure(term, sides))
                 except BaseException as error:  # Another thread may be waiting.
@@ -180,7 +181,8 @@ class Remainders:
         terms = [(1, self._kept[term, sides].result()) for term in self._terms if term != number]
         if number not in self._terms:
             terms.append((-1, self._measure(number, sides)))
-        counts, sums = (sum(sign * totals[i] for sign, totals in terms) for i in (0, 1))
+        counts: Array = sum(sign * totals[0] for sign, totals in terms)
+        sums = sum(sign * totals[1] for sign, totals in terms)
         raw = {side: sum(sign * totals[2][side] for sign, totals in terms) for side in sides}
         return _centre(counts, sums, raw, None)
 

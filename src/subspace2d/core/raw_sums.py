@@ -129,10 +129,8 @@ def compiled_raw_sums(
     offsets = np.full((1, height, width), 128, dtype) if origins is None else origins
     lanes = BYTES // dtype.itemsize
     most = -(-max(height, width) // lanes)
-    sums, centred = (
-        np.zeros((len(present), height * width), dtype),
-        np.empty((height, width), dtype),
-    )
+    sums = np.zeros((len(present), height * width), dtype)
+    centred = np.empty((height, width), dtype)
     strips = aligned_zeros((most, most * lanes, lanes), dtype)
     blocks, products = aligned_zeros((2, *strips.shape), float), {}
     images = flatten(np.require(slab, requirements=["C", "A", "W"]))

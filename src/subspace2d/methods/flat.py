@@ -37,7 +37,9 @@ def principal_basis(rows: Stack, count: Count) -> Basis:
         return _basis_of_factor(flat - mean, mean, n, count)
     measured = moments(rows, None, ("right",))
     covariance = measured.within["right"] / max(n - 1, 1)
-    values, vectors = (eigh if isinstance(count, int) else spectrum)(covariance, count)
+    values, vectors = (
+        eigh(covariance, count) if isinstance(count, int) else spectrum(covariance, count)
+    )
     kept = resolve(count, values)
     values = _with_rest(xp.clip(values[:kept], min=0.0), float(xp.linalg.trace(covariance)))
     return Basis(vectors[:, :kept], mean=measured.mean, values=values)

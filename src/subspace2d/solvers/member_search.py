@@ -20,10 +20,8 @@ def searcher(
     the image's scale, plus its offset: both (members, images). The result is a function of the
     queries' stacks, and of the position that each must not find. It gives (members, queries).
     """
-    n, gallery = (
-        stacks[0].shape[1],
-        np.concatenate(stacks, axis=None) if stacks[1:] else stacks[0].ravel(),
-    )
+    n = stacks[0].shape[1]
+    gallery = np.concatenate(stacks, axis=None) if stacks[1:] else stacks[0].ravel()
     cuts = np.cumsum([0, *(stack.shape[2] for stack in stacks for _ in stack)])
     terms = np.stack([scales.T, offsets.T], axis=-1).astype(float32, order="C")
     positions, places = np.arange(n, dtype=float32), np.ascontiguousarray(drawn * ROWS * SINGLES)
@@ -66,16 +64,8 @@ def _scan(
         first = min(run, n - ROWS)
         for part in range(len(cuts) - 1):
             start, length = cuts[part], cuts[part + 1] - cuts[part]
-            tile = product(
-                gallery,
-                start * n + first * length,
-                length,
-                1,
-                columns,
-                start * SINGLES,
-                SINGLES,
-                length,
-            )
+            rows = start * n + first * length
+            tile = product(gallery, rows, length, 1, columns, start * SINGLES, SINGLES, length)
             for i in range(ROWS):
                 store(work, (part * ROWS + i) * SINGLES, tile[i])
         for member in range(n_members):
@@ -85,18 +75,11 @@ def _scan(
                 c, d = c + load(work, at + 2 * SINGLES), d + load(work, at + 3 * SINGLES)
             top, winner = load(best, 2 * member * SINGLES), load(best, (2 * member + 1) * SINGLES)
             for i, total in enumerate((a, b, c, d)):
-                at, position = (
-                    2 * ((first + i) * n_members + member),
-                    broadcast(positions, first + i),
-                )
-                score, gap = (
-                    total * broadcast(terms, at) + broadcast(terms, at + 1),
-                    position - barred,
-                )
-                score = where_above(gap * gap, zero, score, lowest)
-                top, winner = (
-                    where_above(score, top, score, top),
-                    where_above(score, top, position, winner),
-                )
+                at = 2 * ((first + i) * n_members + member)
+                score = total * broadcast(terms, at) + broadcast(terms, at + 1)
+                position = broadcast(positions, first + i)
+                score = where_above((position - barred) * (position - barred), zero, score, lowest)
+                winner = where_above(score, top, position, winner)
+                top = where_above(score, top, score, top)
             store(best, 2 * member * SINGLES, top)
             store(best, (2 * member + 1) * SINGLES, winner)

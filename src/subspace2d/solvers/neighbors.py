@@ -109,10 +109,8 @@ def _euclidean(
         if np.count_nonzero(alive) <= _FEW_PAIRS * alive.size:
             squares, limits = _limits(gallery, queries, best[:, 0], stop, widths[-1])
             cuts = np.array(widths[position:])
-            least, winners = (
-                np.full((len(cuts) - 1, m), np.finfo(float).max),
-                np.zeros((len(cuts) - 1, m), np.intp),
-            )
+            winners = np.zeros((len(cuts) - 1, m), np.intp)
+            least = np.full(winners.shape, np.finfo(float).max)
             gallery, queries = (np.require(a, float, ["C", "W"]) for a in (gallery, queries))
             _follow(gallery, queries, total, squares, limits, cuts, least, winners)
             yield from winners[..., None]

@@ -33,7 +33,7 @@ class Prepared:
 
     def start(self, count: Count, side: str = "right") -> Start:
         """As `principal_start`, of the images or for the left side of their transposes."""
-        return self.once((Start, type(count), count, side), lambda: self._start(count, side))
+        return self.once((Start, repr(count), side), lambda: self._start(count, side))
 
     def _start(self, count: Count, side: str) -> Start:
         measured = self.once((moments, side), lambda: moments(self.images, None, (side,)))

@@ -136,9 +136,8 @@ def _weigh_rows(
         squares = squares + np.vecdot(shift, shift)[:, None] - 2 * (shift[:, None] @ centred)[:, 0]
     kept = column_dots(scores, scores)
     errors = squares - kept
-    if (
-        (np.minimum(errors, kept) if LOSSES[loss.kind] else errors) < _COARSE * stack.squares
-    ).any():
+    smallest = np.minimum(errors, kept) if LOSSES[loss.kind] else errors
+    if (smallest < _COARSE * stack.squares).any():
         return None
     terms, weights = _terms(errors + floor**2, kept + floor**2, loss)
     if weights.min() < 0:
@@ -171,10 +170,8 @@ def reweighted(
     floor = floor_of(start.scatter, len(images) * (images.shape[1] if loss.unit == "row" else 1))
 
     def weighed(mean: np.ndarray, basis: np.ndarray) -> Weighing:
-        quick = (_weigh_rows if loss.unit == "row" else _weigh_scatters)(
-            stack, mean, basis, loss, floor
-        )
-        return quick or weigh(images, mean, basis, loss, floor)
+        quick = _weigh_rows if loss.unit == "row" else _weigh_scatters
+        return quick(stack, mean, basis, loss, floor) or weigh(images, mean, basis, loss, floor)
 
     def steps() -> Iterator[tuple[float, tuple[np.ndarray, np.ndarray]]]:
         basis, mean = start.basis, start.mean

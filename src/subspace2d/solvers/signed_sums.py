@@ -70,16 +70,14 @@ def _correct(
     count, width = vectors.shape
     for strip in range(len(strips)):
         for first in range(0, count, ROWS):
-            tile = product(
-                rounded, first * width, width, 1, strips, strip * width * SINGLES, SINGLES, width
-            )
+            start = strip * width * SINGLES
+            tile = product(rounded, first * width, width, 1, strips, start, SINGLES, width)
             for i in range(ROWS):
                 k = first + i
                 if k >= count:
                     continue
-                margin = tile[i] * load(signs, (strip * count + k) * SINGLES) - broadcast(
-                    margins, SINGLES
-                )
+                before = load(signs, (strip * count + k) * SINGLES)
+                margin = tile[i] * before - broadcast(margins, SINGLES)
                 if all_positive(margin):
                     continue
                 store(margins, 0, margin)

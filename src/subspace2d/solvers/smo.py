@@ -146,7 +146,12 @@ def _vote(
 
 
 def classify(
-    rows: np.ndarray, codes: np.ndarray, queries: np.ndarray, widths: Sequence[int], cost: float, ranges: tuple[np.ndarray, np.ndarray]
+    rows: np.ndarray,
+    codes: np.ndarray,
+    queries: np.ndarray,
+    widths: Sequence[int],
+    cost: float,
+    ranges: tuple[np.ndarray, np.ndarray],
 ) -> np.ndarray:
     """The class of each query from the first ``width`` features: shape (widths, queries).
 
