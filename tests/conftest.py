@@ -2,8 +2,10 @@
 
 import json
 import os
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock, patch
 
 os.environ.setdefault("SCIPY_ARRAY_API", "1")  # Read when SciPy is imported.
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # Parallel test workers already fill the cores.
@@ -63,3 +65,21 @@ def cli(capsys):
         return SimpleNamespace(status=status, out=out, err=err, json=lambda: json.loads(out))
 
     return run
+
+
+@pytest.fixture(scope="session", params=["compiled", "python"])
+def kernels(request):
+    """``with kernels(module, name, **settings)``: that kernel as machine code, then as Python.
+
+    As Python, every position that it reads or writes is checked. Leaving fails if it never ran.
+    """
+
+    @contextmanager
+    def running(module, name, **settings):
+        kernel = getattr(module, name)
+        spy = Mock(wraps=kernel if request.param == "compiled" else kernel.__wrapped__)
+        with patch.multiple(module, **{name: spy}, **settings):
+            yield
+        spy.assert_called()
+
+    return running

@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import subspace2d as s2d
 from subspace2d.core.folds import inner_folds
-from subspace2d.solvers import members, voting
+from subspace2d.solvers import member_search, members, voting
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +69,34 @@ def test_it_is_the_plain_ensemble(method, metric, count, tile, data, monkeypatch
     assert_allclose(model.predict_proba(test), shares, atol=1e-12)
     assert model.entropy_ == voting.entropy(inside != labels)
     assert model.entropy(test, truth) == voting.entropy(votes != truth)
+
+
+@pytest.mark.parametrize("method", ["r2dlda", "b2dlda", "db2dpca"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_the_kernel_finds_the_plain_votes(method, metric, data, kernels, monkeypatch):
+    monkeypatch.setattr(members, "_SINGLE_FROM", 0)
+    monkeypatch.setattr(members, "_COMPILED_FROM", 0)
+    train, labels, test, _ = data
+    model = s2d.RandomSubspace2D(method, n_estimators=4, n_components=(3, 2), metric=metric)
+    with kernels(member_search, "_scan"):
+        model.set_params(pool=5, exponent=2, random_state=0).fit(train, labels)
+        votes = model.predict_members(test)
+    assert_array_equal(votes, [plain_votes(model, t, train, labels, test) for t in range(4)])
+    inside = [plain_votes(model, t, train, labels) for t in range(4)]
+    assert_allclose(model.ari_, [adjusted_rand_score(labels, row) for row in inside], atol=1e-12)
+
+
+@given(n=st.integers(4, 21), m=st.integers(1, 35), length=st.integers(1, 5))
+def test_the_kernel_gives_a_tie_to_the_first_image_that_is_not_barred(n, m, length, kernels):
+    rng = np.random.default_rng([n, m])
+    gallery, queries = (rng.integers(-1, 2, (3, k, length)).astype("f") for k in (n, m))
+    drawn, barred = np.array([[0, 1], [0, 2]]), rng.integers(-1, n, m)
+    scales, offsets = rng.integers(1, 3, (2, 2, n))
+    scores = (queries @ gallery.mT)[drawn].sum(axis=1) * scales[:, None] + offsets[:, None]
+    scores[:, barred[:, None] == np.arange(n)] = -np.inf
+    with kernels(member_search, "_scan"):
+        found = member_search.searcher([gallery], drawn, scales, offsets)([queries], barred)
+    assert_array_equal(found, scores.argmax(axis=2))
 
 
 @given(st.integers(0, 999), st.integers(1, 30), st.integers(1, 30))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import ortho_group
 
 import subspace2d as s2d
-from subspace2d.solvers import iteration
+from subspace2d.solvers import iteration, signed_sums
 from subspace2d.solvers.ascent import geometric_median
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -125,6 +125,29 @@ def test_non_greedy_l1_steps_by_signs(images):
     assert stepped.objective_history_["right"][-1] == pytest.approx(np.abs(x @ p @ q).sum())
 
 
+@given(n=st.integers(1, 7), width=st.integers(1, 9), scale=st.sampled_from([1e-60, 1, 1e60, None]))
+def test_corrected_signed_sums_are_the_plain_ones(n, width, scale, kernels):
+    rng = np.random.default_rng([n, width])
+    images = rng.integers(0, 256, (n, 5, width), dtype=np.uint8)
+    images = images if scale is None else scale * images.astype(float)
+    mean, count = images.mean(axis=0), rng.integers(1, width + 1)
+    rows, basis = (images - mean).reshape(-1, width), rng.normal(size=(width, count))
+    with kernels(signed_sums, "_correct", _COMPILED_FROM=0):
+        gradient = signed_sums.Rows(images, mean).signed_sums(count)
+        for step in (0, 1, 0.1, 1e-9):
+            basis = np.linalg.qr(basis + step * rng.normal(size=basis.shape))[0]
+            expected = rows.T @ np.sign(rows @ basis)
+            np.testing.assert_allclose(gradient(basis), expected, atol=1e-9 * (scale or 1))
+
+
+def test_a_sign_too_fine_for_float32_is_still_seen(kernels):
+    with kernels(signed_sums, "_correct", _COMPILED_FROM=0):
+        gradient = signed_sums.Rows(np.ones((1, 16, 2)), np.zeros((16, 2))).signed_sums(1)
+        for tilt in (1e-12, -1e-12, 1e-12):
+            basis = np.array([[0.5**0.5 + tilt], [-(0.5**0.5)]])
+            np.testing.assert_array_equal(gradient(basis), 16 * np.sign([[tilt], [tilt]]))
+
+
 def test_one_l1_vector_is_the_same_by_three_solvers(images, same_span):
     greedy = fit("2dpca-l1", images, 1, tol=1e-14).right_basis_
     for name in ("2dpca-l1-nongreedy", "r1-2dpca"):
@@ -148,6 +171,7 @@ def test_cosines_ignore_the_length_of_each_image(images):
     [
         *["f-2dpca", "omf-2dpca:scheme=direct", "ba2dpca", "cos-2dpca:scheme=left"],
         *["median-cos-2dpca", "2dpca-l1-nongreedy", "sp2dpca", "glram", "glram:center=false"],
+        *["l2p-2dpca", "l2p-2dpca:p=0.5", "l2p-2dpca:mean=fixed", "angle-2dpca:unit=row"],
     ],
 )
 def test_fits_that_share_a_stack_are_those_made_alone(spec, rank, images):
@@ -157,6 +181,17 @@ def test_fits_that_share_a_stack_are_those_made_alone(spec, rank, images):
     for count, path in zip(counts, paths, strict=True):
         alone = s2d.make_method(spec, n_components=count).fit_transform(images)[:, path.positions]
         np.testing.assert_allclose(path.train @ path.train.T, alone @ alone.T, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "spec", ["f-2dpca", "l2p-2dpca", "2dpca-l1-nongreedy", "sp2dpca", "n-2dpca"]
+)
+def test_a_sweep_of_8_bit_images_is_that_of_their_values(spec, images):
+    images = (255 * images.clip(0, 1)).astype(np.uint8)
+    (narrow,), (wide,) = (
+        s2d.make_method(spec).transform_path(x, None, x[:3], [3]) for x in (images, images / 1)
+    )
+    np.testing.assert_allclose(narrow.train, wide.train, atol=1e-4)
 
 
 def test_images_too_many_to_copy_give_the_same_fit(images, monkeypatch):

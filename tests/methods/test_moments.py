@@ -1,18 +1,20 @@
 """The chunked, threaded and merged moments, against the plain sums."""
 
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from subspace2d.core import stacks
-from subspace2d.core.eigen import eigh, spectrum
+from subspace2d.core import raw_sums, stacks
 from subspace2d.core.moments import Remainders, merge, moments
 
 
 def plain_within(images, codes):
-    rest = [x - images[codes == c].mean(axis=0) for x, c in zip(images, codes, strict=True)]
+    rest = [x for c in set(codes) for x in images[codes == c] - images[codes == c].mean(axis=0)]
     return {"right": sum(x.T @ x for x in rest), "left": sum(x @ x.T for x in rest)}
 
 
@@ -73,6 +75,53 @@ def test_the_whole_less_a_part_is_the_rest_bit_for_bit(cut):
         assert_array_equal(found.within[side], scatter)
 
 
+@pytest.mark.parametrize("parts", ["folds", "repeated folds", "overlapping"])
+def test_threads_and_copies_share_the_remainders(parts):
+    rng = np.random.default_rng(0)
+    images = rng.integers(0, 256, (60, 7, 5), dtype=np.uint8)
+    folds = [np.array_split(rng.permutation(60), 7) for _ in range(2)]
+    overlapping = [rng.permutation(60)[:20] for _ in range(5)]
+    parts = {"folds": folds[0], "repeated folds": folds[0] + folds[1]}.get(parts, overlapping)
+    remainders = Remainders(images, parts)
+    remainders.without(0, ("left",))
+    remainders = pickle.loads(pickle.dumps(remainders))
+    with ThreadPoolExecutor(3) as pool:
+        found = list(pool.map(lambda i: remainders.without(i, ("left",)), range(len(parts))))
+    for part, measured in zip(parts, found, strict=True):
+        rest = moments(np.delete(images, part, axis=0))
+        assert_array_equal(measured.within["left"], rest.within["left"])
+        assert_array_equal(measured.means, rest.means)
+
+
+@settings(max_examples=6)
+@pytest.mark.parametrize(("dtype", "n_classes"), [("float64", 1), ("float64", 3), ("uint8", 3)])
+@given(height=st.integers(24, 35), width=st.integers(24, 35))
+def test_the_kernel_gives_the_plain_sums(height, width, dtype, n_classes, kernels):
+    rng = np.random.default_rng([height, width])
+    images = (rng.uniform(0, 256, (7, height, width)) + 1e4 * (dtype == "float64")).astype(dtype)
+    codes = np.minimum([2, 0, 2, 2, 1, 0, 2], n_classes - 1)
+    with kernels(raw_sums, "_add_products", _COMPILED_FROM=0):
+        found = moments(images, codes if n_classes > 1 else None)
+    assert_allclose(found.means, [images[codes == c].mean(axis=0) for c in range(n_classes)])
+    for side, expected in plain_within(images.astype(float), codes).items():
+        assert_allclose(found.within[side], expected, atol=1e-6)
+
+
+def test_the_kernel_is_exact_at_the_extremes_and_finds_bad_pixels(monkeypatch):
+    images, codes = np.zeros((600, 192, 24), np.uint8), np.arange(600) % 3 // 2
+    images[::2, ..., ::2] = 255
+    expected = moments(images, codes)
+    monkeypatch.setattr(raw_sums, "_COMPILED_FROM", 0)
+    found = moments(images, codes)
+    assert_array_equal(found.means, expected.means)
+    for side, scatter in expected.within.items():
+        assert_array_equal(found.within[side], scatter)
+    images = images[:20] / 7
+    images[13, -1, -1] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        moments(images)
+
+
 @pytest.mark.parametrize("odd", [7, 0.5, -1, 256])
 def test_8_bit_pixels_held_as_floats_take_the_exact_path_unless_one_is_not(odd, monkeypatch):
     monkeypatch.setattr("subspace2d.core.moments._MANY_PIXELS", 0)
@@ -94,13 +143,3 @@ def test_elongated_8_bit_images_are_exact_on_both_sides(shape):
         rest = (images - measured.means[codes]).transpose(flip)
         rows = rest.reshape(-1, rest.shape[2])
         assert_allclose(measured.within[side], rows.T @ rows, rtol=1e-14, atol=1e-7)
-
-
-@pytest.mark.parametrize(("rank", "count"), [(500, 5), (500, 300), (3, 8), (0, 2)])
-def test_a_large_spectrum_with_few_vectors_is_that_of_the_full_solution(rank, count):
-    rows = np.random.default_rng(0).normal(size=(rank, 400))
-    values, vectors = spectrum(rows.T @ rows, count)
-    expected, axes = eigh(rows.T @ rows)
-    assert_allclose(values, expected, atol=1e-9)
-    assert_allclose(vectors[:, :rank], axes[:, : min(rank, count)], atol=1e-8)
-    assert_allclose(vectors.T @ vectors, np.eye(count), atol=1e-10)

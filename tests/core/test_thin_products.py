@@ -1,0 +1,57 @@
+"""The projection kernel, against the plain mode products."""
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import subspace2d as s2d
+from subspace2d.core import thin_products
+from subspace2d.core.basis import Basis
+from subspace2d.core.multilinear import MultilinearMap
+
+
+def plain_features(samples, fitted):
+    blocks = []
+    for modes in fitted.blocks:
+        block = samples - fitted.mean
+        for mode in modes:
+            lines = np.moveaxis(block, mode + 1, -1) @ fitted.bases[mode].vectors
+            block = np.moveaxis(lines, -1, mode + 1)
+        blocks.append([sample.ravel("F") for sample in block])
+    return np.hstack(blocks)
+
+
+@given(
+    shape=st.lists(st.integers(2, 7), min_size=2, max_size=3),
+    n=st.integers(1, 19),
+    direct=st.booleans(),
+    dtype=st.sampled_from(["uint8", "float64"]),
+    data=st.data(),
+)
+def test_the_kernel_gives_the_plain_features(shape, n, direct, dtype, data, kernels):
+    rng = np.random.default_rng(n)
+    modes = data.draw(st.sets(st.integers(0, len(shape) - 1), min_size=1))
+    bases = {m: Basis(rng.normal(size=(shape[m], rng.integers(1, shape[m] + 1)))) for m in modes}
+    fitted = MultilinearMap(
+        bases, (rng.normal(size=shape),) * (len(modes) if direct else 1), direct
+    )
+    assume(fitted.n_features >= 8)
+    samples = rng.uniform(0, 256, (2 * n, *shape)).astype(dtype)
+    samples.flags.writeable = False
+    stacks, order = [samples[::2], samples[:3]], rng.permutation(fitted.n_features)
+    with kernels(thin_products, "_project", _FEWEST_PRODUCTS=0):
+        found = fitted.project_all(stacks, order)
+    for stack, features in zip(stacks, found, strict=True):
+        assert_allclose(features, plain_features(stack, fitted)[:, order], atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:The best count")
+@pytest.mark.parametrize("method", ["db2dpca", "b2dlda", "l2dpca", "glram"])
+def test_a_sweep_predicts_the_same_with_the_kernel(method, make_images, kernels):
+    images, labels = make_images(4, 6, (9, 8), noise=90)
+    expected = s2d.compare(images, labels, method, "nn", n_components=[3, 5], cv=2)
+    with kernels(thin_products, "_project", _FEWEST_PRODUCTS=0):
+        found = s2d.compare(images, labels, method, "nn", n_components=[3, 5], cv=2)
+    assert_array_equal(found.scores[method, "nn"], expected.scores[method, "nn"])
