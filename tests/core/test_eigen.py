@@ -69,6 +69,11 @@ def test_awkward_spectra_give_true_eigenpairs(values, lanczos):
     assert_allclose(vectors.T @ vectors, np.eye(6), atol=1e-10)
 
 
+def test_equal_eigenvalues_always_get_the_same_vectors(lanczos):
+    matrix = np.kron(np.eye(9, 10).T @ np.eye(9, 10), np.ones((24, 24)))
+    assert len({eigh(matrix, 9)[1].tobytes() for _ in range(6)}) == 1
+
+
 @pytest.mark.parametrize("count", [3, 0.5, 0.9, 0.96, 0.9999])
 def test_a_share_keeps_what_the_full_solution_keeps(count, lanczos):
     values, vectors = spectrum(with_values(FALLING), count)

@@ -1,5 +1,7 @@
 """The projection kernel, against the plain mode products."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import assume, given
@@ -41,10 +43,21 @@ def test_the_kernel_gives_the_plain_features(shape, n, direct, dtype, data, kern
     samples = rng.uniform(0, 256, (2 * n, *shape)).astype(dtype)
     samples.flags.writeable = False
     stacks, order = [samples[::2], samples[:3]], rng.permutation(fitted.n_features)
-    with kernels(thin_products, "_project", _FEWEST_PRODUCTS=0):
+    with kernels(thin_products, "_project", _FEWEST_PRODUCTS=0, _COPIED_PIXELS=9 * samples[0].size):
         found = fitted.project_all(stacks, order)
     for stack, features in zip(stacks, found, strict=True):
         assert_allclose(features, plain_features(stack, fitted)[:, order], atol=1e-9)
+
+
+def test_a_read_only_stack_is_not_copied_whole():
+    samples = np.broadcast_to(np.random.default_rng(0).normal(size=(40, 50)), (3000, 40, 50))
+    fitted = MultilinearMap({1: Basis(np.eye(50, 2))}, (samples[0],), False)
+    fitted.project_all([samples], np.arange(80))  # Loads the kernel.
+    tracemalloc.start()
+    fitted.project_all([samples], np.arange(80))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 3000 * 80 * 8 < peak < samples.nbytes / 4
 
 
 @pytest.mark.filterwarnings("ignore:The best count")

@@ -39,7 +39,8 @@ def _lanczos(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray] | 
     scaled, start = matrix / scale, np.random.default_rng(0).standard_normal(size)
     try:
         values, vectors = eigsh(scaled, count, which="LA", v0=start, maxiter=_LANCZOS_RESTARTS)
-        if values[0] < 1e-9:
+        # Among equal eigenvalues, ARPACK's choice of vectors may depend on a random restart.
+        if np.diff(values, prepend=0).min() < 1e-9:
             return None
         # All other eigenvalues lie below these if, and only if, this matrix is positive definite.
         scaled *= -1

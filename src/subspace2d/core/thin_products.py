@@ -13,11 +13,13 @@ from typing import TypeAlias
 import numpy as np
 
 from subspace2d.core import memory
-from subspace2d.core.arrays import Array
+from subspace2d.core.arrays import Array, spans
 from subspace2d.core.compiled import aligned_zeros, compiled_sums
 from subspace2d.core.vectors import DOUBLES, ROWS, broadcast, columns, product, store
 
 _FEWEST_PRODUCTS, _MOST_PIXELS, _MOST_COMPONENTS, _LONGEST = 1e7, 2**14, 32, 512
+_COPIED_PIXELS = 2**19
+"""A strided or read-only stack is copied for the kernel, so much at a time."""
 
 _Blocks: TypeAlias = tuple[tuple[tuple[int, int], ...], ...]
 """For each block of features, its modes and their numbers of components."""
@@ -55,11 +57,13 @@ def project(
     weights = np.concatenate([_grouped(matrix) for block in blocks for matrix in block.values()])
     origin, work, results = mean.astype(float).ravel(), aligned_zeros((n_slots, DOUBLES), float), []
     for stack in stacks:
-        rows = np.require(stack, requirements=["C", "A", "W"]).reshape(len(stack), mean.size)
-        rows = rows if len(rows) >= DOUBLES else np.resize(rows, (DOUBLES, mean.size))
-        memory.require(8 * len(rows) * len(order), "the features", "use fewer components")
-        features = np.empty((len(rows), len(order)))
-        _project(rows, origin, weights, tasks, work, features)
+        whole = stack if len(stack) >= DOUBLES else np.resize(stack, (DOUBLES, *mean.shape))
+        memory.require(8 * len(whole) * len(order), "the features", "use fewer components")
+        features = np.empty((len(whole), len(order)))
+        for span in spans(len(whole), _COPIED_PIXELS // mean.size):
+            run = slice(min(span.start, span.stop - DOUBLES), span.stop)
+            rows = np.require(whole[run], requirements=["C", "A", "W"]).reshape(-1, mean.size)
+            _project(rows, origin, weights, tasks, work, features[run])
         results.append(features[: len(stack)])
     return results
 
