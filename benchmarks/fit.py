@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import QUICK, allocated, load, noise, run, target, timed
+from harness import QUICK, allocated, large_product, load, noise, run, seconds, target, timed
 from numpy.lib.format import open_memmap
 from sklearn.decomposition import PCA, IncrementalPCA
 
@@ -19,51 +19,38 @@ def db2dpca(**settings):
     return s2d.PCA2D(K, scheme="direct", **settings)
 
 
-def limit():
-    """Seconds for n h w (h + w) operations, at the rate of a large float64 matrix product."""
-    a, b = np.random.default_rng(0).random((2, 2500, 2500))
-    rate = 2 * 2500**3 / timed(lambda: a @ b)[0]
-    print(f"Matrix product: {rate / 1e9:.1f} GFLOP/s")
-    return N * np.prod(SHAPE) * sum(SHAPE) / rate
-
-
-def products_alone(depth=4, calls=500):
-    """Seconds that BLAS takes for both float64 scatter matrices of all the images."""
+def products_alone(depth=4):
+    """What BLAS does for both float64 scatter matrices of all the images, on data in the cache."""
     laid = np.random.default_rng(0).random((SHAPE[0], depth, SHAPE[1]))
     tall, wide = laid.reshape(-1, SHAPE[1]), laid.reshape(SHAPE[0], -1)
+    for _ in range(N // depth):
+        _ = tall.T @ tall, wide @ wide.T
 
-    def multiply():
-        for _ in range(calls):
-            _ = tall.T @ tall, wide @ wide.T
 
-    return timed(multiply)[0] * N / (depth * calls)
+def over_limit(name, work, most=None):
+    """Print a time over that of n h w (h + w) operations in a large float64 matrix product."""
+    product, operations = large_product()
+    (unit, own), _ = seconds(product, work)
+    limit = unit * N * np.prod(SHAPE) * sum(SHAPE) / operations
+    title = f"{name}, {own:.2f} s over {limit:.2f}"
+    target(title, own / limit, most=most) if most else print(f"{title}: {own / limit:.2f}")
 
 
 def against_the_limit():
-    """The fit, in multiples of the machine's limit."""
-    images, labels, least = noise(N, SHAPE), np.arange(N) % 100, limit()
-    print(f"{N:,} images of 112x92: the limit is {least:.2f} s")
-    model = db2dpca()
-    target(
-        "DB2DPCA, uint8, times the limit", timed(lambda: model.fit(images))[0] / least, most=1.25
-    )
-    target("  MB beyond the input", allocated(lambda: model.fit(images)), most=64)
-    double = images.astype(float)
-    target("DB2DPCA, float64 holding 0..255", timed(lambda: model.fit(double))[0] / least, most=1.4)
-    double /= 255
-    target("DB2DPCA, float64 in general", timed(lambda: model.fit(double))[0] / least, most=1.4)
-    print(f"  its symmetric products alone, on data in the cache: {products_alone() / least:.2f}")
-    single, lda = images.astype(np.float32), s2d.LDA2D(K, scheme="direct")
-    target("DB2DLDA, uint8", timed(lambda: lda.fit(images, labels))[0] / least, most=1.1)
-    for name, work in {
-        "DB2DPCA, float32": lambda: model.fit(single),
-        "DB2DLDA, float64 in general": lambda: lda.fit(double, labels),
-        "transform, uint8": lambda: model.transform(images),
-    }.items():
-        print(f"{name}: {timed(work)[0] / least:.2f}")
-    one, two = (
-        timed(partial(db2dpca(n_jobs=n).fit, images), 3, time.perf_counter)[0] for n in (1, 2)
-    )
+    """The fit of many images of 112x92, in multiples of the machine's limit."""
+    images, labels = noise(N, SHAPE), np.arange(N) % 100
+    model, lda = db2dpca(), s2d.LDA2D(K, scheme="direct")
+    over_limit("DB2DPCA, uint8", partial(model.fit, images), 1.25)
+    target("  MB beyond the input", allocated(partial(model.fit, images)), most=64)
+    over_limit("DB2DPCA, float32", partial(model.fit, images.astype(np.float32)))
+    over_limit("DB2DPCA, float64 holding 0..255", partial(model.fit, images.astype(float)), 1.4)
+    over_limit("DB2DPCA, float64 in general", partial(model.fit, images / 255), 1.4)
+    over_limit("  its symmetric products alone, by BLAS", products_alone)
+    over_limit("DB2DLDA, uint8", partial(lda.fit, images, labels), 1.1)
+    over_limit("DB2DLDA, float64 in general", partial(lda.fit, images / 255, labels))
+    over_limit("transform, uint8", partial(model.transform, images))
+    fits = (partial(db2dpca(n_jobs=n).fit, images) for n in (1, 2))
+    (one, two), _ = seconds(*fits, clock=time.perf_counter)
     print(f"Two threads against one: {one / two:.2f}")
 
 
@@ -100,8 +87,8 @@ def against_peers():
             list(images[:1024]), np.arange(1024, dtype=np.int32)
         ),
     }.items():
-        seconds = timed(work, 1)[0]
-        print(f"{name}: {seconds:.2f} s, {seconds / ours:.1f} times as long", flush=True)
+        theirs = timed(work, 1)[0]
+        print(f"{name}: {theirs:.2f} s, {theirs / ours:.1f} times as long", flush=True)
 
 
 def from_disk():

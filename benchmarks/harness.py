@@ -60,6 +60,24 @@ def timed(function, repeats=3, clock=time.process_time):
     return least, result
 
 
+def large_product(dtype=float):
+    """A matrix product that runs at the machine's best rate, and its number of operations."""
+    a, b = np.random.default_rng(0).random((2, 2500, 2500), dtype)
+    return lambda: a @ b, 2 * 2500**3
+
+
+def arithmetic(double, single, taken, allowed):
+    """Print how long these float64 and float32 operations need at the machine's best rates."""
+    products, operations = zip(*map(large_product, (np.float64, np.float32)), strict=True)
+    rates = operations / seconds(*products)[0]
+    needed = sum((double, single) / rates)
+    print(
+        f"  {double / 1e9:.2f} GFLOP in float64 and {single / 1e9:.2f} in float32, at "
+        f"{rates[0] / 1e9:.0f} and {rates[1] / 1e9:.0f} GFLOP/s: {needed:.3f} s "
+        f"of the {taken:.3f} taken; the target allows {allowed:.3f}"
+    )
+
+
 def allocated(function):
     """The most megabytes that Python and NumPy hold at once during a call."""
     tracemalloc.start()

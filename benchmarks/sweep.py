@@ -7,10 +7,11 @@ import sys
 import tempfile
 import time
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
-from harness import QUICK, TITLES, data_path, load, run, seconds, target, timed
+from harness import QUICK, TITLES, arithmetic, data_path, load, run, seconds, target, timed
 from scipy.linalg import cho_factor, cho_solve
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.model_selection import KFold, cross_val_score
@@ -95,28 +96,49 @@ def cases():
             )
 
 
+def operations(X, y, classifier, counts, splits):
+    """The float64 and float32 operations of an NN sweep that prunes nothing, or of a CRC sweep."""
+    (total, h, w), (n, m) = X.shape, map(len, splits[0])
+    d, projection = (h + w) * counts[-1], 4 * total * h * w * counts[-1]
+    if classifier == "nn":
+        return len(splits) * (projection + 2 * m * n * d), 0
+    gram_and_factor = d * d * (n + m + d / 3)
+    return len(splits) * (projection + gram_and_factor), len(splits) * n * d * (d + 4 * m)
+
+
 def against_refits():
     """The sweep of DB2DPCA on ten folds, beside a refit at every k, on one thread."""
     for title, case, least in cases():
-        slow, expected = timed(partial(refit, *case), 2 if case[2] == "nn" else 1)
-        fast, scores = timed(partial(sweep, *case), 7 if case[2] == "nn" else 3)
+        slow = fast = np.inf
+        for _ in range(1 if case[2] == "svm" else 3):  # They take turns, to meet the same load.
+            theirs, expected = timed(partial(refit, *case), 1)
+            ours, scores = timed(partial(sweep, *case))
+            slow, fast = min(slow, theirs), min(fast, ours)
         gap = np.abs((scores["db2dpca", case[2]] - expected).mean(axis=0)).max()
         print(f"{title}: {slow:.2f} s against {fast:.3f} s; accuracies differ by {gap:.4f} at most")
         target("  times faster", slow / fast, least=least)
+        if case[2] != "svm":
+            arithmetic(*operations(*case), fast, slow / least)
+
+
+def in_processes(pool, X, y, classifier, counts, splits):
+    return list(pool.map(partial(sweep, X, y, classifier, counts), [splits[::2], splits[1::2]]))
 
 
 def threads():
-    """The same sweeps on two threads, against one."""
+    """The same sweeps on two threads, against one. Two processes share no interpreter lock."""
     for title, case, _ in cases():
-        runs = (partial(sweep, *case, n_jobs) for n_jobs in (1, 2))
-        (one, two), _ = seconds(*runs, repeats=7 if case[2] == "nn" else 3, clock=time.perf_counter)
-        target(title, one / two, least=1.7)
+        with ProcessPoolExecutor(2, initializer=warnings.simplefilter, initargs=["ignore"]) as pool:
+            runs = [partial(sweep, *case, n) for n in (1, 2)] + [partial(in_processes, pool, *case)]
+            repeats = {"nn": 15, "crc": 7, "svm": 3}[case[2]]
+            (one, two, apart), _ = seconds(*runs, repeats=repeats, clock=time.perf_counter)
+        target(f"{title} (two processes: {one / apart:.2f})", one / two, least=1.7)
 
 
 def compiling():
     """What compiling adds to the first run of ``compare``, in CPU seconds."""
     command = [sys.executable, "-m", "subspace2d", "compare", data_path("alphadigits")]
-    command += ["--methods", "db2dpca", "--components", "1-8", "--cv", "per-class:30x1"]
+    command += ["--methods", "db2dpca", "--components", "1-16", "--cv", "per-class:30x1"]
     with tempfile.TemporaryDirectory() as folder:
         settings = {"env": os.environ | {"NUMBA_CACHE_DIR": folder}, "capture_output": True}
         once = partial(subprocess.run, command, check=True, **settings)
