@@ -119,6 +119,17 @@ def test_the_crc_sweep_takes_float32_only_where_that_is_accurate(gain, rank, sin
     assert precisions == [np.float32 if single else np.float64]
 
 
+@given(st.lists(st.integers(1, 3) | st.integers(17, 24), min_size=3, max_size=9))
+def test_padding_classes_to_one_size_changes_no_crc_cost(sizes):
+    rng = np.random.default_rng(sizes)
+    codes = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    rows, queries = rng.normal(size=(len(codes), 220)), rng.normal(size=(5, 220))
+    widths, model = [3, 9, 14, 220], s2d.CRC(0.01)
+    expected = np.array([plain_costs(rows[:, :w], codes, queries[:, :w], 0.01) for w in widths])
+    assert_array_equal(model.predict_path(rows, codes, queries, widths), expected.argmin(axis=2))
+    assert_allclose(-model.fit(rows, codes).decision_function(queries), expected[-1], rtol=1e-6)
+
+
 def test_the_crc_sweep_in_blocks(monkeypatch):
     monkeypatch.setattr(collaborative, "_BLOCK_PAIRS", 1)
     monkeypatch.setattr(collaborative, "_CACHED_PAIRS", 1)

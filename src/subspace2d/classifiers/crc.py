@@ -66,8 +66,7 @@ class CRC(FeatureClassifier):
         """Learn from the features ``X``, (n, d) or (n, rows, columns), and their labels."""
         rows, codes = self._training_rows(X, y)
         memory.require(5 * rows.nbytes, "fitting CRC", "use fewer features or images")
-        gallery = collaborative.Gallery(self._scaled(rows), codes)
-        self._rows, self._codes = gallery.rows, codes[gallery.order]
+        self._rows, self._codes = np.array(self._scaled(rows), order="C"), codes
         ridge = self._ridge(len(rows))
         if to_numpy(X).dtype == np.float32:
             # Rounding gave these features directions that they lack, which a tiny ridge would use.
@@ -80,7 +79,8 @@ class CRC(FeatureClassifier):
         gallery, widths = collaborative.Gallery(self._rows, self._codes), [queries.shape[1]]
 
         def costs(block: np.ndarray) -> np.ndarray:
-            return gallery.costs(block, widths, lambda own: iter([self._coder[own] @ block.T]))[0]
+            codes = collaborative.known_codes([self._coder @ block.T])
+            return gallery.costs(block, widths, codes)[0]
 
         return np.concatenate([costs(queries[span]) for span in gallery.query_blocks(len(queries))])
 

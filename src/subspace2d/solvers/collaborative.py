@@ -16,6 +16,7 @@ from subspace2d.core.arrays import (
     asarray_like,
     cache_scale,
     column_dots,
+    contiguous,
     is_foreign,
     namespace,
     spans,
@@ -26,11 +27,13 @@ from subspace2d.core.blas import add_gram, add_product, cholesky, divide
 from subspace2d.core.eigen import identity
 from subspace2d.core.threads import stop_if_cancelled
 
-Codes: TypeAlias = Callable[[slice], Iterator[Array]]
-"""Given some gallery rows, yields their part of the codes at each width."""
+Codes: TypeAlias = Callable[[np.ndarray], Iterator[Array]]
+"""Given the positions of some gallery rows, yields their part of the codes at each width."""
 
 _BLOCK_PAIRS = 2**21
 _CACHED_PAIRS = 2**17
+_LEAST_FILLED = 0.9
+"""The share of a stack of classes that is not padding."""
 _SINGLE_FROM = 1e8
 """The operations from which float32 is tried for the running sums."""
 _SINGLE_ERROR = 3e-4
@@ -38,18 +41,28 @@ _SINGLE_ERROR = 3e-4
 
 
 class Gallery:
-    """Training rows, sorted so that classes of one size lie together and form one stack."""
+    """Training rows, whose classes go through the products in stacks of similar sizes."""
 
     def __init__(self, rows: Array, codes: np.ndarray) -> None:
-        sizes = np.bincount(codes)
-        self.order = np.lexsort((codes, sizes[codes]))
-        self.rows = namespace(rows).take(rows, asarray_like(rows, self.order), axis=0)
-        self._sizes, self._ranks = np.sort(sizes), np.argsort(np.argsort(sizes, kind="stable"))
+        self.rows, self._sizes = rows, np.bincount(codes)
+        self._order = np.argsort(codes, kind="stable")
 
     def query_blocks(self, n_queries: int) -> list[slice]:
         """Runs of queries whose codes take bounded memory, or no more than the rows do."""
         most = cache_scale(self.rows) * _BLOCK_PAIRS // self.rows.shape[0]
         return spans(n_queries, max(most, min(self.rows.shape)))
+
+    def _stacks(self, most_rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Some classes, and their rows (classes, largest size). Short ones are padded with -1."""
+        waiting = np.argsort(-self._sizes, kind="stable")
+        starts = np.cumsum(self._sizes) - self._sizes
+        while len(waiting):
+            size = int(self._sizes[waiting[0]])
+            sizes = self._sizes[waiting[: max(most_rows // size, 1)]]
+            count = np.count_nonzero(np.cumsum(sizes - _LEAST_FILLED * size) > 0)
+            classes, waiting, places = waiting[:count], waiting[count:], np.arange(size)
+            members = self._order.take(starts[classes, None] + places, mode="clip")
+            yield classes, np.where(places < sizes[:count, None], members, -1)
 
     def costs(self, queries: Array, widths: Sequence[int], codes: Codes) -> np.ndarray:
         """Squared costs (widths, queries, classes), in the precision of the queries.
@@ -59,56 +72,62 @@ class Gallery:
         xp, m = namespace(queries), queries.shape[0]
         blocks = [queries[:, start:stop] for start, stop in pairwise([0, *widths])]
         squares = xp.cumulative_sum(xp.stack([xp.vecdot(b, b) for b in blocks]), axis=0)
-        starts = np.concatenate([[0], np.cumsum(self._sizes)]).tolist()
-        runs = np.array(starts[:-1]) // max(cache_scale(queries) * _CACHED_PAIRS // m, 1)
-        parts = []
-        for first, last in pairwise([*np.unique(runs, return_index=True)[1].tolist(), len(runs)]):
+        parts, done = [], []
+        for classes, members in self._stacks(cache_scale(queries) * _CACHED_PAIRS // m):
             stop_if_cancelled()
-            own = slice(starts[first], starts[last])
-            rows = xp.astype(self.rows[own, : widths[-1]], queries.dtype, copy=False)
-            parts.append(
-                _costs(rows, self._sizes[first:last], queries, squares, widths, codes(own))
-            )
-        return to_numpy(xp.concat(parts, axis=1))[:, self._ranks].mT
+            own = members.ravel()
+            rows = xp.astype(_padded(self.rows[:, : widths[-1]], own), queries.dtype, copy=False)
+            parts.append(_costs(rows, members.shape[1], queries, squares, widths, codes(own)))
+            done += classes.tolist()
+        return to_numpy(xp.concat(parts, axis=1))[:, np.argsort(done)].mT
+
+
+def _padded(matrix: Array, positions: np.ndarray) -> Array:
+    """These rows, and zeros for -1. A gallery row of zeros has no part in any code or cost."""
+    if is_foreign(matrix):
+        rows = namespace(matrix).take(matrix, asarray_like(matrix, positions.clip(0)), axis=0)
+    else:
+        rows = matrix[positions]  # NumPy's take would first copy a part of an array whole.
+    rows[asarray_like(matrix, positions < 0)] = 0
+    return rows
+
+
+def known_codes(codes: Sequence[Array]) -> Codes:
+    """The codes of all gallery rows, one matrix for each width."""
+    return lambda own: (_padded(code, own) for code in codes)
 
 
 def _costs(
     rows: Array,
-    sizes: np.ndarray,
+    size: int,
     queries: Array,
     squares: Array,
     widths: Sequence[int],
     codes: Iterator[Array],
 ) -> Array:
-    """The squared costs (widths, classes, queries) of classes whose sizes rise.
+    """The squared costs (widths, classes, queries) of classes that have ``size`` rows each.
 
     ``|x - A_c' p_c|^2`` expands into ``A_c x`` and ``A_c A_c'``, which are running sums. While a
     class has far more rows than features, it is cheaper as it stands.
     """
     xp, m = namespace(rows), queries.shape[0]
-    distinct, numbers = np.unique(sizes, return_counts=True)
-    ends = pairwise([0, *np.cumsum(distinct * numbers).tolist()])
-    groups = [(slice(*own), size) for own, size in zip(ends, distinct.tolist(), strict=True)]
+    classes = xp.reshape(rows, (-1, size, rows.shape[1]))
     products, done = zeros(rows, (rows.shape[0], m)), 0
-    grams: dict[int, Array] = {}
+    grams: Array = 0.0
     residuals, lengths = [], []
     for position, (width, flat) in enumerate(zip(widths, codes, strict=True)):
-        if 2 * width > distinct[0]:
+        code = xp.reshape(flat, (-1, size, m))
+        if 2 * width <= size:
+            rest = classes[:, :, :width].mT @ code - queries[:, :width].mT
+            residuals.append(column_dots(rest, rest))
+        else:
             add_product(products, rows[:, done:width], -2 * queries[:, done:width].mT)
-        for own, size in groups:
-            code = xp.reshape(flat[own, :], (-1, size, m))
-            classes = xp.reshape(rows[own, :], (-1, size, rows.shape[1]))
-            if 2 * width <= size:
-                rest = classes[:, :, :width].mT @ code - queries[:, :width].mT
-                residuals.append(column_dots(rest, rest))
-            else:
-                new = classes[:, :, done if size in grams else 0 : width]
-                grams[size] = grams.get(size, 0.0) + new @ new.mT
-                rest = grams[size] @ code
-                rest += xp.reshape(products[own, :], code.shape)
-                residuals.append(column_dots(code, rest) + squares[position, :])
-            lengths.append(column_dots(code, code))
-        done = width if grams else 0
+            new, done = classes[:, :, done:width], width
+            grams += new @ new.mT
+            rest = grams @ code
+            rest += xp.reshape(products, code.shape)
+            residuals.append(column_dots(code, rest) + squares[position, :])
+        lengths.append(column_dots(code, code))
     residual, length = xp.abs(xp.concat(residuals)), xp.concat(lengths)
     # A class that takes no part in the code explains nothing.
     nothing = min(1e300, float(xp.finfo(rows.dtype).max))
@@ -154,16 +173,21 @@ def _divided(rows: Array, factor: Array, *, transpose: bool = False) -> Array:
 def _fresh_codes(rows: Array, factor: Array, white: Array, widths: Sequence[int]) -> Codes:
     """Each width's codes as ``A R^-1 (x R^-1)'``, taken from the right. ``white`` is ``x R^-1``."""
     solved = [_divided(white[:, :w], factor[:w, :w], transpose=True) for w in widths]
-    return lambda own: (rows[own, : part.shape[1]] @ part.mT for part in solved)
+
+    def codes(own: np.ndarray) -> Iterator[Array]:
+        some = _padded(rows, own)
+        return (some[:, : part.shape[1]] @ part.mT for part in solved)
+
+    return codes
 
 
 def _running_codes(white_rows: Array, white: Array, widths: Sequence[int]) -> Codes:
     """The same from ``A R^-1``, which costs more at first but makes the codes a running sum."""
 
-    def codes(own: slice) -> Iterator[Array]:
-        code = zeros(white, (own.stop - own.start, white.shape[0]))
+    def codes(own: np.ndarray) -> Iterator[Array]:
+        some, code = _padded(white_rows, own), zeros(white, (len(own), white.shape[0]))
         for start, stop in pairwise([0, *widths]):
-            add_product(code, white_rows[own, start:stop], white[:, start:stop].mT)
+            add_product(code, some[:, start:stop], white[:, start:stop].mT)
             yield code
 
     return codes
@@ -179,7 +203,7 @@ def _in_single(rows: Array, factor: Array, white: Array) -> Array | None:
         return None
     white_rows = _divided(rows, factor.astype(np.float32))
     probes = np.random.default_rng(0).standard_normal((4, len(white))) @ white
-    (exact,) = _fresh_codes(rows, factor, probes, [width])(slice(None))
+    exact = rows @ _divided(probes, factor, transpose=True).T
     errors = np.linalg.norm(white_rows @ probes.T.astype(np.float32) - exact, axis=0)
     return white_rows if (errors <= _SINGLE_ERROR * np.linalg.norm(exact, axis=0)).all() else None
 
@@ -195,9 +219,9 @@ def _dual_codes(rows: Array, queries: Array, widths: Sequence[int], ridge: float
         add_product(products, queries[:, start:stop], rows[:, start:stop].mT)
         factor = cholesky(gram if stop == widths[-1] else xp.asarray(gram, copy=True))
         divide(code := _divided(products, factor), factor, transpose=True)
-        codes.append(xp.reshape(xp.reshape(code.mT, (-1,)), (n, -1)))  # In the order of its rows.
+        codes.append(contiguous(code.mT, code.dtype))
         del factor
-    return lambda own: (code[own, :] for code in codes)
+    return known_codes(codes)
 
 
 def _operations(n: int, m: int, widths: Sequence[int]) -> tuple[int, int]:
