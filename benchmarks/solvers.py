@@ -1,4 +1,4 @@
-"""CPU seconds of the iterative methods' sweeps, the cascade and the paper's tables.
+"""CPU seconds of the iterative methods' sweeps, the cascade, the paper's tables, other shapes.
 
 These have no baseline in another library. If SUBSPACE2D_BASELINE names the ``src`` of another
 checkout, each piece of work is also run there, and the ratios are printed.
@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from itertools import product
 
 import numpy as np
-from harness import QUICK, data_path, load, run, target, timed
+from harness import QUICK, allocated, data_path, load, noise, run, target, timed
 from sklearn.model_selection import KFold
 
 import subspace2d as s2d
@@ -32,6 +32,20 @@ def sweep(method):
         return result.scores[method, "nn"].mean(axis=0)
 
     return work, fit.objective_history_["right"][-1]
+
+
+def shaped(case):
+    """A DB2DPCA sweep of noisy 32x32 images, for a case such as "200x6 nn": classes, their size."""
+    sizes, classifier = case.split()
+    n_classes, size = map(int, sizes.split("x"))
+    y = np.arange(n_classes * size) % n_classes
+    X = noise(len(y), (32, 32)) // 2 + noise(n_classes, (32, 32), 1)[y] // 4
+
+    def work():
+        result = s2d.compare(X, y, "db2dpca", classifier, n_components=range(1, 13), cv=5)
+        return result.scores["db2dpca", classifier].mean(axis=0)
+
+    return work, None
 
 
 def encode(name):
@@ -61,10 +75,11 @@ def table(number):
 
 
 def serve(piece, argument):
-    """Do a piece of work once for each line of the input, and print the outcome."""
+    """Do a piece of work once for each line of the input, and print the outcome or the memory."""
     work, objective = globals()[piece](argument)
-    for _ in sys.stdin:
-        print(json.dumps([*timed(work, 1), objective], default=np.ndarray.tolist), flush=True)
+    for line in sys.stdin:
+        outcome = allocated(work) if line == "memory\n" else [*timed(work, 1), objective]
+        print(json.dumps(outcome, default=np.ndarray.tolist), flush=True)
 
 
 def measure(piece, argument, repeats):
@@ -83,6 +98,7 @@ def measure(piece, argument, repeats):
             print(file=worker.stdin)
             seconds, *outcomes[place] = json.loads(worker.stdout.readline())
             times[place] = np.fmin(times[place], seconds)
+        peaks = [float(w.communicate("memory\n")[0]) for w in workers if repeats > 1]
     line = f"{argument}: {times[0]:.3g} s"
     if baseline:
         (scores, objective), (old_scores, old) = outcomes.values()
@@ -92,7 +108,7 @@ def measure(piece, argument, repeats):
             line += f"; accuracies differ by {gaps.mean():+.4f}, at most {np.abs(gaps).max():.4f}"
         if objective:
             line += f"; objective by {objective / old - 1:+.1e}"
-    print(line, flush=True)
+    print(line + f"; {' against '.join(f'{p:.1f}' for p in peaks)} MB" * bool(peaks), flush=True)
     return times
 
 
@@ -106,6 +122,12 @@ def iterative():
     gain("  n-2dpca", measure(sweep, "n-2dpca", 3), 6)
     times = [measure(sweep, method, 7) for method in ITERATIVE]
     gain("  their geometric mean", np.exp(np.log(times).mean(axis=0)), 2.5)
+
+
+def shapes():
+    """Sweeps with few large classes and with many small ones."""
+    for sizes, classifier in product(("20x60", "200x6"), ("nn", "crc", "svm")):
+        measure(shaped, f"{sizes} {classifier}", 3)
 
 
 def cascade():
@@ -123,4 +145,4 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--piece"]:
         serve(*sys.argv[2:4])
     else:
-        run(iterative, cascade, reproduction)
+        run(iterative, shapes, cascade, reproduction)

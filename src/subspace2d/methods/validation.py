@@ -56,7 +56,7 @@ def check_images(
             X, shape, expected, shape[3:] if any_order else channels, color, stream
         )
         first = namespace(images).zeros_like(read(images, slice(0, 1)))
-        validate_data(estimator, flatten(first), reset=reset)
+        validate_data(estimator, flatten(first), reset=reset, skip_check_array=True)
     else:
         flat = _numeric(validate_data(estimator, X, reset=reset, ensure_all_finite=False))
         size = (*(expected or (1, flat.shape[1] // math.prod(channels))), *channels)
