@@ -1,6 +1,7 @@
 """Filter cascades: ours with 2DPCA's filters, L1-2DPCA-Net and PCANet."""
 
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -9,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from subspace2d.core import memory
-from subspace2d.core.arrays import spans
+from subspace2d.core.arrays import flatten, spans
 from subspace2d.core.parameters import check_choice, check_number
 from subspace2d.core.threads import ordered_map
 from subspace2d.methods.base import ImageTransformer
@@ -152,9 +153,16 @@ class FilterCascade(ImageTransformer):
         check_is_fitted(self, "filters_")
         images = np.asarray(check_images(self, X, reset=False))
         remedy = "lower n_components, or transform the images in batches"
-        memory.require(6 * len(images) * self._n_features_out, "the histograms", remedy)
-        counts = count_codes(self, images).reshape(len(images), -1)
-        return np.sqrt(counts, dtype=np.float32) if self._roots else counts.astype(np.float32)
+        memory.require(4 * len(images) * self._n_features_out, "the histograms", remedy)
+        features = np.empty((len(images), self._n_features_out), np.float32)
+
+        def fill(span: slice) -> None:
+            features[span] = flatten(_histograms(self, images[span]))
+            if self._roots:
+                np.sqrt(features[span], out=features[span])
+
+        list(ordered_map(fill, spans(len(images), _TASK), self.n_jobs))
+        return features
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -162,11 +170,12 @@ class FilterCascade(ImageTransformer):
         return tags
 
 
+def _histograms(fitted: FilterCascade, images: np.ndarray) -> np.ndarray:
+    count = _RECIPES[fitted.criterion].histograms
+    return count(images, fitted.filters_, fitted.grid_, fitted._padding)
+
+
 def count_codes(fitted: FilterCascade, images: np.ndarray) -> np.ndarray:
     """The integer histograms of checked images, of shape (n, maps, blocks, codes)."""
-    histograms = _RECIPES[fitted.criterion].histograms
-
-    def count(span: slice) -> np.ndarray:
-        return histograms(images[span], fitted.filters_, fitted.grid_, fitted._padding)
-
-    return np.concatenate(list(ordered_map(count, spans(len(images), _TASK), fitted.n_jobs)))
+    runs = (images[span] for span in spans(len(images), _TASK))
+    return np.concatenate(list(ordered_map(partial(_histograms, fitted), runs, fitted.n_jobs)))

@@ -16,7 +16,9 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from subspace2d.core.arrays import flatten, spans
-from subspace2d.core.compiled import compiled, is_loaded, subroutine
+from subspace2d.core.compiled import aligned_zeros, compiled, is_loaded, subroutine
+from subspace2d.core.eigen import fix_signs
+from subspace2d.core.vectors import SINGLES
 
 Padding = Literal["edge", "constant"]
 Shifts: TypeAlias = tuple[np.uint32, ...]
@@ -71,7 +73,10 @@ def _separate(data: bytes, count: int, size: int) -> np.ndarray:
     left, values, right = np.linalg.svd(filters + constant[..., None, None])
     if (values[..., 1] > 1e-6 * scale).any():
         raise ValueError("Each filter of a cascade must be a product v u', less a constant.")
-    rows = right[..., 0, :], left[..., 0] * values[..., :1], constant[..., None]
+    # With a fixed sign, filters that were made from the same u have the same numbers for it.
+    along = fix_signs(right[..., 0, :].reshape(-1, size).T).T.reshape(2, count, size)
+    scales = values[..., 0] * np.sign(np.vecdot(along, right[..., 0, :]))
+    rows = along, left[..., 0] * scales[..., None], constant[..., None]
     return np.stack(np.broadcast_arrays(*rows), axis=-2).astype(np.float32)
 
 
@@ -121,32 +126,52 @@ def _sum(source: np.ndarray, weights: np.ndarray, shifts: Shifts, place: int) ->
     return total
 
 
-@compiled
 def count_many(
     images: np.ndarray, banks: np.ndarray, plan: Layout, first_bin: np.ndarray, counts: np.ndarray
 ) -> None:
-    """As ``count_few``. The counts must start at zero."""
+    """As ``count_few``, but filters with the same u share a pass. The counts must start at zero."""
+    firsts = (banks[:, :, None, 0] == banks[:, None, :, 0]).all(axis=3).argmax(axis=2)
+    order = np.argsort(firsts, stable=True)
+    turns = np.stack([order, order == np.sort(firsts)], axis=2)
+    # The image and the maps of the first stage, then four rows to work in.
+    pitch = -(-len(plan.sources) // SINGLES) * SINGLES
+    work, codes = aligned_zeros((len(banks[0]) + 5, pitch), "f"), aligned_zeros(pitch, np.uint32)
+    work[-4] = 1
+    _count(images, banks, turns, plan, first_bin, work, codes, counts)
+
+
+@compiled
+def _count(
+    images: np.ndarray,
+    banks: np.ndarray,
+    turns: np.ndarray,
+    plan: Layout,
+    first_bin: np.ndarray,
+    work: np.ndarray,
+    codes: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """``turns`` lists each stage's filters, and whether each has another u than the one before."""
     corners, sources, along, down = plan
     n_filters, size = banks.shape[1], len(sources)
-    # The image and the maps of the first stage, then four rows to work in.
-    work = np.zeros((n_filters + 5, size), np.float32)
     padded, lines, box, ones = work[-1], work[-2], work[-3], work[-4]
-    codes, ones[: len(along)] = np.zeros(size, np.uint32), 1
     wide, tall = np.uint64(size - along[-1]), np.uint64(corners[-1] + 1)
     for image in range(len(images)):
         for pixel in range(len(corners)):
             work[0, corners[pixel]] = images[image, pixel]
         for one in range(n_filters + 1):
-            bank, unpadded = banks[min(one, 1)], work[one]
+            stage = min(one, 1)
+            bank, unpadded = banks[stage], work[one]
             for place in range(size):
                 padded[place], codes[place] = unpadded[sources[place]], 0
             for at in range(wide):
                 lines[at] = _sum(padded, ones, along, at)
             for at in range(tall):
                 box[at] = _sum(lines, ones, down, at)
-            for bit in range(n_filters):
+            for turn in range(n_filters):
+                bit, is_new = turns[stage, turn, 0], turns[stage, turn, 1]
                 u, v, constant, value = bank[bit, 0], bank[bit, 1], bank[bit, 2, 0], 1 << bit
-                for at in range(wide):
+                for at in range(wide if is_new else np.uint64(0)):
                     lines[at] = _sum(padded, u, along, at)
                 if one == 0:
                     for at in range(tall):
@@ -185,7 +210,7 @@ def histograms(
         np.min_scalar_type(np.bincount(block).max()),
     )
     counts = np.zeros((len(images), count, grid[0] * grid[1] << count), dtype)
-    counter = count_many if len(images) >= _MANY_IMAGES or is_loaded(count_many) else count_few
+    counter = count_many if len(images) >= _MANY_IMAGES or is_loaded(_count) else count_few
     for span in spans(len(images), _CACHED_PIXELS // len(block)):
         counter(flatten(unit_peak(images[span])), banks, plan, first_bin, counts[span])
     return counts.reshape(len(images), count, -1, 1 << count)
