@@ -30,7 +30,7 @@ def products_alone(depth=4):
 def over_limit(name, work, most=None):
     """Print a time over that of n h w (h + w) operations in a large float64 matrix product."""
     product, operations = large_product()
-    (unit, own), _ = seconds(product, work)
+    (unit, own), _ = seconds(product, work, repeats=2 if QUICK else 7)
     limit = unit * N * np.prod(SHAPE) * sum(SHAPE) / operations
     title = f"{name}, {own:.2f} s over {limit:.2f}"
     target(title, own / limit, most=most) if most else print(f"{title}: {own / limit:.2f}")
@@ -48,9 +48,9 @@ def against_the_limit():
     over_limit("  its symmetric products alone, by BLAS", products_alone)
     over_limit("DB2DLDA, uint8", partial(lda.fit, images, labels), 1.1)
     over_limit("DB2DLDA, float64 in general", partial(lda.fit, images / 255, labels))
-    over_limit("transform, uint8", partial(model.transform, images))
+    over_limit("transform, uint8", partial(model.fit(images).transform, images))
     fits = (partial(db2dpca(n_jobs=n).fit, images) for n in (1, 2))
-    (one, two), _ = seconds(*fits, clock=time.perf_counter)
+    (one, two), _ = seconds(*fits, repeats=7, clock=time.perf_counter)
     print(f"Two threads against one: {one / two:.2f}")
 
 

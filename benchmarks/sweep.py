@@ -110,9 +110,9 @@ def against_refits():
     """The sweep of DB2DPCA on ten folds, beside a refit at every k, on one thread."""
     for title, case, least in cases():
         slow = fast = np.inf
-        for _ in range(1 if case[2] == "svm" else 3):  # They take turns, to meet the same load.
+        for _ in range(1 if QUICK else 3):  # They take turns, to meet the same load.
             theirs, expected = timed(partial(refit, *case), 1)
-            ours, scores = timed(partial(sweep, *case))
+            ours, scores = timed(partial(sweep, *case), 7 if case[2] == "nn" else 3)
             slow, fast = min(slow, theirs), min(fast, ours)
         gap = np.abs((scores["db2dpca", case[2]] - expected).mean(axis=0)).max()
         print(f"{title}: {slow:.2f} s against {fast:.3f} s; accuracies differ by {gap:.4f} at most")
@@ -139,10 +139,13 @@ def compiling():
     """What compiling adds to the first run of ``compare``, in CPU seconds."""
     command = [sys.executable, "-m", "subspace2d", "compare", data_path("alphadigits")]
     command += ["--methods", "db2dpca", "--components", "1-16", "--cv", "per-class:30x1"]
-    with tempfile.TemporaryDirectory() as folder:
-        settings = {"env": os.environ | {"NUMBA_CACHE_DIR": folder}, "capture_output": True}
-        once = partial(subprocess.run, command, check=True, **settings)
-        first, later = (timed(once, n, lambda: sum(os.times()[2:4]))[0] for n in (1, 2))
+    pairs = []
+    for _ in range(1 if QUICK else 5):
+        with tempfile.TemporaryDirectory() as folder:
+            settings = {"env": os.environ | {"NUMBA_CACHE_DIR": folder}, "capture_output": True}
+            once = partial(subprocess.run, command, check=True, **settings)
+            pairs.append(seconds(once, once, repeats=1, clock=lambda: sum(os.times()[2:4]))[0])
+    first, later = np.min(pairs, axis=0)
     target(f"First run {first:.1f} s, later runs {later:.1f} s; added", first - later, most=3)
 
 

@@ -1,5 +1,6 @@
 """Threads, interrupts, and compiling where nothing can be cached."""
 
+import gc
 import os
 import shutil
 import signal
@@ -14,6 +15,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import subspace2d as s2d
+from subspace2d.core.compiled import compiled
 from subspace2d.core.threads import ordered_map
 from subspace2d.solvers.iteration import Stop, run
 
@@ -106,3 +108,13 @@ def test_compare_runs_where_no_cache_can_be_written(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert "2dpca" in done.stdout.lower()
+
+
+@pytest.mark.parametrize("setting", [gc.disable, gc.enable])
+def test_loading_a_kernel_leaves_the_garbage_collector_as_it_was(setting):
+    setting()
+    try:
+        assert compiled(lambda x: x + 1)(1) == 2
+        assert gc.isenabled() == (setting is gc.enable)
+    finally:
+        gc.enable()

@@ -4,9 +4,11 @@ Every kernel adds to the time of a first run, and so does each new combination o
 Kernels therefore keep to loops and arithmetic on contiguous arrays, which their callers allocate.
 """
 
+import gc
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, wraps
 from threading import Lock, local
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
@@ -48,6 +50,18 @@ def compiled_sums(function: Callable[Arguments, Result]) -> Callable[Arguments, 
     return _on_first_call(function, {"reassoc", "contract", "nsz"})
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Pause the garbage collector, which would take a sixth of the time that Numba needs."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _on_first_call(
     function: Callable[Arguments, Result], liberties: set[str]
 ) -> Callable[Arguments, Result]:
@@ -71,7 +85,7 @@ def _on_first_call(
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         if call not in _loaded:
             start = time.perf_counter()
-            with _lock:
+            with _lock, _without_collection():
                 from numba import typeof
 
                 load().compile(tuple(map(typeof, args)))
