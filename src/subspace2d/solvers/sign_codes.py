@@ -17,7 +17,6 @@ import numpy as np
 
 from subspace2d.core.arrays import flatten, spans
 from subspace2d.core.compiled import aligned_zeros, compiled, is_loaded, subroutine
-from subspace2d.core.eigen import fix_signs
 from subspace2d.core.vectors import SINGLES
 
 Padding = Literal["edge", "constant"]
@@ -74,9 +73,8 @@ def _separate(data: bytes, count: int, size: int) -> np.ndarray:
     if (values[..., 1] > 1e-6 * scale).any():
         raise ValueError("Each filter of a cascade must be a product v u', less a constant.")
     # With a fixed sign, filters that were made from the same u have the same numbers for it.
-    along = fix_signs(right[..., 0, :].reshape(-1, size).T).T.reshape(2, count, size)
-    scales = values[..., 0] * np.sign(np.vecdot(along, right[..., 0, :]))
-    rows = along, left[..., 0] * scales[..., None], constant[..., None]
+    signs = np.copysign(1, right[..., :1, :] @ np.exp(-np.arange(size)))
+    rows = signs * right[..., 0, :], signs * left[..., 0] * values[..., :1], constant[..., None]
     return np.stack(np.broadcast_arrays(*rows), axis=-2).astype(np.float32)
 
 
