@@ -69,6 +69,13 @@ def contiguous(array: Array, dtype: Any) -> Array:
     )
 
 
+def take_rows(array: Array, positions: np.ndarray) -> Array:
+    """A copy of these places along the first axis, in row-major order."""
+    if is_foreign(array):
+        return namespace(array).take(array, asarray_like(array, positions), axis=0)
+    return np.ascontiguousarray(array[positions])  # NumPy's take copies a strided array whole.
+
+
 def to_numpy(array: Any) -> np.ndarray:
     """Bring an array from any library or device to NumPy."""
     if is_foreign(array):

@@ -17,6 +17,7 @@ from subspace2d.core.arrays import (
     flatten,
     namespace,
     spans,
+    take_rows,
 )
 from subspace2d.core.raw_sums import (
     CHUNK_BYTES,
@@ -87,7 +88,7 @@ class Moments(NamedTuple):
         source[positions] = np.arange(len(positions))
         counts = np.zeros(n_classes, dtype=np.int64)
         counts[positions] = self.counts
-        means = namespace(self.means).take(self.means, asarray_like(self.means, source), axis=0)
+        means = take_rows(self.means, source)
         return Moments(counts, means * _per_image(counts > 0, means), self.within)
 
 

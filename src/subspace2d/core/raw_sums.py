@@ -13,6 +13,7 @@ from subspace2d.core.arrays import (
     flatten,
     namespace,
     spans,
+    take_rows,
 )
 from subspace2d.core.compiled import aligned_zeros, compiled_sums
 from subspace2d.core.stacks import Stack
@@ -54,9 +55,7 @@ def raw_sums(
             continue
         part = slab[span, ...]
         if origins is not None and codes is not None:
-            part = xp.astype(part, dtype) - xp.take(
-                origins, asarray_like(slab, codes[span]), axis=0
-            )
+            part = xp.astype(part, dtype) - take_rows(origins, codes[span])
         deep = min(depth, part.shape[0])
         laid = xp.permute_dims(xp.reshape(part, (-1, deep, height, width)), (0, 2, 1, 3))
         rows = contiguous(laid, dtype)
@@ -94,7 +93,7 @@ def _class_sums(slab: Array, codes: np.ndarray, origins: Array) -> list[Array]:
     """The sum of each class that occurs: about its origin, or for 8-bit images about zero."""
     xp, sums = namespace(slab), []
     for code in np.unique(codes).tolist():
-        members = xp.take(slab, asarray_like(slab, np.flatnonzero(codes == code)), axis=0)
+        members = take_rows(slab, np.flatnonzero(codes == code))
         if origins is None:
             sums.append(_byte_sum(members))
         else:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from subspace2d.core.arrays import Array, asarray_like, namespace, to_numpy
+from subspace2d.core.arrays import Array, asarray_like, take_rows, to_numpy
 from subspace2d.core.folds import grouped_inner_folds, inner_folds
 from subspace2d.core.moments import Remainders
 from subspace2d.core.shared_work import SharedWork
@@ -142,7 +142,7 @@ class Plan:
 
     def _outer_fold(self, number: int, rng: np.random.Generator, seed: int) -> Fold:
         split = self.splits[number]
-        train, test = (_take(self.images, positions) for positions in split)
+        train, test = (take_rows(self.images, positions) for positions in split)
         if self.damage is not None:
             train, test = (
                 asarray_like(part, self.damage.apply(to_numpy(part), name, rng))
@@ -192,7 +192,7 @@ class Plan:
         wanted = [(key, number) for key, size in sizes.items() for number in range(size)]
         answers: dict[tuple[str, int], list[np.ndarray]] = {key: [] for key in wanted}
         for kept, held, shared in folds:
-            train, test = _take(outer.train, kept), _take(outer.train, held)
+            train, test = take_rows(outer.train, kept), take_rows(outer.train, held)
             present, codes = np.unique(outer.codes[kept], return_inverse=True)
             fold = Fold(train, codes, outer.classes[present], test, outer.seed, shared)
             for key, (result, place) in self._sweeps(name, wanted, fold).items():
@@ -227,7 +227,3 @@ class Plan:
             )
             outcomes.append(outcome)
         return outcomes
-
-
-def _take(images: Array, positions: np.ndarray) -> Array:
-    return namespace(images).take(images, asarray_like(images, positions), axis=0)

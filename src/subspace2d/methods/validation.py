@@ -55,8 +55,8 @@ def check_images(
         images = _check_stack(
             X, shape, expected, shape[3:] if any_order else channels, color, stream
         )
-        first = namespace(images).zeros_like(read(images, slice(0, 1)))
-        validate_data(estimator, flatten(first), reset=reset, skip_check_array=True)
+        first = flatten(read(images, slice(0, 1)))
+        validate_data(estimator, first, reset=reset, skip_check_array=True)
     else:
         flat = _numeric(validate_data(estimator, X, reset=reset, ensure_all_finite=False))
         size = (*(expected or (1, flat.shape[1] // math.prod(channels))), *channels)

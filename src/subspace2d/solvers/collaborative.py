@@ -20,6 +20,7 @@ from subspace2d.core.arrays import (
     is_foreign,
     namespace,
     spans,
+    take_rows,
     to_numpy,
     zeros,
 )
@@ -84,10 +85,7 @@ class Gallery:
 
 def _padded(matrix: Array, positions: np.ndarray) -> Array:
     """These rows, and zeros for -1. A gallery row of zeros has no part in any code or cost."""
-    if is_foreign(matrix):
-        rows = namespace(matrix).take(matrix, asarray_like(matrix, positions.clip(0)), axis=0)
-    else:
-        rows = matrix[positions]  # NumPy's take would first copy a part of an array whole.
+    rows = take_rows(matrix, positions.clip(0))
     rows[asarray_like(matrix, positions < 0)] = 0
     return rows
 
