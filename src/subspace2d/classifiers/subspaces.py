@@ -56,7 +56,12 @@ class Panel(NamedTuple):
         Queries are feature matrices, or positions in the gallery for leave-one-out votes.
         """
         inside = isinstance(queries, np.ndarray)
-        dtype = members.precision(gallery, [] if inside else queries, self.metric)
+        origins = members.far_origins(gallery)
+        if origins and self.metric != "cosine":  # The other metrics do not depend on the origin.
+            gallery = list(map(np.subtract, gallery, origins))
+            queries = queries if inside else list(map(np.subtract, queries, origins))
+        probes = [] if inside else queries
+        dtype = np.float64 if origins else members.precision(gallery, probes, self.metric)
         asked = queries if inside else members.split(queries, draws, self.metric, None)
         count = max(min(self.n_neighbors, len(codes) - inside), 1)
         parts = members.split(gallery, draws, self.metric, dtype)

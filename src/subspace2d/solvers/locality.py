@@ -10,8 +10,19 @@ from subspace2d.core.eigen import generalised_eigh
 from subspace2d.core.moments import cross
 from subspace2d.solvers.criteria import roughness
 from subspace2d.solvers.iteration import squared_lengths
+from subspace2d.solvers.neighbors import typical_row
 
 _DISTANCES_AT_ONCE = 2**22
+_MOST_IMAGES = 25_000
+
+
+def require_graph_size(n_images: int) -> None:
+    """Refuse a graph of so many images that finding their neighbours would take minutes."""
+    if n_images > _MOST_IMAGES:
+        raise ValueError(
+            f"A graph of neighbours compares every pair of images, so its limit is "
+            f"{_MOST_IMAGES:,} training images; got {n_images:,}. Train on a sample of them."
+        )
 
 
 def nearest_neighbours(
@@ -20,7 +31,7 @@ def nearest_neighbours(
     """Each image's nearest others, and their squared distances: infinite across classes."""
     n = len(images)
     flat = images.reshape(n, -1)
-    flat = flat - flat[0]  # Whole pixel values stay whole, so both sides break ties alike.
+    flat = flat - typical_row(flat)  # Whole values stay whole, so both sides break ties alike.
     norms, count = squared_lengths(flat), min(n_neighbors, n - 1)
     nearest, lengths = np.empty((n, count), dtype=np.int64), np.empty((n, count))
     for span in spans(n, _DISTANCES_AT_ONCE // n):

@@ -9,10 +9,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from subspace2d.core.arrays import spans
+from subspace2d.core.arrays import flatten, spans
 from subspace2d.core.threads import ordered_map
 from subspace2d.solvers.member_search import searcher
-from subspace2d.solvers.neighbors import distances, highest, inverse_lengths
+from subspace2d.solvers.neighbors import distances, highest, inverse_lengths, typical_row
 
 Draws: TypeAlias = dict[str, np.ndarray]
 """For "left" and/or "right", the eigenvectors of each member: (members, d) positions."""
@@ -20,6 +20,7 @@ Draws: TypeAlias = dict[str, np.ndarray]
 _TILE = 512
 _BLOCK_SCORES = 2**17
 _SINGLE_FROM = 2**17
+_FAR = 10  # Times the spread. Inner products then lose two digits.
 _COMPILED_FROM = 5e7  # Fewer products are not worth the time that loading a kernel takes.
 
 
@@ -48,6 +49,21 @@ class Parts(NamedTuple):
         if len(values) == self.n_members:
             return values
         return values.reshape(self.n_members, -1, *values.shape[1:]).sum(axis=1)
+
+
+def far_origins(gallery: list[np.ndarray]) -> list[np.ndarray] | None:
+    """A typical matrix of each stack, if most features lie far from zero for their spread.
+
+    One outlier puts them there, by dragging the mean that was subtracted.
+    """
+    samples = [stack[:: max(len(stack) // 16, 1)] for stack in gallery]
+    origins = [typical_row(sample) for sample in samples]
+    for sample, origin in zip(samples, origins, strict=True):
+        with np.errstate(over="ignore"):
+            spread = np.median(np.linalg.norm(flatten(sample - origin), axis=1))
+            if np.linalg.norm(origin) > _FAR * spread:
+                return origins
+    return None
 
 
 def precision(gallery: list[np.ndarray], queries: list[np.ndarray], metric: str) -> type:

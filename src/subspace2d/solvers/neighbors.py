@@ -1,11 +1,25 @@
-"""Nearest neighbours at every number of features, from running sums."""
+"""Nearest neighbours at every number of features, from running sums.
+
+Inner products give distances quickly, but lose the digits of those that are tiny beside the
+vectors' lengths. A query whose neighbours lie so close is searched again, by differences.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from subspace2d.core.arrays import Array, cache_scale, namespace, spans, to_numpy, zeros
+from subspace2d.core.arrays import (
+    Array,
+    asarray_like,
+    cache_scale,
+    namespace,
+    spans,
+    take_rows,
+    to_numpy,
+    zeros,
+)
 from subspace2d.core.blas import add_product
 from subspace2d.core.compiled import compiled_sums
 from subspace2d.core.vectors import squared_distance
@@ -17,6 +31,7 @@ _FEWEST_QUERIES = 64
 _FEW_PAIRS = 0.2
 _CACHED_ROWS = 32
 _SLACK = 1e-9  # Far above rounding, so that a query's present neighbour is never dropped.
+_TOO_CLOSE = 1e-8  # A squared distance below this share of a squared length has few true digits.
 _COMPILED_FROM = 2e7  # Fewer products are not worth the time that loading a kernel takes.
 
 
@@ -58,6 +73,15 @@ def distances(queries: Array, gallery: Array) -> Array:
     return xp.sqrt(xp.abs(squares))
 
 
+def typical_row(rows: np.ndarray) -> np.ndarray:
+    """The median of a few rows: an origin near most of them, which no outlier drags away.
+
+    Its entries are those of the rows, so whole numbers stay whole when it is subtracted.
+    """
+    sample = rows[:: max(len(rows) // 16, 1)]
+    return np.sort(sample, axis=0)[len(sample) // 2]
+
+
 def nearest(
     gallery: Array,
     queries: Array,
@@ -84,6 +108,26 @@ def nearest(
     return positions
 
 
+def _close_calls(
+    scores: Array, best: np.ndarray, perfect: Array, margin: Array
+) -> tuple[np.ndarray, np.ndarray]:
+    """The queries whose neighbours rounding may have chosen, and the gallery rows in question.
+
+    Those are the queries whose ``best`` all score within a ``margin`` of a ``perfect`` match.
+    """
+    xp = namespace(scores)
+    last = xp.take_along_axis(scores, asarray_like(scores, best[:, -1:]), axis=1)[:, 0]
+    asked = np.flatnonzero(to_numpy(last > perfect - margin))
+    if not len(asked):
+        return asked, asked
+    in_reach = take_rows(scores, asked) >= take_rows(last - margin, asked)[:, None]
+    return asked, np.flatnonzero(to_numpy(xp.any(in_reach, axis=0)))
+
+
+def _rows(features: Array, positions: np.ndarray, width: int) -> np.ndarray:
+    return to_numpy(take_rows(features[:, :width], positions))
+
+
 def _euclidean(
     gallery: Array, queries: Array, widths: Sequence[int], count: int
 ) -> Iterator[np.ndarray]:
@@ -93,37 +137,52 @@ def _euclidean(
     present neighbour will be at the full width can never win.
     """
     xp, (n, _), m = namespace(gallery), gallery.shape, queries.shape[0]
-    total = zeros(gallery, (m, n))
+    total, lengths = zeros(gallery, (m, n)), zeros(gallery, (m,))
+
+    def by_differences(asked: np.ndarray, known: np.ndarray, width: int) -> np.ndarray:
+        gaps = cdist(_rows(queries, asked, width), _rows(gallery, known, width), "sqeuclidean")
+        return known[highest(-gaps, count)]
+
     # The two ways round differently, so only the problem may choose, or exact ties would wander.
     prunes = xp is np and count == 1 and m * n * widths[-1] >= _COMPILED_FROM
     for position, (start, stop) in enumerate(pairwise([0, *widths])):
-        block = gallery[:, start:stop]
-        add_product(total, queries[:, start:stop], block.mT)
+        block, asking = gallery[:, start:stop], queries[:, start:stop]
+        add_product(total, asking, block.mT)
         total -= xp.vecdot(block, block) / 2
-        yield (best := highest(total, count))
+        lengths += xp.vecdot(asking, asking)
+        best = highest(total, count)
+        asked, known = _close_calls(total, best, lengths / 2, _TOO_CLOSE * lengths)
+        if len(asked):
+            best[asked] = by_differences(asked, known, stop)
+        yield best
         if not (prunes and widths[position + 1 :]):
             continue
         # A few queries show cheaply whether it is time to ask of all.
-        squares, limits = _limits(gallery, queries[::16], best[::16, 0], stop, widths[-1])
-        alive = total[::16] >= (squares - limits)[:, None] / 2
-        if np.count_nonzero(alive) <= _FEW_PAIRS * alive.size:
-            squares, limits = _limits(gallery, queries, best[:, 0], stop, widths[-1])
-            cuts = np.array(widths[position:])
-            winners = np.zeros((len(cuts) - 1, m), np.intp)
-            least = np.full(winners.shape, np.finfo(float).max)
-            gallery, queries = (np.require(a, float, ["C", "W"]) for a in (gallery, queries))
-            _follow(gallery, queries, total, squares, limits, cuts, least, winners)
-            yield from winners[..., None]
-            return
+        limits = _limits(gallery, queries[::16], best[::16, 0], lengths[::16], widths[-1])
+        alive = total[::16] >= (lengths[::16] - limits)[:, None] / 2
+        if np.count_nonzero(alive) > _FEW_PAIRS * alive.size:
+            continue
+        limits = _limits(gallery, queries, best[:, 0], lengths, widths[-1])
+        alive = total[asked] >= (lengths - limits)[asked, None] / 2
+        cuts = np.array(widths[position:])
+        winners = np.zeros((len(cuts) - 1, m), np.intp)
+        least = np.full(winners.shape, np.finfo(float).max)
+        gallery, queries = (np.require(a, float, ["C", "W"]) for a in (gallery, queries))
+        _follow(gallery, queries, total, lengths, limits, cuts, least, winners)
+        known = np.flatnonzero(alive.any(axis=0))
+        for width, best in zip(cuts[1:], winners[..., None], strict=True):
+            if len(asked):
+                best[asked] = by_differences(asked, known, width)
+            yield best
+        return
 
 
 def _limits(
-    gallery: np.ndarray, queries: np.ndarray, best: np.ndarray, width: int, full: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each query's squared length at this width, and squared distance from its best at the full."""
-    squares = np.vecdot(queries[:, :width], queries[:, :width])
+    gallery: np.ndarray, queries: np.ndarray, best: np.ndarray, squares: np.ndarray, full: int
+) -> np.ndarray:
+    """Each query's squared distance from its best at the full width, with room for rounding."""
     gaps = gallery[best, :full] - queries[:, :full]
-    return squares, np.vecdot(gaps, gaps) * (1 + _SLACK) + squares * _SLACK
+    return np.vecdot(gaps, gaps) * (1 + _SLACK) + squares * _SLACK
 
 
 @compiled_sums
@@ -162,19 +221,44 @@ def _cosine(
     xp = namespace(gallery)
     total: Array = 0.0
     squares: Array = 0.0
+    query_squares: Array = 0.0
     for start, stop in pairwise([0, *widths]):
-        block = gallery[:, start:stop]
-        total += queries[:, start:stop] @ block.mT
+        block, asking = gallery[:, start:stop], queries[:, start:stop]
+        total += asking @ block.mT
         squares += xp.vecdot(block, block)
-        # With one feature all cosines are 1 or -1, and rounding must not break the ties.
-        yield highest(xp.sign(total) if stop == 1 else total * inverse_lengths(squares), count)
+        query_squares += xp.vecdot(asking, asking)
+        if stop == 1:  # All cosines are 1 or -1, and rounding must not break the ties.
+            yield highest(xp.sign(total), count)
+            continue
+        scores, lengths = total * inverse_lengths(squares), xp.sqrt(query_squares)
+        best = highest(scores, count)
+        asked, known = _close_calls(scores, best, lengths, _TOO_CLOSE * lengths)
+        if len(asked):
+            a, b = _unit(_rows(queries, asked, stop)), _unit(_rows(gallery, known, stop))
+            best[asked] = known[highest(-cdist(a, b, "sqeuclidean"), count)]
+        yield best
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows * inverse_lengths(np.vecdot(rows, rows))[:, None]
 
 
 def _columns(
     gallery: Array, queries: Array, widths: Sequence[int], count: int, cuts: Sequence[int]
 ) -> Iterator[np.ndarray]:
+    xp = namespace(gallery)
     total: Array = 0.0
-    for start, stop in pairwise([0, *cuts]):
-        total -= distances(queries[:, start:stop], gallery[:, start:stop])
-        if stop in widths:
-            yield highest(total, count)
+    lengths: Array = 0.0
+    columns = [slice(*ends) for ends in pairwise([0, *cuts])]
+    for number, column in enumerate(columns, start=1):
+        total -= distances(queries[:, column], gallery[:, column])
+        lengths += xp.linalg.vector_norm(queries[:, column], axis=1)
+        if column.stop not in widths:
+            continue
+        best = highest(total, count)
+        asked, known = _close_calls(total, best, 0.0, _TOO_CLOSE**0.5 * lengths)
+        if len(asked):
+            a, b = _rows(queries, asked, column.stop), _rows(gallery, known, column.stop)
+            gaps = sum(cdist(a[:, each], b[:, each]) for each in columns[:number])
+            best[asked] = known[highest(-gaps, count)]
+        yield best
