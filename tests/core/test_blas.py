@@ -1,11 +1,14 @@
 """The in-place routines against NumPy's expressions, for every layout of their arguments."""
 
+import ctypes
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from subspace2d.core import blas
 from subspace2d.core.blas import add_gram, add_product, cholesky, divide
 
 LAYOUTS = {
@@ -53,3 +56,10 @@ def test_mistakes_raise_errors_before_memory_is_touched():
         add_gram(np.broadcast_to(np.zeros((2, 2)), (2, 2)), np.ones((2, 4)))
     with pytest.raises(np.linalg.LinAlgError):
         cholesky(-np.eye(3))
+
+
+@pytest.mark.parametrize(("wide", "size"), [(False, 4), (True, 8)])
+def test_integers_are_as_wide_as_scipys_build_says(wide, size, monkeypatch):
+    build = {"Build Dependencies": {"blas": {"cython blas ilp64": wide}}}
+    monkeypatch.setattr(blas, "show_config", lambda mode: build)
+    assert ctypes.sizeof(blas._integer.__wrapped__()) == size

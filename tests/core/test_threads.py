@@ -8,15 +8,23 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import (
+    LibController,
+    OpenBLASController,
+    ThreadpoolController,
+    threadpool_info,
+    threadpool_limits,
+)
 
 import subspace2d as s2d
+from subspace2d.core import threads as threads_module
 from subspace2d.core.compiled import compiled
-from subspace2d.core.threads import ordered_map
+from subspace2d.core.threads import ordered_map, pinned_blas
 from subspace2d.solvers.iteration import Stop, run
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and folders")
@@ -78,10 +86,11 @@ def test_an_interrupt_waits_for_no_thread_and_stops_their_solvers():
     assert ended.wait(20)
 
 
-def test_blas_is_pinned_during_the_work_and_restored_after_an_error():
-    def threads():
-        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+def threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
+
+def test_blas_is_pinned_during_the_work_and_restored_after_an_error():
     with threadpool_limits(2, "blas"):
         before = threads()
         assert all(seen <= {1} for seen in ordered_map(lambda _: threads(), range(3), 2))
@@ -118,3 +127,50 @@ def test_loading_a_kernel_leaves_the_garbage_collector_as_it_was(setting):
         assert gc.isenabled() == (setting is gc.enable)
     finally:
         gc.enable()
+
+
+def overlap(look):
+    """Pin BLAS on two threads, of which the first to come is the first to go, and stays alive."""
+    with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        pins, seen = {first: pinned_blas(), second: pinned_blas()}, []
+        for thread, pin in pins.items():
+            thread.submit(pin.__enter__).result()
+        for thread, pin in pins.items():
+            seen.append(thread.submit(look).result())
+            thread.submit(pin.__exit__, None, None, None).result()
+        return seen, [thread.submit(look).result() for thread in pins]
+
+
+def test_a_process_wide_limit_is_restored_after_fits_on_two_threads():
+    limit = threadpool_limits(2, "blas")
+    OpenBLASController.clear_controlling_thread()
+    try:
+        before = threads()
+        during, after = overlap(threads)
+        assert all(seen <= {1} for seen in during) and after == [before] * 2
+    finally:
+        limit.restore_original_limits()
+
+
+def test_a_limit_for_each_thread_is_set_on_each(monkeypatch):
+    class Mkl(LibController):
+        user_api, internal_api, state = "blas", "mkl", threading.local()
+
+        def __init__(self):
+            self.prefix = self.filepath = self.version = "mkl"
+
+        def get_num_threads(self):
+            return getattr(self.state, "threads", 8)
+
+        def set_num_threads(self, number):
+            self.state.threads = number
+
+        def get_version(self):
+            return "1"
+
+    controller = ThreadpoolController()
+    controller.lib_controllers = [mkl := Mkl()]
+    monkeypatch.setattr(threads_module, "ThreadpoolController", lambda: controller)
+    monkeypatch.setattr(threads_module, "_loaded_blas", threads_module._loaded_blas.__wrapped__)
+    assert overlap(mkl.get_num_threads) == ([1, 1], [8, 8])
+    assert set(ordered_map(lambda _: mkl.get_num_threads(), range(4), 2)) == {1}

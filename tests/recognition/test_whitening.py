@@ -107,13 +107,14 @@ def test_blocks_act_as_one_array(lengths, seed):
     np.testing.assert_allclose(store.products(queries), queries @ whole.T, atol=1e-3)
 
 
-def test_the_integer_scan_is_the_plain_product_even_at_the_extremes(monkeypatch):
+def test_the_first_scan_and_later_ones_are_equal_and_right_even_at_the_extremes(monkeypatch):
     monkeypatch.setattr(templates, "_WORTH_COMPILING", 0)
-    monkeypatch.setattr(templates, "_scans", iter([1]))
+    monkeypatch.setattr(templates, "_scans", iter([0, 0, 1, 1]))
     rng = np.random.default_rng(0)
     rows = np.vstack([rng.integers(-127, 128, (9, 3104)), np.full(3104, 127)]).astype(np.int8)
     queries = np.vstack([rng.normal(size=3104), np.ones(3104)])
-    products = Templates([rows[:4], rows[4:]]).products(queries)
+    first, products = (Templates([rows[:4], rows[4:]]).products(queries) for _ in range(2))
+    np.testing.assert_array_equal(first, products)
     lengths = np.outer(*(np.linalg.norm(each, axis=1) for each in (queries, rows)))
     np.testing.assert_allclose(products / lengths, queries @ rows.T / lengths, atol=1e-4)
 

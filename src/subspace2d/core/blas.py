@@ -7,12 +7,12 @@ BLAS cannot address, take the plain expression.
 
 import ctypes
 from collections.abc import Callable
-from ctypes import byref, c_int
+from ctypes import byref
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import LowLevelCallable
+from scipy import LowLevelCallable, show_config
 from scipy.linalg import cython_blas, cython_lapack
 
 from subspace2d.core.arrays import Array, namespace
@@ -54,6 +54,13 @@ def _addressed(out: Array, *others: Array) -> list[_Matrix]:
 
 
 @cache
+def _integer() -> type[ctypes.c_int32] | type[ctypes.c_int64]:
+    """The integers that SciPy's BLAS takes. From SciPy 1.18, a build may have wide ones."""
+    blas = show_config(mode="dicts")["Build Dependencies"]["blas"]
+    return ctypes.c_int64 if blas.get("cython blas ilp64") else ctypes.c_int32
+
+
+@cache
 def _routine(name: str, n_arguments: int) -> Callable[..., None]:
     routine = LowLevelCallable.from_cython(cython_lapack if "potrf" in name else cython_blas, name)
     address = _pointer(routine.function, routine.signature.encode())
@@ -66,9 +73,9 @@ def _call(name: str, dtype: np.dtype, *arguments: object) -> None:
     values: list[object] = []
     for argument in arguments:
         if isinstance(argument, _Matrix):
-            values += [argument.address, byref(c_int(argument.step))]
+            values += [argument.address, byref(_integer()(argument.step))]
         elif isinstance(argument, int):
-            values.append(byref(c_int(argument)))
+            values.append(byref(_integer()(argument)))
         else:
             values.append(byref(real(argument)) if isinstance(argument, float) else argument)
     _routine(prefix + name, len(values))(*values)
@@ -109,7 +116,7 @@ def cholesky(gram: Array) -> Array:
     _require_shape(gram, gram.shape[0], gram.shape[0])
     if not (matrices := _addressed(gram)):
         return namespace(gram).linalg.cholesky(gram.mT).mT
-    failed = c_int()
+    failed = _integer()()
     _call("potrf", gram.dtype, matrices[0].upper, len(gram), matrices[0], byref(failed))
     if failed.value:
         raise np.linalg.LinAlgError("Matrix is not positive definite")

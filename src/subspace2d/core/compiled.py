@@ -9,13 +9,15 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, wraps
-from threading import Lock, local
+from functools import wraps
+from threading import local
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from subspace2d.core.source import source_digest
+from subspace2d.core.threads import fork_safe_lock
 from subspace2d.core.vectors import BYTES
 
 if TYPE_CHECKING:
@@ -26,7 +28,7 @@ Result = TypeVar("Result")
 
 _FINITE = {"nnan", "ninf", "nsz"}
 
-_lock, _waits = Lock(), local()
+_lock, _waits = fork_safe_lock(), local()
 _subroutines: list[Callable[..., object]] = []
 _loaded: set[Callable[..., object]] = set()
 
@@ -62,38 +64,80 @@ def _without_collection() -> Iterator[None]:
             gc.enable()
 
 
+@contextmanager
+def _with_compiler() -> Iterator[None]:
+    """Compile even under NUMBA_DISABLE_JIT, which is set to debug other code.
+
+    As Python, the kernels would turn a comparison of seconds into one of hours.
+    """
+    from numba import config
+
+    settings = vars(config)
+    was_disabled, settings["DISABLE_JIT"] = settings["DISABLE_JIT"], 0
+    try:
+        yield
+    finally:
+        settings["DISABLE_JIT"] = was_disabled
+
+
 def _on_first_call(
     function: Callable[Arguments, Result], liberties: set[str]
 ) -> Callable[Arguments, Result]:
-    options = {"error_model": "numpy", "fastmath": liberties, "nogil": True}
-
-    @cache
-    def load() -> "Dispatcher":
-        from numba import njit
-        from numba.extending import register_jitable
-
-        from subspace2d.core import instructions  # noqa: F401  Teaches Numba the vectors.
-
-        while _subroutines:
-            register_jitable(error_model="numpy")(_subroutines.pop())
-        try:
-            return njit(function, cache=True, **options)  # type: ignore[call-overload, unused-ignore]
-        except RuntimeError:  # No folder that could hold the cache is writable.
-            return njit(function, **options)  # type: ignore[call-overload, unused-ignore]
+    kernels: dict[tuple[object, ...], Callable[Arguments, Result]] = {}
 
     @wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        if call not in _loaded:
+        types = tuple(map(_type_of, args))
+        if types not in kernels:
             start = time.perf_counter()
-            with _lock, _without_collection():
-                from numba import typeof
-
-                load().compile(tuple(map(typeof, args)))
+            with _lock, _without_collection(), _with_compiler():
+                if types not in kernels:
+                    kernels[types] = _compile(function, liberties, args)
                 _loaded.add(call)
             _waits.seconds = getattr(_waits, "seconds", 0.0) + time.perf_counter() - start
-        return load()(*args, **kwargs)
+        return kernels[types](*args, **kwargs)
 
     return call
+
+
+def _type_of(value: object) -> object:
+    """What tells apart the arguments that need different machine code. Numba's own is slow."""
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        return value.dtype, value.ndim, flags.c_contiguous, flags.writeable
+    return type(value)
+
+
+def _compile(
+    function: Callable[Arguments, Result], liberties: set[str], arguments: tuple[object, ...]
+) -> Callable[Arguments, Result]:
+    """The machine code for these arguments: from the cache on disk if that works, or else anew."""
+    import numba
+    from numba.extending import register_jitable
+
+    from subspace2d.core import instructions  # noqa: F401  Teaches Numba the vectors.
+
+    while _subroutines:
+        register_jitable(error_model="numpy")(_subroutines.pop())
+    # Numba watches only a kernel's own file, but names its cache after the function.
+    function.__qualname__ = f"{function.__name__}_{source_digest()[:16]}"
+
+    def jit(*, cache: bool) -> "Dispatcher":
+        options = {"error_model": "numpy", "fastmath": liberties, "nogil": True}
+        return numba.njit(function, cache=cache, **options)  # type: ignore[call-overload, unused-ignore]
+
+    signature = tuple(map(numba.typeof, arguments))
+    try:
+        kernel = jit(cache=True)
+        try:
+            kernel.compile(signature)
+        except Exception:  # A damaged file raises nearly anything.
+            kernel.recompile()  # This starts the cache again.
+            kernel.compile(signature)
+    except (OSError, RuntimeError):  # The disk is full, or no folder can be written.
+        kernel = jit(cache=False)
+        kernel.compile(signature)
+    return kernel
 
 
 def clock() -> float:

@@ -1,5 +1,6 @@
 """Run pieces of work on threads, with results that do not depend on their number."""
 
+import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -7,17 +8,27 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from numbers import Integral
-from threading import Event, Lock, local
-from typing import TypeVar
+from threading import Event, RLock, local
+from typing import NamedTuple, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_lock = Lock()
-_pins: list[ThreadpoolController] = []
-_limits = ExitStack()
+
+def fork_safe_lock() -> RLock:
+    """A lock that a fork waits for, as the child would lack the thread that could release it."""
+    lock = RLock()
+    if hasattr(os, "register_at_fork"):
+        release = lock.release
+        os.register_at_fork(before=lock.acquire, after_in_parent=release, after_in_child=release)
+    return lock
+
+
+_lock = fork_safe_lock()
+_pins: list["_Blas"] = []
+_restores = ExitStack()
 _worker = local()
 
 
@@ -34,27 +45,46 @@ def thread_count(n_jobs: int | None) -> int:
     return max(cpu_count() + 1 + int(n_jobs), 1)
 
 
+class _Blas(NamedTuple):
+    """The BLAS libraries that are loaded, by how far a limit on their threads reaches."""
+
+    process_wide: ThreadpoolController
+    per_thread: ThreadpoolController
+
+
 @cache
-def _controller(with_scipy: bool) -> ThreadpoolController:
-    """The BLAS libraries that are loaded. SciPy brings its own, so its import needs a new look."""
-    return ThreadpoolController()
+def _loaded_blas(with_scipy: bool) -> _Blas:
+    """SciPy brings a BLAS of its own, so its import needs a new look."""
+    blas = ThreadpoolController().select(user_api="blas")
+    per_thread = blas.select(internal_api="mkl", threading_layer="openmp")
+    others = [each["filepath"] for each in blas.info() if each not in per_thread.info()]
+    return _Blas(blas.select(filepath=others), per_thread)
 
 
 @contextmanager
 def pinned_blas() -> Iterator[None]:
-    """Hold BLAS to one thread. The setting is global, so the last to leave restores it."""
+    """Hold BLAS to one thread.
+
+    A thread sets and restores its own limit. The first to come sets one that is process-wide,
+    and the last to leave restores that.
+    """
     with _lock:
-        controller = _controller("scipy.linalg" in sys.modules)
-        if controller not in _pins:
-            _limits.enter_context(controller.limit(limits=1, user_api="blas"))
-        _pins.append(controller)
+        blas = _loaded_blas("scipy.linalg" in sys.modules)
+        if blas not in _pins:
+            _restores.callback(blas.process_wide.limit(limits=1).restore_original_limits)
+        _pins.append(blas)
+    own_limit = blas.per_thread.limit(limits=1)
     try:
         yield
     finally:
+        own_limit.restore_original_limits()
         with _lock:
-            _pins.remove(controller)
+            _pins.remove(blas)
             if not _pins:
-                _limits.close()
+                # OpenBLAS heeds only the thread that set its limit, until that is cleared.
+                OpenBLASController.clear_controlling_thread(force=True)
+                _restores.close()
+                OpenBLASController.clear_controlling_thread()
 
 
 def stop_if_cancelled() -> None:

@@ -78,24 +78,30 @@ class Templates:
 
     def products(self, queries: NDArray[np.floating]) -> NDArray[np.float32]:
         """Return each query's inner product with each template, without a copy of them all."""
-        if len(queries) in (1, 2) and self._is_worth_compiling():
+        if len(queries) in (1, 2) and self._is_large():
             return np.stack([self._scan(query) for query in queries])
         result = np.empty((len(queries), len(self)), np.float32)
         for span, piece in self.pieces(_CACHED_VALUES if len(queries) < 8 else _PRODUCT_VALUES):
             result[:, span] = queries @ piece.astype(np.float32, copy=False).T
         return result
 
-    def _is_worth_compiling(self) -> bool:
-        """A process's first search is left to NumPy, as it may be the only one."""
+    def _is_large(self) -> bool:
         first = self.blocks[0]
-        is_large = first.dtype == np.int8 and len(self) * first.shape[1] > _WORTH_COMPILING
-        return is_large and next(_scans) > 0
+        return first.dtype == np.int8 and len(self) * first.shape[1] > _WORTH_COMPILING
 
     def _scan(self, query: NDArray[np.floating]) -> NDArray[np.float32]:
-        """Use integers, at the speed of memory. The query has 16 bits, and no sum can overflow."""
+        """Use integers, at the speed of memory. The query has 16 bits, and no sum can overflow.
+
+        A process's first search may be its only one, so it is left to NumPy. Both are exact.
+        """
         sizes = np.abs(query, dtype=float)
         step = max(sizes.max() / 32_000, sizes.sum() / 16_000_000) or 1.0
         rounded, sums = (query / step).round().astype(np.int16), np.empty(len(self), np.int32)
-        for span, block in self._spanned():
-            _byte_products(block, rounded, sums[span])
+        if next(_scans) == 0:
+            wide = rounded.astype(float)
+            for span, piece in self.pieces(_CACHED_VALUES):
+                sums[span] = piece.astype(float) @ wide
+        else:
+            for span, block in self._spanned():
+                _byte_products(block, rounded, sums[span])
         return np.multiply(sums, step, dtype=np.float32, casting="unsafe")
