@@ -9,7 +9,7 @@ ROOT = Path(subspace2d.__file__).parent
 FLOORS = [
     ["core"],
     ["solvers"],
-    ["registry"],
+    ["registry", "plugin_files"],
     ["datasets", "persistence"],
     ["methods"],
     ["classifiers"],

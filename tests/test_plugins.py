@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import RidgeClassifier
 
 import subspace2d as s2d
-from subspace2d import registry
+from subspace2d import plugin_files, registry
 from subspace2d.core.schemes import SCHEMES
 
 METHOD = """\
@@ -57,7 +57,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.fixture(autouse=True)
 def own_registry(monkeypatch):
     monkeypatch.setattr(registry, "_registered", {})
-    monkeypatch.setattr(registry, "plugin_modules", {})
+    plugin_files.plugin_modules.clear()
     registry._load_installed.cache_clear()
     yield
     registry._load_installed.cache_clear()
@@ -177,7 +177,7 @@ def test_a_plugin_file_serves_every_command(cli, data, tmp_path, monkeypatch):
     assert cli("train", "data.npz", "--method", "mine", "-o", "m.s2d", *plugin).status == 0
 
     registry._registered.clear()
-    registry.plugin_modules.clear()
+    plugin_files.plugin_modules.clear()
     assert "needs the plug-in 'mine', from my method.py" in cli("evaluate", "m.s2d", "data.npz").err
     assert cli("evaluate", "m.s2d", "data.npz", *plugin).status == 0
     assert "--plugin" in cli("compare", "--help").out
@@ -196,7 +196,7 @@ def test_a_broken_plugin_file_is_named_with_its_line(cli, tmp_path):
 def test_an_edited_plugin_is_run_and_computed_again(method, data, tmp_path):
     def scores(source, folder):
         (tmp_path / "p.py").write_text(f'{source}s2d.register("mine", MedianCentred2D)')
-        registry.load_plugin(tmp_path / "p.py")
+        plugin_files.load_plugins([tmp_path / "p.py"])
         result = s2d.compare(*data, method, "nn", n_components=1, cv="first:2", checkpoint=folder)
         return result.predictions[method, "nn"][0].tolist()
 

@@ -3,20 +3,18 @@
 import ast
 import difflib
 import re
-import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
-from os import PathLike
-from pathlib import Path
-from traceback import extract_tb
 from types import ModuleType
 from typing import TypeVar
 
 from sklearn.base import BaseEstimator, clone
+
+from subspace2d.core.parameters import check_flags
 
 Estimator = TypeVar("Estimator", bound=BaseEstimator)
 
@@ -58,8 +56,6 @@ class Entry:
 
 
 _registered: dict[str, Entry] = {}
-plugin_modules: dict[Path, ModuleType] = {}
-"""The plug-in files that have been run. Another process cannot import these by name."""
 
 
 @cache
@@ -120,33 +116,6 @@ def _load_installed() -> None:
                 register(point.name, target)
         except Exception as error:  # One broken package must not stop the others.
             warnings.warn(f"The plug-in {point.name!r} failed to load: {error!r}", stacklevel=2)
-
-
-def load_plugin(path: str | PathLike[str]) -> None:
-    """Run a Python file, so that it can call `register`. It runs again only once it has changed."""
-    file = Path(path).expanduser().resolve()
-    if not (file.is_file() and file.suffix == ".py"):
-        raise ValueError(f"The plug-in {path} is not a Python file (.py) that exists.")
-    source = file.read_bytes()
-    if getattr(plugin_modules.get(file), "__source__", None) == source:
-        return
-    name = "subspace2d_plugin_" + re.sub(r"\W", "_", file.stem)
-    module = sys.modules[name] = plugin_modules[file] = ModuleType(name)
-    module.__file__ = str(file)
-    if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))  # Like a script, it may import the files asarray_like it.
-    try:
-        exec(compile(source, file, "exec"), vars(module))
-    except Exception as error:
-        cause = f"{type(error).__name__}: {error}{place_in_plugin(error)}"
-        raise ValueError(f"The plug-in {path} failed: {cause}") from error
-    vars(module)["__source__"] = source
-
-
-def place_in_plugin(error: Exception) -> str:
-    """The last line of a plug-in file that led to an error, in brackets, if there is one."""
-    frames = [f for f in extract_tb(error.__traceback__) if Path(f.filename) in plugin_modules]
-    return f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
 
 
 def _all() -> Iterator[Entry]:
@@ -237,6 +206,11 @@ def parameter(estimator: BaseEstimator, name: str, key: str) -> str:
 def configure(estimator: Estimator, name: str, settings: Mapping[str, object]) -> Estimator:
     """An unfitted copy with these settings."""
     parameters = {parameter(estimator, name, key): value for key, value in settings.items()}
+    present = estimator.get_params() if parameters else {}
+    for key, value in parameters.items():
+        # A user's estimator may not check, and would take any word for true.
+        if isinstance(present[key], bool) and isinstance(value, str):
+            check_flags(**{key: value})
     return clone(estimator).set_params(**parameters)
 
 

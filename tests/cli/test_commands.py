@@ -4,6 +4,7 @@ import csv
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -150,3 +151,11 @@ def test_train_takes_a_share_or_a_pair(cli, folder, tmp_path):
         flags = ["--method", "db2dpca", "--components", text, "--overwrite"]
         assert cli("train", folder, "-o", tmp_path / "m.s2d", *flags).status == 0
         assert s2d.load(tmp_path / "m.s2d").n_components == count
+
+
+@pytest.mark.parametrize("error", [KeyError("odd"), EOFError(), SystemExit("odd"), MemoryError()])
+def test_no_unexpected_error_has_the_status_of_no_match(error, cli, monkeypatch):
+    monkeypatch.setattr("subspace2d.cli.compare.read_data", Mock(side_effect=error))
+    done = cli("compare")
+    assert done.status == 2
+    assert ("--size" if isinstance(error, MemoryError) else type(error).__name__) in done.err

@@ -76,8 +76,9 @@ def test_edited_code_is_run_again(edit, data, tmp_path, computed):
         return result.scores["Mine", "nn"].mean()
 
     assert score(SOURCE.replace(edit, edit[:-1] + "0")) < 0.5
-    assert score(SOURCE) == 1 and computed
-    assert score("# A comment changes nothing.\n" + SOURCE) == 1 and not computed
+    assert score(SOURCE) == 1 and len(computed) == 2
+    assert score("# A comment changes nothing.\n" + SOURCE) == 1
+    assert [cell.split for cell in computed] == [0]
 
 
 def test_functions_inside_other_estimators_count():
@@ -105,10 +106,6 @@ def test_ordinary_code_has_a_fingerprint_that_follows_its_edits(source):
         return fingerprint(names["f"])
 
     assert None is not digest(1) == digest(1) != digest(2)
-
-
-def test_code_that_hides_what_it_reads_has_none():
-    assert fingerprint(lambda name: globals()[name]) is None
 
 
 def test_code_that_cannot_be_read_is_not_reused(data, tmp_path, computed):

@@ -66,11 +66,16 @@ def test_the_command_takes_an_address_and_reports_a_workers_error(client, cli):
     assert failed.status == 2 and "more than the training images" in failed.err
 
 
-def test_a_cluster_runs_an_experiment_with_a_plugin_file(client, tmp_path, monkeypatch):
+def test_a_cluster_runs_an_experiment_with_a_plugin_file_and_its_helper(
+    client, tmp_path, monkeypatch
+):
     monkeypatch.setattr("subspace2d.registry._registered", {})
     (plugin := tmp_path / "mine.py").write_text(
-        "import subspace2d as s2d\nclass Mine(s2d.PCA2D): pass\ns2d.register('mine', Mine)"
+        "import subspace2d as s2d\nimport beside\n"
+        "class Mine(s2d.PCA2D):\n    def transform(self, X):\n"
+        "        return beside.halved(super().transform(X))\ns2d.register('mine', Mine)"
     )
+    (tmp_path / "beside.py").write_text("def halved(X):\n    return X / 2")
     options = {"cv": "per-class:3x2", "components": 2, "plugins": [plugin]}
     experiment = s2d.Experiment({"Digits": "digits"}, ["mine"], ["nn"], **options)
     assert experiment.run(scheduler=client.cluster).table() == experiment.run().table()

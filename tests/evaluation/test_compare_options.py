@@ -1,6 +1,7 @@
 """Grids for each method, tuning, scoring, damage and times."""
 
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -192,3 +193,33 @@ def test_the_command_takes_grids_and_tuning(cli):
         "2dlda": True,
     }
     assert (done["paired_tests"][0]["method"], done["settings"]["scoring"]) == ("2dlda", "f1_macro")
+
+
+def test_an_axis_of_channels_is_dropped_or_named(make_images):
+    X, y = make_images(noise=90)
+    options = {"n_components": 2, "cv": 2}
+    expected = s2d.compare(X, y, "2dpca", "nn", **options).summary()
+    for images in (X[:, None], X[..., None]):
+        assert s2d.compare(images, y, "2dpca", "nn", **options).summary() == expected
+    with pytest.raises(ValueError, match=r"moveaxis\(X, 1, -1\)"):
+        s2d.compare(np.stack([X] * 3, axis=1), y, "2dpca", "nn", **options)
+    with pytest.raises(ValueError, match=r"X\[:, 0\]"):
+        s2d.PCA2D().fit(X[:, None])
+
+
+@pytest.mark.parametrize(
+    "method", ["lpp", "npe", "tsa", "2dlpp", "rs-2dpca:n_estimators=100000000"]
+)
+def test_a_job_past_a_limit_is_refused_before_any_work(method):
+    X, y = np.random.default_rng(0).random((60_000, 3, 2)), np.arange(60_000) % 2
+    with pytest.raises(ValueError, match=r"limit is 25,000|from 1 to 10000"):
+        s2d.compare(X, y, method, "nn", cv=2, progress=lambda *_: pytest.fail("It began."))
+    with pytest.raises(ValueError, match=r"limit is 25,000|from 1 to 10000"):
+        s2d.make_method(method).fit(X, y)
+
+
+def test_photographs_too_large_for_memory_are_refused_before_any_work(monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=2**28))
+    X, y = np.random.default_rng(0).integers(256, size=(9, 1200, 900), dtype="u1"), np.arange(9) % 3
+    with pytest.raises(MemoryError, match=r"size \(--size\)"):
+        s2d.compare(X, y, progress=lambda *_: pytest.fail("It began."))

@@ -4,6 +4,8 @@ from itertools import permutations, product
 
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from scipy import stats
 
 from subspace2d.evaluation import ranks
@@ -41,7 +43,9 @@ def test_they_agree_with_scipy(shape, digits):
     assert len(pairs) == k * (k - 1) / 2
     for pair in pairs:
         a, b = (table[:, "abcde".index(pair[name])] for name in ("method", "other_method"))
-        assert pair["p_value"] == pytest.approx(stats.wilcoxon((a - b).round(12)).pvalue)
+        asymptotic = n > 13 and digits == 1  # SciPy's, with ties.
+        expected = stats.wilcoxon((a - b).round(12)).pvalue
+        assert pair["p_value"] == pytest.approx(expected, abs=0.02 if asymptotic else None)
         assert [pair["wins"], pair["ties"], pair["losses"]] == [*map(sum, (a > b, a == b, a < b))]
 
 
@@ -67,3 +71,13 @@ def test_equal_methods_do_not_differ():
 def test_an_unusable_table_is_refused(table):
     with pytest.raises(ValueError, match="data set"):
         ranks.friedman(table)
+
+
+@given(st.lists(st.integers(-3, 3), min_size=2, max_size=14))
+@example([1] * 11 + [-1] * 3)
+def test_wilcoxons_p_counts_every_choice_of_signs(gaps):
+    (test,) = ranks.wilcoxon_holm(np.column_stack([gaps, np.zeros(len(gaps))]), "ab")
+    gaps = np.array([gap for gap in gaps if gap])
+    sizes = stats.rankdata(np.abs(gaps))
+    sums = np.array([*product((-1, 1), repeat=len(gaps))]) @ sizes
+    assert test["p_value"] == pytest.approx(np.mean(np.abs(sums) >= abs(np.sign(gaps) @ sizes)))

@@ -100,3 +100,14 @@ def test_corruption_hits_its_share_and_area_with_the_extreme_values(kind, shape)
     assert len(hit) == 10 and hit.mean() == pytest.approx(0.25, abs=0.03)
     assert set(damaged[damaged != images]) == {10, 200}
     assert (hit.any(axis=1).sum(axis=1).max() == 6) == (kind == "block")
+
+
+def test_positions_as_matlab_saves_them(make_images):
+    X, y = make_images()
+    train, test = np.arange(0, 12, 2), np.arange(1, 12, 2)
+    result = s2d.compare(X, y, "pca", "nn", n_components=2, cv=[(train[:, None], 1.0 * test[None])])
+    assert [part.tolist() for part in result.splits[0]] == [train.tolist(), test.tolist()]
+    with pytest.raises(ValueError, match="count from 1"):
+        s2d.compare(X, y, cv=[(train[:, None] + 1, test[:, None] + 1)])
+    with pytest.raises(ValueError, match=r"cv=\[\(train, test\)\]"):
+        s2d.compare(X, y, cv=(train, test))

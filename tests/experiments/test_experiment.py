@@ -243,3 +243,26 @@ def test_the_example_runs_and_replaces_only_its_own_report(cli, tmp_path, monkey
     assert first.status == 0 and "DB2DLDA" in first.out
     assert cli("run", "study.toml", "--out", "out").out == first.out
     assert len(s2d.load_results("out")) == 3
+
+
+@pytest.mark.parametrize(
+    ("table", "key", "value"),
+    [
+        *(("data", key, "false") for key in ("equalize", "color", "tensor", "transpose")),
+        *(("data", key, 1) for key in ("skip_unreadable", "variable", "label_pattern", "exclude")),
+        *(("data", key, 1) for key in ("citation", "bibtex", "groups", "group_pattern", "labels")),
+        *(("data", "sample_axis", value) for value in ("0", 0.0, False)),
+        *(("data", "size", value) for value in ("8x8", [True, True])),
+        ("method", "center", "false"),
+        ("method", "title", 3),
+        ("method", "components", True),
+        *(("top", key, "1") for key in ("select", "seed")),
+        *(("top", key, True) for key in ("ours", "cv", "corrupt", "scoring", "plugins")),
+    ],
+)
+def test_a_key_of_the_wrong_type_is_refused_by_name(table, key, value):
+    tables = {"data": {"source": "digits"}, "method": {}, "top": {}}
+    tables[table][key] = value
+    experiment = s2d.Experiment({"A": tables["data"]}, {"2dpca": tables["method"]}, **tables["top"])
+    with pytest.raises(ValueError, match=key):
+        experiment.run()

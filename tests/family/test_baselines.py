@@ -8,7 +8,7 @@ from scipy import linalg
 from scipy.optimize import nnls
 from scipy.signal import correlate2d
 from scipy.spatial.distance import cdist, pdist
-from sklearn import decomposition
+from sklearn import config_context, decomposition
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.svm import SVC
 
@@ -202,3 +202,13 @@ def test_the_rbf_machine_is_scikit_learns(classes, make_images):
 def test_lda_names_the_cause_where_no_class_varies(data):
     with pytest.raises(ValueError, match="samples differ"):
         s2d.make_method("lda").fit(data[0][9 * data[1]], data[1])
+
+
+@pytest.mark.parametrize("name", ["kda", "kpca", "lda", "nmf"])
+def test_methods_built_on_scikit_learns_work_with_pandas_output(name, make_images):
+    X, y = make_images(each=6)
+    model = s2d.make_method(name, n_components=2)
+    model.set_params(**dict.fromkeys({"random_state"} & model.get_params().keys(), 0))
+    expected = model.fit_transform(X, y)
+    with config_context(transform_output="pandas"):
+        np.testing.assert_allclose(model.fit_transform(X, y).to_numpy(), expected)

@@ -1,11 +1,13 @@
 """train, identify, verify, enroll, remove, info and evaluate, on folders of files."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor, wait
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -250,3 +252,49 @@ def test_two_enrolls_at_once_lose_nothing(shelf, model):
         first.communicate("\n")
         assert (first.returncode, second.result()) == (0, 0)
     assert people(model) == {*NAMES, *STRANGERS}
+
+
+def test_a_stream_keeps_the_last_good_model_and_reads_quoted_paths(cli, shelf, model, monkeypatch):
+    probe, whole = shelf / "probes/7/3.png", model.read_bytes()
+
+    def lines():
+        yield f'"{probe}"\r\n'.encode()
+        model.write_bytes(whole[:100])
+        yield f"'{probe}' \n".encode()
+        model.unlink()
+        yield f"{probe}\n".encode()
+        model.write_bytes(whole)
+        s2d.save(s2d.load(model).remove("7"), model)
+        yield f"{probe}\n".encode()
+
+    monkeypatch.setattr("sys.stdin", SimpleNamespace(buffer=lines()))
+    done = cli("identify", model, "-", "--json")
+    answers = [json.loads(line)["candidates"][0]["label"] for line in done.out.splitlines()]
+    assert answers[:3] == ["7"] * 3 and answers[3] != "7"
+    assert "last good model" in done.err
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+def test_new_models_and_all_exports_are_private(cli, model, tmp_path):
+    new, graph, umask = tmp_path / "new.s2d", tmp_path / "m.onnx", os.umask(0o022)
+    try:
+        s2d.save(s2d.load(model), new)
+        graph.touch()
+        files = cli("export", new, "-o", graph, "--overwrite", "--json").json()["files"]
+    finally:
+        os.umask(umask)
+    assert [os.stat(file).st_mode & 0o777 for file in (new, *files)] == [0o600] * 4  # noqa: PTH116
+    new.chmod(0o640)
+    s2d.save(s2d.load(model), new)
+    assert new.stat().st_mode & 0o777 == 0o640
+
+
+def test_what_a_killed_export_left_is_swept_and_a_running_ones_is_not(cli, model, tmp_path):
+    command = ["export", model, "-o", tmp_path / "m.onnx", "--overwrite"]
+    pausing = PAUSING.replace("write_array", "write_array_header_1_0")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", pausing, *command], **pipes) as process:
+        assert process.stdout.readline() == "writing\n"
+        assert cli(*command).status == 0 and len(list(tmp_path.glob("*.tmp"))) == 3
+        process.kill()
+    assert cli(*command).status == 0 and not list(tmp_path.glob("*.tmp"))

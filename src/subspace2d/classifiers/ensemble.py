@@ -23,6 +23,7 @@ from subspace2d.registry import make_method
 from subspace2d.solvers import voting
 from subspace2d.solvers.neighbors import METRICS
 
+_MOST_MEMBERS = 10_000
 _MOST_SCORED = 2500
 """So many images tell the members apart, and keep the time of a fit in step with n."""
 
@@ -39,7 +40,7 @@ class RandomSubspace2D(StackClassifier):
     method : str or estimator, default="r2dlda"
         A nested method, with an ordered basis, in the right, left, bilateral or direct scheme.
     n_estimators : int, default=50
-        The number of members, T.
+        The number of members, T: at most 10,000.
     n_components : int, pair, "auto" or None, default=None
         How many eigenvectors a member draws on each side, d. None is 5, or all there are if
         fewer. "auto" is the number at which the members' errors have the greatest entropy.
@@ -121,7 +122,7 @@ class RandomSubspace2D(StackClassifier):
         self.n_jobs = n_jobs
 
     def _check_parameters(self) -> None:
-        check_number("n_estimators", self.n_estimators, 1, whole=True)
+        check_number("n_estimators", self.n_estimators, 1, _MOST_MEMBERS, whole=True)
         check_number("n_neighbors", self.n_neighbors, 1, whole=True)
         check_choice("metric", self.metric, METRICS)
         check_choice("weighting", self.weighting, voting.WEIGHTINGS)

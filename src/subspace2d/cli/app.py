@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,10 +12,11 @@ from typing import Annotated, Any
 from cyclopts import App, CycloptsError, Parameter
 
 from subspace2d import __version__
-from subspace2d.cli.interrupt import exit_on_interrupt
+from subspace2d.cli.interrupt import INTERRUPTED, exit_on_interrupt
 from subspace2d.cli.terminal import note
+from subspace2d.core.memory import NoRoomError
 
-BAD_INPUT = 2
+FAILED = 2
 BROKEN_PIPE = 141
 
 _COMMANDS = {
@@ -63,10 +65,10 @@ def _launch(
     plugin
         A Python file that registers your own methods or classifiers. Repeat it for several.
     """
-    for path in plugin or ():
-        from subspace2d.registry import load_plugin
+    if plugin:
+        from subspace2d.plugin_files import load_plugins
 
-        load_plugin(path)
+        load_plugins(plugin)
     return app(tokens, print_error=False, exit_on_error=False, end_of_options_delimiter="--")
 
 
@@ -85,6 +87,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return BROKEN_PIPE
-        except (CycloptsError, ValueError, OSError, MemoryError, ImportError) as error:
-            note(f"error: {' '.join(str(error).splitlines())}")
-            return BAD_INPUT
+        except MemoryError as error:
+            note(f"error: {_one_line(error) or 'Out of memory.'}{_memory_remedy(error)}")
+        except (CycloptsError, ValueError, OSError, ImportError) as error:
+            note(f"error: {_one_line(error) or type(error).__name__}")
+        except (Exception, SystemExit) as error:  # Python would exit with 1, which is "no match".
+            if isinstance(error, SystemExit) and error.code in (0, None, INTERRUPTED):
+                raise
+            for line in traceback.format_exc().splitlines():
+                note(line)
+        return FAILED
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).splitlines())
+
+
+def _memory_remedy(error: MemoryError) -> str:
+    """What to do about an allocation that no check foresaw. Our own refusals have a remedy."""
+    return "" if isinstance(error, NoRoomError) else " Shrink the images with --size, or use fewer."

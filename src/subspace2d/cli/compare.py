@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from subspace2d.cli.data import DataOptions, read_data
 from subspace2d.cli.options import Flag, Folder, parse_grids, parse_names, parse_tuning
-from subspace2d.cli.reporting import describe, open_folder, publish, show
+from subspace2d.cli.reporting import describe, note_reuse, open_folder, publish, show
 from subspace2d.cli.terminal import print_json, progress_bar
 
 
@@ -87,44 +87,46 @@ def compare(
         Print the results as JSON.
     """
     counts = parse_grids(components)
-    folder = open_folder(out, overwrite)
-    dataset = read_data(data, options)
+    with open_folder(out, overwrite) as folder:
+        dataset = read_data(data, options)
 
-    from subspace2d.evaluation.compare import compare as run
-    from subspace2d.report import findings
+        from subspace2d.evaluation.compare import compare as run
+        from subspace2d.report import findings
 
-    with progress_bar("Comparing") as progress:
-        result = run(
-            dataset.images,
-            dataset.labels,
-            parse_names(methods),
-            parse_names(classifiers),
-            n_components=counts,
-            cv=cv,
-            groups=_read_groups(data, options or DataOptions(), groups, group_pattern),
-            select=select,
-            tune=parse_tuning(tune),
-            scoring=scoring,
-            ours=ours,
-            corrupt=corrupt,
-            tensor=bool(dataset.preprocessing.get("tensor")),
-            random_state=seed,
-            n_jobs=jobs,
-            scheduler=scheduler,
-            device=device,
-            checkpoint=folder.checkpoints if folder else None,
-            progress=progress,
-        )
-    result.settings |= describe(data, dataset)
-    try:
-        if as_json:
-            tests = {"summary": result.summary(), "paired_tests": result.paired_tests()}
-            print_json({"settings": result.settings, "results": result.records(), **tests})
-        else:
-            tables = findings.accuracies(result) if len(result.n_components) > 1 else []
-            show(findings.answer(result), [findings.ranking(result), *tables])
-    finally:  # A closed pipe must not cost the report.
-        publish(result, out, overwrite)
+        with progress_bar("Comparing") as progress:
+            result = run(
+                dataset.images,
+                dataset.labels,
+                parse_names(methods),
+                parse_names(classifiers),
+                n_components=counts,
+                cv=cv,
+                groups=_read_groups(data, options or DataOptions(), groups, group_pattern),
+                select=select,
+                tune=parse_tuning(tune),
+                scoring=scoring,
+                ours=ours,
+                corrupt=corrupt,
+                tensor=bool(dataset.preprocessing.get("tensor")),
+                random_state=seed,
+                n_jobs=jobs,
+                scheduler=scheduler,
+                device=device,
+                checkpoint=folder.checkpoints if folder else None,
+                progress=progress,
+            )
+        result.settings |= describe(data, dataset)
+        if folder and result.settings["reused"][0]:
+            note_reuse(*result.settings["reused"])
+        try:
+            if as_json:
+                tests = {"summary": result.summary(), "paired_tests": result.paired_tests()}
+                print_json({"settings": result.settings, "results": result.records(), **tests})
+            else:
+                tables = findings.accuracies(result) if len(result.n_components) > 1 else []
+                show(findings.answer(result), [findings.ranking(result), *tables])
+        finally:  # A closed pipe must not cost the report.
+            publish(result, out, overwrite)
 
 
 def _read_groups(

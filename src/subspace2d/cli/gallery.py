@@ -12,7 +12,7 @@ from subspace2d.cli.data import DataOptions
 from subspace2d.cli.model_file import Input, as_gallery_labels, editing, read_for, read_input
 from subspace2d.cli.model_info import counted, report
 from subspace2d.cli.options import Flag, parse_count
-from subspace2d.cli.terminal import note, say
+from subspace2d.cli.terminal import note, print_json, say
 
 if TYPE_CHECKING:
     from subspace2d.recognition.recognizer import Recognizer
@@ -226,7 +226,12 @@ def _joined(parts: list[Input], folders: list[str]) -> Input:
 
 
 def export(
-    model: Path, /, *, out: Annotated[Path, Parameter(alias="-o")], overwrite: Flag = False
+    model: Path,
+    /,
+    *,
+    out: Annotated[Path, Parameter(alias="-o")],
+    overwrite: Flag = False,
+    json: Flag = False,
 ) -> None:
     """Write a recogniser or a linear projection as ONNX.
 
@@ -239,6 +244,8 @@ def export(
         m.gallery.json.
     overwrite
         Replace those files if they exist.
+    json
+        List the files as JSON.
     """
     from subspace2d.persistence.atomic import check_free
     from subspace2d.persistence.models import load
@@ -249,4 +256,8 @@ def export(
         if file.exists() and file.samefile(model):
             raise ValueError(f"{file} is the model itself; give another name to --out")
         check_free(file, overwrite)
-    say(f"Wrote {', '.join(map(str, export_onnx(estimator, out)))}")
+    files = [str(file) for file in export_onnx(estimator, out)]
+    if json:
+        print_json({"files": files})
+    else:
+        say(f"Wrote {', '.join(files)}")

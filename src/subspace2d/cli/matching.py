@@ -127,15 +127,21 @@ def _stream(
     from subspace2d.report.escaping import visible
 
     def version() -> tuple[int, ...]:
-        file = model.stat()
-        return file.st_ino, file.st_mtime_ns, file.st_size
+        try:
+            file = model.stat()
+        except OSError:
+            return ()
+        return file.st_ino, file.st_mtime_ns, file.st_ctime_ns, file.st_size
 
     seen, matcher, status = version(), reopen(), 0
     for line in sys.stdin.buffer:
-        if not (path := os.fsdecode(line).removeprefix("\ufeff").rstrip("\r\n")).strip():
+        if not (path := _path_in(line)):
             continue
         if seen != (seen := version()):
-            matcher = reopen()
+            try:
+                matcher = reopen()
+            except (ValueError, OSError) as error:  # As while it is being copied over.
+                note(f"warning: {error}; the last good model answers until it changes again")
         try:
             if Path(path).is_dir():
                 raise ValueError(f"{path} is a folder; give one image file on each line")
@@ -152,6 +158,16 @@ def _stream(
         lines = map(dumps, entries) if json else ("\t".join(map(visible, row)) for row in rows)
         print(*lines, sep="\n", flush=True)
     return status
+
+
+def _path_in(line: bytes) -> str:
+    """The path on a line, without the quotes and spaces that copying or dragging a file adds."""
+    text = os.fsdecode(line).removeprefix("\ufeff").rstrip("\r\n")
+    if os.path.lexists(text):
+        return text
+    text = text.strip()
+    is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+    return text[1:-1] if is_quoted else text
 
 
 def verify(
@@ -250,11 +266,12 @@ def evaluate(
     for caution in result.cautions:
         note(f"warning: {caution}")
     if folder:
+        from subspace2d.evaluation.provenance import without_folders
         from subspace2d.report.recognition import assessment_report
 
         facts = {
-            "Model": str(model),
-            "Probes": data,
+            "Model": without_folders(str(model)),
+            "Probes": without_folders(data),
             "People in the gallery": len(gallery.members.classes),
             "Images in the gallery": len(gallery.labels),
             "Requested false-accept rate": gallery.calibration.rate,

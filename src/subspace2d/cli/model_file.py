@@ -1,10 +1,12 @@
 """What the recogniser's commands share: opening a model, and reading images for it."""
 
 import math
+import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -84,16 +86,21 @@ def read_input(
     source, options = sources[0] if len(sources) == 1 else sources, options or DataOptions()
     if detect:
         options, preprocessing = replace(options, size=None, equalize=False), None
+    read = partial(read_data, source, labelled=labelled, preprocessing=preprocessing)
     with warnings.catch_warnings(record=True) as caught:
-        data = read_data(source, options, labelled=labelled, lazy=True, preprocessing=preprocessing)
+        # The recogniser reads photographs itself, so only their paths are wanted here.
+        data = read(replace(options, size=(1, 1)) if detect else options, lazy=True)
+    paths = data.paths or []
+    on_disk = detect and paths and not options.transpose and all(map(os.path.isfile, paths))
     is_small = math.prod(data.images.shape) <= _LOADED_AT_ONCE
-    if is_small and not detect and not hasattr(data.images, "flags"):
-        data = read_data(source, options, labelled=labelled, preprocessing=preprocessing)
+    if detect and not on_disk:
+        data = read(options, lazy=True)
+    elif is_small and not detect and not hasattr(data.images, "flags"):
+        data = read(options)
     else:
         for warning in caught:
             warnings.warn(warning.message, stacklevel=2)
     names = data.paths or [f"{sources[0]}[{index}]" for index in range(len(data.images))]
-    on_disk = detect and not options.transpose and all(Path(name).is_file() for name in names)
     images = list(names) if on_disk else data.images
     return Input(
         images, names, data.labels, bool(data.paths), data.preprocessing, data._stored_sizes

@@ -54,30 +54,30 @@ def reconstruct(
         Print the results as JSON.
     """
     counts = parse_grids(components)
-    open_folder(out, overwrite)
-    dataset = read_data(data, options, labelled=False, lazy=True)
+    with open_folder(out, overwrite):
+        dataset = read_data(data, options, labelled=False, lazy=True)
 
-    from subspace2d.evaluation.reconstruction import compare_reconstruction
-    from subspace2d.report import findings
+        from subspace2d.evaluation.reconstruction import compare_reconstruction
+        from subspace2d.report import findings
 
-    with progress_bar("Rebuilding") as progress:
-        result = compare_reconstruction(
-            dataset.images,
-            dataset.labels,
-            parse_names(methods),
-            n_components=counts,
-            cv=cv,
-            corrupt=corrupt,
-            tensor=bool(dataset.preprocessing.get("tensor")),
-            random_state=seed,
-            n_jobs=jobs,
-            progress=progress,
-        )
-    result.settings |= describe(data, dataset)
-    try:
-        if as_json:
-            print_json({"settings": result.settings, "results": result.records()})
-        else:
-            show(findings.error_answer(result), [findings.errors(result)])
-    finally:  # A closed pipe must not cost the report.
-        publish(result, out, overwrite)
+        with progress_bar("Rebuilding") as progress:
+            result = compare_reconstruction(
+                dataset.images,
+                dataset.labels,
+                parse_names(methods),
+                n_components=counts,
+                cv=cv,
+                corrupt=corrupt,
+                tensor=bool(dataset.preprocessing.get("tensor")),
+                random_state=seed,
+                n_jobs=jobs,
+                progress=progress,
+            )
+        result.settings |= describe(data, dataset)
+        try:
+            if as_json:
+                print_json({"settings": result.settings, "results": result.records()})
+            else:
+                show(findings.error_answer(result), [findings.errors(result)])
+        finally:  # A closed pipe must not cost the report.
+            publish(result, out, overwrite)

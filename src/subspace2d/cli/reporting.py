@@ -2,7 +2,8 @@
 
 import shutil
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,19 +15,31 @@ if TYPE_CHECKING:
     from subspace2d.datasets.dataset import Dataset
 
 
-def open_folder(out: str | None, overwrite: bool) -> OutputFolder | None:
-    """Check ``--out`` before any work is done."""
-    if out is None and overwrite:
-        raise ValueError("--overwrite needs --out.")
-    folder = None if out is None else OutputFolder(out, overwrite)
-    if folder and any(folder.checkpoints.glob("*.npz")):
-        note(f"{out} holds an unfinished run. Its splits are reused where the settings match.")
-    return folder
+@contextmanager
+def open_folder(out: str | None, overwrite: bool) -> Iterator[OutputFolder | None]:
+    """Check ``--out`` before any work is done, and keep other runs out of it."""
+    if out is None:
+        if overwrite:
+            raise ValueError("--overwrite needs --out.")
+        yield None
+        return
+    folder = OutputFolder(out, overwrite)
+    with folder.turn():
+        if any(folder.checkpoints.glob("*.npz")):
+            note(f"{out} holds an unfinished run. Its splits are reused where the settings match.")
+        yield folder
 
 
 def describe(source: str | None, dataset: "Dataset") -> dict[str, Any]:
     """The settings that only the command line knows."""
-    return {"data": source or "digits", "preprocessing": dataset.preprocessing}
+    from subspace2d.evaluation.provenance import without_folders
+
+    return {"data": without_folders(source or "digits"), "preprocessing": dataset.preprocessing}
+
+
+def note_reuse(n_reused: int, n_results: int) -> None:
+    """Say how much of a run was read from its folder."""
+    note(f"Reused {n_reused:,} of {n_results:,} results, and computed {n_results - n_reused:,}.")
 
 
 def show(lead: Iterable[str], tables: Iterable[Table]) -> None:

@@ -73,7 +73,7 @@ def reproduce(
         raise ValueError("Both papers use grey images, so --color has no meaning here.")
     if dataset and data is None:
         raise ValueError(f"--dataset {dataset} says which set DATA is; give its path too.")
-    numbers, folder = _parse_tables(tables), open_folder(out, overwrite)
+    numbers = _parse_tables(tables)
 
     from subspace2d.core.parameters import check_number
     from subspace2d.evaluation.inputs import as_images, as_seed
@@ -89,43 +89,46 @@ def reproduce(
     seed, protocol = as_seed(seed), protocols.PROTOCOLS.get(dataset or "", protocols.Protocol())
     if protocol.size and options.size is None:
         options = replace(options, size=protocol.size)
-    loaded = read_data(data, options, lazy=True)
-    labels: Any = loaded.labels
-    caveat = protocols.mismatch(protocol, loaded.images.shape, labels)
-    if caveat:
-        warnings.warn(caveat, stacklevel=1)
-    kept = slice(None) if paper == "db2dpca" else ensembles.subset(labels, protocol, seed)
-    images, labels = as_images(loaded.images[kept], None), labels[kept]
-    classes, codes = check_labels("reproduce", labels, len(images))
+    with open_folder(out, overwrite) as folder:
+        loaded = read_data(data, options, lazy=True)
+        labels: Any = loaded.labels
+        caveat = protocols.mismatch(protocol, loaded.images.shape, labels)
+        if caveat:
+            warnings.warn(caveat, stacklevel=1)
+        kept = slice(None) if paper == "db2dpca" else ensembles.subset(labels, protocol, seed)
+        images, labels = as_images(loaded.images[kept], None), labels[kept]
+        classes, codes = check_labels("reproduce", labels, len(images))
 
-    settings = {"paper": paper, "dataset": dataset, "repeats": repeats, "seed": seed}
-    settings |= describe(data, loaded) | provenance(images, codes)
-    common: dict[str, Any] = {"repeats": repeats, "seed": seed, "n_jobs": jobs}
-    common |= {"checkpoint": folder and folder.checkpoints, "stage": progress_bar}
-    results: dict[str, Any] = {"settings": settings}
-    if paper == "db2dpca":
-        numbers = numbers or protocols.default_tables(images.shape)
-        results |= protocols.run_db2dpca(images, labels, protocol, numbers, **common)
-        sheets = paper_tables.db2dpca_sheets(results, numbers, images.shape, len(classes))
-        lead, shown = paper_tables.db2dpca_answer(sheets), [sheet.table() for sheet in sheets]
-    else:
-        own: dict[str, Any] = {"pool": pool, "exponent": exponent}
-        results |= ensembles.run_rs2dlda(images, labels, protocol, **own, **common)
-        settings |= own | {"drawn": protocol.drawn, "n_neighbors": protocol.n_neighbors}
-        results["subset"] = kept
-        sheets = paper_tables.rs2dlda_sheets(results)
-        lead, shown = paper_tables.rs2dlda_answer(sheets[-1], pool), [s.table() for s in sheets]
-    try:
-        if as_json:
-            print_json({"settings": settings, "tables": {s.name: s.records() for s in sheets}})
+        settings = {"paper": paper, "dataset": dataset, "repeats": repeats, "seed": seed}
+        settings |= describe(data, loaded) | provenance(images, codes)
+        common: dict[str, Any] = {"repeats": repeats, "seed": seed, "n_jobs": jobs}
+        common |= {"checkpoint": folder and folder.checkpoints, "stage": progress_bar}
+        results: dict[str, Any] = {"settings": settings}
+        if paper == "db2dpca":
+            numbers = numbers or protocols.default_tables(images.shape)
+            results |= protocols.run_db2dpca(images, labels, protocol, numbers, **common)
+            sheets = paper_tables.db2dpca_sheets(results, numbers, images.shape, len(classes))
+            lead, shown = paper_tables.db2dpca_answer(sheets), [sheet.table() for sheet in sheets]
         else:
-            show(lead, shown)
-    finally:  # A closed pipe must not cost the report.
-        if folder:
-            from subspace2d.papers.paper_reports import paper_files
+            own: dict[str, Any] = {"pool": pool, "exponent": exponent}
+            results |= ensembles.run_rs2dlda(images, labels, protocol, **own, **common)
+            settings |= own | {"drawn": protocol.drawn, "n_neighbors": protocol.n_neighbors}
+            results["subset"] = kept
+            sheets = paper_tables.rs2dlda_sheets(results)
+            lead, shown = paper_tables.rs2dlda_answer(sheets[-1], pool), [s.table() for s in sheets]
+        try:
+            if as_json:
+                print_json({"settings": settings, "tables": {s.name: s.records() for s in sheets}})
+            else:
+                show(lead, shown)
+        finally:  # A closed pipe must not cost the report.
+            if folder:
+                from subspace2d.papers.paper_reports import paper_files
 
-            files = paper_files(results, [*lead, *filter(None, [caveat])], shown, images, labels)
-            note(f"Wrote {folder.write(files)}")
+                files = paper_files(
+                    results, [*lead, *filter(None, [caveat])], shown, images, labels
+                )
+                note(f"Wrote {folder.write(files)}")
 
 
 def _parse_tables(text: str | None) -> list[int]:

@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from subspace2d.cli.options import Flag, Folder
-from subspace2d.cli.reporting import show_study
+from subspace2d.cli.reporting import note_reuse, show_study
 from subspace2d.cli.terminal import note, print_json, progress_bar
 
 
@@ -66,6 +66,7 @@ def run(
     else:
         show_study(results)
     if out is not None:
+        note_reuse(*results["settings"]["reused"])
         note(f"Wrote {Path(out, 'report.html')}")
 
 

@@ -78,6 +78,8 @@ def take_rows(array: Array, positions: np.ndarray) -> Array:
 
 def to_numpy(array: Any) -> np.ndarray:
     """Bring an array from any library or device to NumPy."""
+    if compat.is_torch_array(array):  # Before 2.9, it cannot be asked for a device by DLPack.
+        return plain(array).numpy(force=True)
     if is_foreign(array):
         return np.from_dlpack(plain(array), device="cpu")  # type: ignore[call-arg, unused-ignore]
     return np.asarray(array)

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+SHRINK = "shrink the images with size (--size)"
+
 _NEVER_A_PROBLEM = 64 * 2**20
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
@@ -19,13 +21,17 @@ _CGROUP_FILES = {
 }
 
 
+class NoRoomError(MemoryError):
+    """A job that was refused before it started. The message has the figure and a remedy."""
+
+
 def require(n_bytes: float, purpose: str, remedy: str) -> None:
     """Raise MemoryError, with the figure and the remedy, unless ``n_bytes`` are available."""
     if n_bytes <= _NEVER_A_PROBLEM:
         return
     free, cap = min(_allowances())
     if n_bytes > free:
-        raise MemoryError(
+        raise NoRoomError(
             f"About {_amount(n_bytes)} of memory is needed for {purpose}, and {_amount(free)} is "
             f"available{cap}. {remedy[:1].upper()}{remedy[1:].rstrip('.')}."
         )

@@ -199,7 +199,7 @@ def _totals(
 ) -> _Totals:
     xp, (n, height, width) = namespace(images), images.shape
     length = max({"left": height, "right": width}[side] for side in sides)
-    remedy = "give flat rows their image_shape, or use the method 'pca'"
+    remedy = f"{memory.SHRINK}; give flat rows their image_shape; or use the method 'pca'"
     memory.require(32 * length**2, f"a {length} x {length} scatter matrix", remedy)
 
     counts = np.array([n]) if codes is None else np.bincount(codes)

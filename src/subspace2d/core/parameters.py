@@ -5,6 +5,8 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import cast
 
+import numpy as np
+
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     """Refuse a parameter that is not one of ``choices``."""
@@ -12,6 +14,20 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
         isinstance(value, str) and value in choices
     ):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+
+
+def check_flags(**flags: object) -> None:
+    """Refuse a value that is not True or False. The text "false" would count as true."""
+    for name, value in flags.items():
+        if not isinstance(value, bool | np.bool_):
+            raise ValueError(f"{name} must be true or false, without quotes; got {value!r}.")
+
+
+def check_texts(**texts: object) -> None:
+    """Refuse a value that is neither text nor None."""
+    for name, value in texts.items():
+        if not isinstance(value, str | None):
+            raise ValueError(f"{name} must be text, in quotes; got {value!r}.")
 
 
 def check_number(

@@ -49,7 +49,8 @@ def require_finite(images: Array, first: int = 0) -> None:
 def materialise(stack: Stack, purpose: str, copies: float = 1) -> Array:
     """The whole stack as a finite float64 array, if ``copies`` of that would fit in memory."""
     if not is_foreign(stack):
-        memory.require(8 * copies * math.prod(stack.shape), purpose, "use fewer or smaller images")
+        needed = 8 * copies * math.prod(stack.shape)
+        memory.require(needed, purpose, f"{memory.SHRINK}, or use fewer")
     xp = namespace(stack)
     images = xp.astype(read(stack, slice(0, stack.shape[0])), xp.float64, copy=False)
     require_finite(images)

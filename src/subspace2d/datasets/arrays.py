@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -37,12 +37,51 @@ def read_container(path: Path, options: ReadOptions) -> Dataset:
     images = _choose_images(path, variables, options)
     if images.kind == "cell":
         return _read_cells(images, variables, options)
+    if class_axes := _class_and_shot_axes(images, options):
+        return _read_by_class(images, class_axes, variables, options)
     counts = {
         *images.shape,
         *([1] if options.image_shape in (images.shape, images.shape[:2]) else []),
     }
     labels = find_labels(images, variables, counts, options.labels)
     return read_stack(images, labels, options)
+
+
+def _class_and_shot_axes(images: Variable, options: ReadOptions) -> tuple[int, int] | None:
+    """Give the two axes that the stated images leave over, the outer first, if there are two."""
+    shape, stated = images.shape, options.image_shape
+    if not stated or options.tensor or options.sample_axis is not None or len(shape) < 3:
+        return None
+    forms = [stated, (math.prod(stated),)]
+    channels = (1, 3) if len(shape) == 4 else (1,)
+    if shape[:-2] in forms and not set(shape[-2:]).intersection(channels):
+        return len(shape) - 1, len(shape) - 2
+    if shape[2:] in forms and not set(shape[:2]).intersection(channels):
+        return 0, 1
+    return None
+
+
+def _read_by_class(
+    images: Variable, axes: tuple[int, int], variables: list[Variable], options: ReadOptions
+) -> Dataset:
+    """Read an array such as (pixels, shots, classes), or (classes, shots, height, width)."""
+    n_classes, n_shots = (images.shape[axis] for axis in axes)
+    counts = {n_classes, n_shots, n_classes * n_shots}
+    labels = find_labels(images, variables, counts, options.labels)
+    if labels is not None and len(labels) == n_shots != n_classes:
+        axes, n_classes, n_shots = axes[::-1], n_shots, n_classes
+    if labels is None:
+        labels = np.arange(n_classes) + images.is_matlab
+        announce(
+            f"{images} is {size_text(images.shape)}: read as {n_classes:,} classes of {n_shots:,} "
+            "images each; if it is the other way round, swap those two axes"
+        )
+    if len(labels) == n_classes:
+        labels = labels.repeat(n_shots)
+    ordered = np.moveaxis(images.read(), axes, (0, 1))
+    samples = ordered.reshape(len(labels), *ordered.shape[2:])
+    stacked = replace(images, shape=samples.shape, fetch=lambda: samples, on_disk=False)
+    return read_stack(stacked, labels, replace(options, sample_axis=0))
 
 
 def _choose_images(path: Path, variables: list[Variable], options: ReadOptions) -> Variable:

@@ -1,5 +1,6 @@
 """The classes that a tree's folders, or else its file names, give to its images."""
 
+import glob
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -95,10 +96,17 @@ def _outer_folders(source: str, names: Sequence[str], folders: list[list[str]]) 
                 f"{some(inner, 3)}, so either could be the classes. Give {option('label_pattern')} "
                 f"'{inner_pattern}' for the inner ones, or '{outer_pattern}' for the outer"
             )
-        announce(
+        message = (
             f"{source}: folders are nested, and the outer one is taken as the class "
             f"({name} is '{folder[0]}'); {option('label_pattern')} chooses otherwise"
         )
+        if inner:
+            choices = " or ".join(f"'{glob.escape(each)}'" for each in inner[:4])
+            message += (
+                f". All that is in {some(inner)} is read as samples; if that is masks or maps, "
+                f"leave it out with {option('exclude')} {choices}"
+            )
+        announce(message)
     else:
         _check_file_names(source, names, labels)
     return labels

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -11,9 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
+from subspace2d.core.parameters import check_flags, check_number, check_texts
 from subspace2d.datasets.arrays import read_container, read_stack
 from subspace2d.datasets.containers import IDX_NAME, is_container
 from subspace2d.datasets.faults import (
+    IS_A_VIDEO,
+    VIDEO_ENDINGS,
     InputError,
     announce,
     check_file_not_pointer,
@@ -29,15 +32,19 @@ from subspace2d.datasets.naming import excluded, labels_by_pattern, natural_orde
 from subspace2d.datasets.options import ReadOptions
 from subspace2d.datasets.pictures import image_suffixes, is_picture
 from subspace2d.datasets.result import Dataset
+from subspace2d.datasets.tables import TEXT_ENDINGS
 from subspace2d.datasets.variables import Variable
 
 _NOT_READ = {
+    VIDEO_ENDINGS: IS_A_VIDEO,
     (".xlsx", ".xls", ".ods"): "is a workbook; save the list as 'CSV UTF-8'",
     (".tar", ".tgz", ".gz", ".bz2", ".xz", ".7z", ".rar"): "must be unpacked first",
     (".pkl", ".pickle", ".pkz", ".joblib", ".pt", ".pth"): (
         "is a pickle, which could run code when loaded; save the arrays with numpy.savez"
     ),
 }
+
+_MOST_AXES = 64  # That NumPy allows.
 
 BUNDLED = ("digits", "olivetti")
 """The sets that scikit-learn provides."""
@@ -123,10 +130,15 @@ def load_dataset(
     """
     if not isinstance(labels, str | os.PathLike | None):
         raise InputError("labels takes the name of a variable, column or file, not the labels")
+    check_flags(color=color, tensor=tensor, equalize=equalize, transpose=transpose)
+    check_flags(skip_unreadable=skip_unreadable, lazy=lazy)
+    check_texts(label_pattern=label_pattern, variable=variable)
+    if sample_axis is not None:
+        check_number("sample_axis", sample_axis, -_MOST_AXES, _MOST_AXES, whole=True)
     options = ReadOptions(
         size=_sides("size", size),
         image_shape=_sides("image_shape", image_shape, any_order=tensor),
-        exclude=(exclude,) if isinstance(exclude, str) else tuple(exclude or ()) or None,
+        exclude=_wildcards(exclude),
         color=bool(color),
         tensor=bool(tensor),
         equalize=bool(equalize),
@@ -167,7 +179,7 @@ def _sides(
     if value is None:
         return None
     sides = list(value) if isinstance(value, Iterable) else []
-    whole = all(isinstance(side, Integral) and int(side) > 0 for side in sides)
+    whole = all(isinstance(n, Integral) and n is not True and int(n) > 0 for n in sides)
     if not whole or len(sides) < 2 or (len(sides) > 2 and not any_order):
         more = f", or more with {option('tensor')}" if name == "image_shape" else ""
         raise ValueError(
@@ -176,6 +188,16 @@ def _sides(
     shape = tuple(map(int, sides))
     check_pixels(name, shape)
     return shape
+
+
+def _wildcards(exclude: str | Iterable[str] | None) -> tuple[str, ...] | None:
+    if exclude is None:
+        return None
+    is_list = isinstance(exclude, Iterable) and not isinstance(exclude, str | Mapping)
+    wildcards = tuple(exclude) if is_list else (exclude,)
+    if not all(isinstance(each, str) for each in wildcards):
+        raise ValueError(f"exclude must be a wildcard, or a list of them; got {exclude!r}")
+    return tuple(map(str, wildcards)) or None
 
 
 def _pattern(pattern: str | None) -> str | None:
@@ -228,7 +250,7 @@ def _read_path(source: str, options: ReadOptions) -> Dataset:
     for endings, advice in _NOT_READ.items():
         if ending in endings:
             raise InputError(f"{path} {advice}")
-    if ending not in (".csv", ".tsv", ".txt"):
+    if ending not in TEXT_ENDINGS:
         with path.open("rb") as file:
             if is_picture(file) or ending in image_suffixes():
                 return _read_paths([str(path)], options)

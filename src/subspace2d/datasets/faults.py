@@ -11,8 +11,12 @@ from subspace2d.core.memory import require
 from subspace2d.datasets.options import ReadOptions
 
 MAX_PIXELS = 80_000_000
+MAX_PHOTOGRAPH_PIXELS = 250_000_000  # Phones make up to 200 million.
 MAX_BYTES = 64 * 2**30
 MAX_ZIPPED_FILE_BYTES = 256 * 2**20
+
+VIDEO_ENDINGS = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".3gp", ".mpg", ".mpeg", ".wmv")
+IS_A_VIDEO = "is a video; save some of its frames as images, and give those"
 
 _POINTERS = {
     b"version https://git-lfs": "a Git LFS pointer, not the data; fetch that with 'git lfs pull'",

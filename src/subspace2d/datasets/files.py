@@ -55,7 +55,7 @@ def prepare(picture: Picture, name: str, preparation: Preparation) -> np.ndarray
         return picture.pixels
     if not picture.scaled and not np.isfinite(picture.pixels).all():
         raise InputError(f"{name} has a NaN or infinite value")
-    return preparation(picture.pixels, clip=picture.scaled)
+    return preparation(picture.pixels, is_picture=picture.scaled)
 
 
 def stack(source: str, names: Sequence[str], images: Iterable[np.ndarray | None]) -> np.ndarray:
@@ -125,8 +125,9 @@ class _Reader:
     def picture(self, path: str) -> Picture:
         size = None if self.transpose else self.preparation.size
         color, tensor = self.preparation.color, self.preparation.tensor
+        shrinks = bool(self.preparation.size)
         with reading(path, "an image"), self.opener(path) as file:
-            picture = decode(file, path, color=color, size=size, tensor=tensor)
+            picture = decode(file, path, color=color, size=size, tensor=tensor, may_reduce=shrinks)
         if self.transpose:
             return Picture(picture.pixels.swapaxes(0, 1), picture.scaled)
         return picture
@@ -230,7 +231,9 @@ def read_files(
             raise InputError(f"{source}: no image can be read ({some(list(unreadable))})")
         announce(f"skipped {len(unreadable):,} unreadable: {some(list(unreadable))}")
         if labels is not None:
-            labels = labels[[path not in unreadable for path in paths]]
+            before, labels = labels, labels[[path not in unreadable for path in paths]]
+            if lost := np.setdiff1d(before, labels).tolist():
+                announce(f"{source}: no image is left of the class {some(lost, 20)}")
         paths = [path for path in paths if path not in unreadable]
         skipped = skipped | unreadable
     if options.image_shape:

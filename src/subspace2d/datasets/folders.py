@@ -4,6 +4,7 @@ import io
 import os
 import re
 import zipfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO
@@ -12,8 +13,10 @@ import numpy as np
 
 from subspace2d.datasets.classes import labels_by_layout
 from subspace2d.datasets.faults import (
+    IS_A_VIDEO,
     MAX_BYTES,
     MAX_ZIPPED_FILE_BYTES,
+    VIDEO_ENDINGS,
     InputError,
     announce,
     check_not_pointer,
@@ -30,6 +33,7 @@ from subspace2d.datasets.pictures import image_suffixes, is_picture, suffix
 from subspace2d.datasets.result import Dataset
 
 _READ_AT_ONCE = 2**24
+_COMPANION = re.compile(r"(.+)([-_.][A-Za-z]+)")
 _HIDDEN = re.compile(
     r"(^|/)(\.[^/.]|\.\.[^/]|(__macosx|(eh)?thumbs\.db|desktop\.ini|@eadir|\$recycle\.bin)(/|$))",
     re.IGNORECASE,
@@ -58,6 +62,8 @@ def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[str]:
     if prefix and any(entry.name == REPORT_LISTING for entry in entries):
         yield prefix + REPORT_LISTING  # A report's figures are no class.
         return
+    if prefix and not entries:
+        yield prefix
     for entry in entries:
         if entry.is_dir() and not is_hidden(entry.name):
             yield from _walk(folder / entry.name, f"{prefix}{entry.name}/", above | {real})
@@ -109,6 +115,8 @@ def read_zip(path: Path, options: ReadOptions) -> Dataset:
 def _read_tree(source: str, names: Sequence[str], options: ReadOptions, opener: Opener) -> Dataset:
     warn_unused(options, source, "labels")
     kept, reasons = _sift(source, names, options, opener)
+    _announce_folders_without_images(source, kept, reasons)
+    _announce_companions(source, kept)
     labels = None
     if options.label_pattern:
         labels = labels_by_pattern(kept, options.label_pattern)
@@ -123,6 +131,40 @@ def _read_tree(source: str, names: Sequence[str], options: ReadOptions, opener: 
     return read_files(source, paths, labels, skipped, options, opener)
 
 
+def _announce_folders_without_images(source: str, kept: list[str], reasons: dict[str, str]) -> None:
+    """Name each folder that stands beside folders of images, as a class would, but has none."""
+    from subspace2d.persistence.atomic import REPORT_LISTING
+
+    parents = {name.rpartition("/")[0] for name in kept}
+    filled = {folder for parent in parents for folder in _folders_above(f"{parent}/")}
+    holders = {folder.rpartition("/")[0] for folder in filled}
+    lost: dict[str, str] = {}
+    for name, reason in reasons.items():
+        folder = next((each for each in _folders_above(name) if each not in filled), None)
+        is_meant = reason != "excluded" and not name.endswith(REPORT_LISTING)
+        if folder and is_meant and folder.rpartition("/")[0] in holders and not is_hidden(folder):
+            lost[folder] = f"'{folder}' ({name[len(folder) + 1 :] or 'nothing'}: {reason})"
+    if lost:
+        announce(f"{source}: folders without an image give no class: {some([*lost.values()], 20)}")
+
+
+def _folders_above(name: str) -> list[str]:
+    """Give 'a' and 'a/b' for 'a/b/c.png'."""
+    return [name[:end] for end, letter in enumerate(name) if letter == "/" and end]
+
+
+def _announce_companions(source: str, names: list[str]) -> None:
+    """Warn if many files are named after another, as 1_mask.png is after 1.png."""
+    stems = {name.rpartition(".")[0] for name in names}
+    matches = filter(None, map(_COMPANION.fullmatch, stems))
+    for ending, count in Counter(match[2] for match in matches if match[1] in stems).items():
+        if count > max(len(names) / 5, 1):
+            announce(
+                f"{source}: {count:,} files are named as another, with '{ending}' added. They are "
+                f"read as samples; if they are masks, give {option('exclude')} '*{ending}.*'"
+            )
+
+
 def _sift(
     source: str, names: Sequence[str], options: ReadOptions, opener: Opener
 ) -> tuple[list[str], dict[str, str]]:
@@ -135,6 +177,10 @@ def _sift(
             reasons[name] = "hidden or system file"
         elif name in reasons or suffix(name) in promising:
             continue
+        elif name.endswith("/"):
+            reasons[name] = "empty folder"
+        elif suffix(name) in VIDEO_ENDINGS:
+            reasons[name] = "not an image, but a video"
         elif suffix(name) == ".npy":
             unknown[name] = b""
         elif suffix(name.rpartition(".")[0]) in promising or name.endswith("~"):
@@ -158,6 +204,8 @@ def _sift(
         for name in pointers:
             check_not_pointer(f"{source}/{name}", unknown[name])
         others = [name for name in names if reasons[name].startswith(("not an", "set aside"))]
+        if others and all(suffix(name) in VIDEO_ENDINGS for name in others):
+            raise InputError(f"{source} holds no images: {others[0]} {IS_A_VIDEO}")
         if others:
             raise InputError(
                 f"{source} holds no images, only {some(others)}; if one of these is the data, "

@@ -94,8 +94,7 @@ def _folds(
     length = variable.shape[1 - axis]
     if length > _LONGEST_SAMPLED or (only and (len(only) > 2 or min(only) < _SHORTEST_SIDE)):
         return []
-    first = slice(max(1, min(64, 2**18 // length)))
-    rows = np.asarray(array[:, first].T if axis else array[first], np.float64)
+    rows = first_images(variable, array, axis)
     lines = only or [
         line
         for line in range(2, math.isqrt(length * MAX_ASPECT) + 1)
@@ -104,13 +103,19 @@ def _folds(
     step = 1 if by_column(variable, options) else -1
     folds = []
     for line in lines:
-        roughness, shown = _line_evidence(rows, line)
+        roughness, shown = line_evidence(rows, line)
         height, width = (line, length // line)[::step]
         folds.append(_Fold(roughness, (height, width), shown))
     return sorted(folds)
 
 
-def _line_evidence(rows: np.ndarray, line: int) -> tuple[float, bool]:
+def first_images(variable: Variable, array: Array, axis: int) -> np.ndarray:
+    """Give a few of the flat images that ``axis`` counts, as rows."""
+    first = slice(max(1, min(64, 2**18 // variable.shape[1 - axis])))
+    return np.asarray(array[:, first].T if axis else array[first], np.float64)
+
+
+def line_evidence(rows: np.ndarray, line: int) -> tuple[float, bool]:
     """Give the mean difference of values ``line`` apart, and whether it is a clear dip.
 
     At a line's true length the values are neighbours, and one step more or less they are not.
@@ -152,9 +157,13 @@ def _needs_shape(
     every = [fold for folds in plausible.values() for fold in folds]
     best = min(every, key=lambda fold: (not fold.shown, fold.roughness), default=None)
     example = best.shape if best else (1, variable.shape[1 - next(iter(plausible))])
-    advice = (
-        f"{problem}: give, for instance, image_shape={example} (--image-shape {size_text(example)})"
-    )
+    advice = f"{problem}: give"
+    for length in (variable.shape[1 - axis] for axis in plausible):
+        if (side := math.isqrt(length // 3)) >= _SHORTEST_SIDE and 3 * side**2 == length:
+            advice += (
+                f" image_shape={side, side} (--image-shape {side}x{side}) for colour; for grey"
+            )
+    advice += f", for instance, image_shape={example} (--image-shape {size_text(example)})"
     for axis, folds in plausible.items():
         if folds:
             shapes = ", ".join(size_text(fold.shape) for fold in folds[:12])

@@ -2,15 +2,32 @@
 
 import os
 import struct
+from importlib.util import find_spec
 from typing import IO
 
 from PIL import Image, TiffImagePlugin
 from PIL.ExifTags import Base as Tag
 
-from subspace2d.datasets.faults import InputError, announce, check_not_pointer, too_long
+from subspace2d.datasets.faults import (
+    IS_A_VIDEO,
+    VIDEO_ENDINGS,
+    InputError,
+    announce,
+    check_not_pointer,
+    too_long,
+)
 
+NEED_CONVERTING = (".jxl", ".dcm", ".cr2", ".cr3", ".nef", ".arw", ".dng")
+"""Pictures that Pillow lacks a reader for. To pass over them as "not an image" would lose data."""
+
+_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _TIFF_NUMBERS = {1: "unsigned integers", 2: "signed integers", 3: "floating-point numbers"}
 _USE_NPY = "save it as .npy, or as a TIFF of one 8-bit, 16-bit or float32 channel, little-endian"
+
+
+def is_heif(start: bytes) -> bool:
+    """Tell from its first bytes whether a file is HEIF, as phones save, and not AVIF."""
+    return start[4:8] == b"ftyp" and start[8:12] in _HEIF_BRANDS and b"avif" not in start
 
 
 def why_not_opened(file: IO[bytes], name: str) -> InputError:
@@ -20,6 +37,16 @@ def why_not_opened(file: IO[bytes], name: str) -> InputError:
     check_not_pointer(name, start)
     if not start:
         return InputError(f"{name} is empty")
+    if is_heif(start) and not find_spec("pi_heif"):
+        return InputError(
+            f"{name} is a HEIC photograph, which needs subspace2d's extra 'faces', or: pip install "
+            "pi-heif. Or save it as JPEG"
+        )
+    if name.lower().endswith(VIDEO_ENDINGS):
+        return InputError(f"{name} {IS_A_VIDEO}")
+    if name.lower().endswith(NEED_CONVERTING):
+        ending = name.rpartition(".")[2]
+        return InputError(f"{name}: Pillow does not read .{ending} files; save it as PNG or TIFF")
     if start[:4] in TiffImagePlugin.PREFIXES:
         header = start[: 16 if 43 in start[2:4] else 8]  # 43 marks BigTIFF.
         tags = TiffImagePlugin.ImageFileDirectory_v2(header)

@@ -1,12 +1,19 @@
 """How images lie in an array: which axis counts them, and what the others are."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from subspace2d.core.arrays import Array, size_text
 from subspace2d.datasets.faults import InputError, announce, option
-from subspace2d.datasets.folding import MAX_ASPECT, by_column, choose_folding
+from subspace2d.datasets.folding import (
+    MAX_ASPECT,
+    by_column,
+    choose_folding,
+    first_images,
+    line_evidence,
+)
 from subspace2d.datasets.options import ReadOptions
 from subspace2d.datasets.variables import Variable
 
@@ -70,10 +77,38 @@ def choose_layout(
                 f"see {option('sample_axis')} and {option('labels')}"
             )
     if len(shape) == 2:
+        if in_colour := _flat_colour(variable, array, axes, options):
+            return in_colour
         axis, sides = choose_folding(variable, array, axes, options)
         step = -1 if by_column(variable, options) else 1
         return Layout(axis, sides[::step], tuple(range(len(sides)))[::step])
     return _stack(variable, axes, n_labels is not None, options)
+
+
+def _flat_colour(
+    variable: Variable, array: Array, axes: list[int], options: ReadOptions
+) -> Layout | None:
+    """Give the reading of flat images that have three values for each pixel of the stated shape."""
+    if not options.image_shape or options.tensor:
+        return None
+    lengths = [variable.shape[1 - axis] for axis in axes]
+    n_pixels = math.prod(options.image_shape)
+    if n_pixels in lengths or 3 * n_pixels not in lengths:
+        return None
+    axis, step = axes[lengths.index(3 * n_pixels)], -1 if by_column(variable, options) else 1
+    n_lines, line = options.image_shape[::step]
+    rows = first_images(variable, array, axis)
+    # A value's neighbour in the next line lies one line on in a plane, and otherwise three.
+    in_planes = 0.9 * line_evidence(rows, line)[0] <= line_evidence(rows, 3 * line)[0]
+    announce(
+        f"{variable} is {size_text(variable.shape)}: read as colour images of "
+        f"{size_text(options.image_shape)}, with red, green and blue "
+        f"{'in three planes' if in_planes else 'together for each pixel'}, stored "
+        f"{'column by column' if step < 0 else 'row by row'}; see {option('transpose')}"
+    )
+    if in_planes:
+        return Layout(axis, (3, n_lines, line), (*(1, 2)[::step], 0))
+    return Layout(axis, (n_lines, line, 3), (*(0, 1)[::step], 2))
 
 
 def _has_stated_shape(layout: Layout, options: ReadOptions) -> bool:
@@ -130,6 +165,12 @@ def _stack(variable: Variable, axes: list[int], labelled: bool, options: ReadOpt
     else:
         chosen = habit
         doubtful = not labelled and shape[-1] > MAX_ASPECT * max(shape[:-1]) and square[1]
+    is_thin = max(chosen.image_shape) > MAX_ASPECT**2 * min(chosen.image_shape)
+    if is_thin and len(shape) == 3 and not (labelled or options.image_shape or options.tensor):
+        announce(
+            f"{_reading(variable, chosen)}; if its axes are pixels, shots and classes, give the "
+            f"images' shape as {option('image_shape')}"
+        )
     if doubtful:
         alternative = (other if chosen is habit else habit).axis
         announce(

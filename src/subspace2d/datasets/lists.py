@@ -46,6 +46,7 @@ def read_list(path: Path, options: ReadOptions) -> Dataset:
     rows = _without_comments(path, list(split_rows(path, lines, delimiter)), delimiter, path_column)
     _check_quotes(path, rows, delimiter, path_column)
     header, rows = _split_header(path, rows, path_column)
+    _check_not_pairs(path, rows, path_column)
 
     names = [row.cell(path_column).replace("\\", "/") for row in rows]
     dropped = excluded(names, options.exclude)
@@ -139,6 +140,20 @@ def _check_quotes(path: Path, rows: list[Row], delimiter: str, column: int) -> N
             if any(_names_image(path, text.strip(' "')) for text in swallowed):
                 first = row.line - len(below)
                 raise InputError(f"{path}, near line {first}: a quotation mark is not closed")
+
+
+def _check_not_pairs(path: Path, rows: list[Row], column: int) -> None:
+    """Refuse rows of two images and a yes or no, as lists for verification have."""
+    others = [n for n in range(max((len(row.cells) for row in rows), default=0)) if n != column]
+    images = [
+        n for n in others if all(_names_image(path, row.cell(n)) for row in rows[:_ROWS_TRIED])
+    ]
+    if images and all(len({row.cell(n) for row in rows}) <= 2 for n in others if n not in images):
+        raise InputError(
+            f"{path} is a list of pairs of images, as for verification, and not a data set. Give "
+            "a list with one image and its class in each row; if the second image is a mask, "
+            "delete that column"
+        )
 
 
 def _split_header(path: Path, rows: list[Row], column: int) -> tuple[Row | None, list[Row]]:

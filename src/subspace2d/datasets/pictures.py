@@ -2,15 +2,18 @@
 
 import math
 import os
+from contextlib import suppress
 from functools import cache
 from typing import IO, NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 
 from subspace2d.core.arrays import size_text
 from subspace2d.datasets.faults import (
+    MAX_PHOTOGRAPH_PIXELS,
     MAX_PIXELS,
     InputError,
     announce,
@@ -20,9 +23,11 @@ from subspace2d.datasets.faults import (
     too_long,
 )
 from subspace2d.datasets.headers import (
+    NEED_CONVERTING,
     check_bmp_length,
     check_netpbm_length,
     check_tiff,
+    is_heif,
     tiff_number_type,
     why_not_opened,
 )
@@ -30,8 +35,17 @@ from subspace2d.datasets.headers import (
 # Pillow knows these but cannot decode them by itself; for EPS it would start Ghostscript.
 _NOT_DECODED = {"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"}
 _COMMON = ("PPM", "PNG", "JPEG", "BMP", "GIF", "TIFF")
-# Pictures all the same: passing over them as "not an image" would lose data.
-_NEED_A_PLUGIN = {".heic", ".heif", ".jxl", ".dcm", ".cr2", ".cr3", ".nef", ".arw", ".dng"}
+_PHOTOGRAPHS = ("JPEG", "MPO", "HEIF")
+_REDUCTION = 4  # Of each side of a photograph that is above the limit of other images.
+_TURNS = {  # What makes an image upright, by its EXIF orientation.
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 class Picture(NamedTuple):
@@ -57,7 +71,8 @@ def _formats() -> tuple[str, ...]:
 def image_suffixes() -> frozenset[str]:
     """Give the endings, in lower case, of names that promise an image."""
     known = Image.registered_extensions().items()
-    return frozenset({end for end, kind in known if kind in (*_formats(), "MPO")} | _NEED_A_PLUGIN)
+    readable = {end for end, kind in known if kind in (*_formats(), "MPO")}
+    return frozenset({*readable, ".heic", ".heif", ".hif", *NEED_CONVERTING})
 
 
 def suffix(name: str) -> str:
@@ -67,6 +82,17 @@ def suffix(name: str) -> str:
 
 
 def _open(file: IO[bytes]) -> Image.Image:
+    file.seek(0)
+    start = file.read(64)
+    file.seek(0)
+    # Image.open would take a large photograph for an attack. We have a limit of our own.
+    with suppress(SyntaxError, ModuleNotFoundError):
+        if start.startswith(b"\xff\xd8\xff"):
+            return JpegImageFile(file)
+        if is_heif(start):
+            from pi_heif import HeifImageFile
+
+            return HeifImageFile(file)
     try:
         return Image.open(file, formats=_COMMON)  # The others take long to import.
     except UnidentifiedImageError:
@@ -78,24 +104,35 @@ def is_picture(file: IO[bytes]) -> bool:
     try:
         _open(file)
     except UnidentifiedImageError:
-        return False
+        file.seek(0)
+        return is_heif(file.read(64))
     except Exception:  # Recognised but faulty: decoding it will say how.
         return True
     return True
 
 
 def decode(
-    file: IO[bytes], name: str, *, color: bool, size: tuple[int, ...] | None, tensor: bool = False
+    file: IO[bytes],
+    name: str,
+    *,
+    color: bool,
+    size: tuple[int, ...] | None,
+    tensor: bool = False,
+    may_reduce: bool = False,
 ) -> Picture:
     """Read a picture, upright, or the one matrix in a .npy file.
 
-    8-bit pictures come at ``size``, since resizing them here saves two copies.
+    8-bit pictures come at ``size``, since resizing them here saves two copies. A caller that needs
+    only a few million pixels says ``may_reduce``, and can then read the largest photographs.
     It takes an open file because Pillow scrambles some rotated TIFFs when given a path.
     """
     if name.endswith((".npy", ".NPY")):
         return Picture(_matrix(file, name, tensor), scaled=False)
     image = open_picture(file, name)
-    check_pixels(name, image.size[::-1])
+    if _needs_reducing(image, name, may_reduce):
+        stored = image.size
+        image.draft(None, (image.width // _REDUCTION, image.height // _REDUCTION))
+        return _reduced(image, stored, color, size)
     if image.format == "PPM":
         check_netpbm_length(image, file, name)
     elif image.format == "BMP":
@@ -104,17 +141,45 @@ def decode(
         _mend_transparent_level(image, name)
     elif image.format == "TIFF" and isinstance(image, TiffImageFile):
         check_tiff(image, name)
-        if number_type := tiff_number_type(image):
-            return Picture(np.asarray(_upright(image, name)).view(number_type), scaled=False)
-    return _levels(_upright(image, name), color, size)
+    _announce_losses(image, name)
+    if isinstance(image, TiffImageFile) and (number_type := tiff_number_type(image)):
+        return Picture(np.asarray(_upright(image)).view(number_type), scaled=False)
+    return _levels(_upright(image), color, size)
 
 
-def from_pillow(image: Image.Image, *, color: bool) -> Picture:
+def from_pillow(image: Image.Image, *, color: bool, may_reduce: bool = False) -> Picture:
     """Read a picture that Pillow has opened or made, upright, and leave it unchanged."""
-    check_pixels("The picture", image.size[::-1])
-    upright = ImageOps.exif_transpose(image)
-    upright.format = image.format
-    return _levels(upright, color, None)
+    if _needs_reducing(image, "The picture", may_reduce):
+        return _reduced(image, image.size, color, None)
+    return _levels(_upright(image), color, None)
+
+
+def _needs_reducing(image: Image.Image, name: str, may_reduce: bool) -> bool:
+    """Tell whether this is a photograph above the limit of other images; refuse a larger one."""
+    sides, n_pixels = image.size[::-1], image.width * image.height
+    if image.format not in _PHOTOGRAPHS or n_pixels <= MAX_PIXELS:
+        check_pixels(name, sides)
+        return False
+    if n_pixels > MAX_PHOTOGRAPH_PIXELS:
+        raise InputError(
+            f"{name}: a photograph of {size_text(sides)} is above the limit of "
+            f"{MAX_PHOTOGRAPH_PIXELS:,} pixels"
+        )
+    if not may_reduce:
+        raise InputError(
+            f"{name}: at {size_text(sides)}, above the limit of {MAX_PIXELS:,} pixels, a "
+            f"photograph is read only to be shrunk; give {option('size')}, or {option('detect')}"
+        )
+    return True
+
+
+def _reduced(
+    image: Image.Image, stored: tuple[int, int], color: bool, size: tuple[int, ...] | None
+) -> Picture:
+    """Shrink a photograph of the ``stored`` width and height, unless its decoder does that."""
+    small = _upright(image.reduce(_REDUCTION) if image.size == stored else image)
+    is_turned = (small.width > small.height) != (stored[0] > stored[1])
+    return _levels(small, color, size)._replace(resized_from=stored if is_turned else stored[::-1])
 
 
 def open_picture(file: IO[bytes], name: str) -> Image.Image:
@@ -140,16 +205,25 @@ def _mend_transparent_level(image: Image.Image, name: str) -> None:
             image.info["transparency"] *= 255 // white
 
 
-def _upright(image: Image.Image, name: str) -> Image.Image:
+def _announce_losses(image: Image.Image, name: str) -> None:
     if image.format in ("TIFF", "GIF", "PNG", "WEBP") and getattr(image, "is_animated", False):
         announce(f"{name} has several pages or frames; only the first is read")
     if image.mode in ("RGB", "RGBA") and _has_deep_colour(image):
         announce("Pillow reads colour at 8 bits a channel; save 16-bit colour as .npy to keep all")
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Obey the orientation tag, if it can be read. Pillow has done so for a TIFF that it loads.
+
+    Its ``exif_transpose`` also writes the tags again, and fails on any that is faulty.
+    """
     image.load()
     notes = " ".join(map(str, image.info)).lower() if image.info else ""
-    if image.format == "TIFF" or "exif" in notes or "xmp" in notes:  # Looking is slow.
-        ImageOps.exif_transpose(image, in_place=True)
-    return image
+    turn = None
+    if "exif" in notes or "xmp" in notes:  # Looking is slow.
+        with suppress(Exception):
+            turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image if turn is None else image.transpose(turn)
 
 
 def _has_deep_colour(image: Image.Image) -> bool:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
@@ -199,15 +199,22 @@ def _end_with_labels(
 ) -> int | None:
     """Tell whether the first (0) or the last (1) of the unnamed columns holds labels."""
     n_pixels = math.prod(options.image_shape or [math.isqrt(n_columns)] * 2)
-    if options.image_shape and n_columns != n_pixels + 1:
+    has_spare_column = n_columns - 1 in (n_pixels, 3 * n_pixels)
+    if options.image_shape and not has_spare_column:
         return None
     counts = [Counter(row.cells[end] for row in rows) for end in (0, 1)]
     varied = [end for end in (0, 1) if len(counts[end]) > 1]
-    likely = (
-        [end for end in (0, 1) if not any(map(_NUMBER.fullmatch, counts[end]))]
-        or [end for end in varied if min(counts[end].values()) > 1]
-        or ((varied or [0, 1]) if n_columns == n_pixels + 1 else [])
-    )
+    likely = [end for end in (0, 1) if not any(map(_NUMBER.fullmatch, counts[end]))]
+    if not likely:
+        likely = [end for end in varied if min(counts[end].values()) > 1]
+        # A pixel's values may recur too, while classes of a single image do not.
+        if len(likely) == 1 and len(varied) == 2:
+            recurring, other = counts[likely[0]], counts[1 - likely[0]]
+            all_differ = len(other) == len(rows)
+            if _is_numbering(other) or (all_differ and not _is_numbering(recurring)):
+                likely = varied
+    if not likely and has_spare_column:
+        likely = varied or [0, 1]
     if len(likely) > 1:
         raise InputError(
             f"{path}: the labels could be in the first column or the last; give "
@@ -218,3 +225,11 @@ def _end_with_labels(
     column = ends[likely[0]] + 1
     announce(f"{path}: took column {column} as the labels; {option('labels')} chooses otherwise")
     return likely[0]
+
+
+def _is_numbering(texts: Collection[str]) -> bool:
+    """Tell whether these are 0, 1, 2... or 1, 2, 3..., in any order and with none missing."""
+    if not all(re.fullmatch(r"\d+(\.0*)?", text) for text in texts):
+        return False
+    numbers = sorted(map(float, texts))
+    return numbers[0] in (0, 1) and numbers[-1] - numbers[0] == len(numbers) - 1

@@ -38,17 +38,21 @@ class Preparation:
         """Tell whether an image of this shape needs more than a cast."""
         return self.equalize or self.shape(stored) != stored
 
-    def __call__(self, image: np.ndarray, *, clip: bool = False) -> np.ndarray:
-        """Prepare one image or tensor; ``clip`` keeps a resized one within 0..255."""
+    def __call__(self, image: np.ndarray, *, is_picture: bool = False) -> np.ndarray:
+        """Prepare one image or tensor.
+
+        Bicubic resizing overshoots at edges. So a picture, like any 8-bit image, is kept within
+        0..255, and an array of unknown scale within the least and greatest values of each plane.
+        """
         if image.dtype == np.uint8 and not self.changes(image.shape):
             return image
         image = image.astype(working_type(image.dtype), copy=False)
         if self.greys(image.shape):
             image = _grey(image)
         if self.size and image.shape[:2] != self.size:
-            image = _resize(image, self.size)
-            if clip:
-                image = image.clip(0, 255)
+            limits = image.min(axis=(0, 1)), image.max(axis=(0, 1))
+            has_scale = is_picture or image.dtype == np.uint8
+            image = _resize(image, self.size).clip(*((0, 255) if has_scale else limits))
         if self.equalize:
             image = _equalize(image)
         if self.color and image.ndim == 2:

@@ -12,6 +12,7 @@ import numpy as np
 from subspace2d.datasets.faults import InputError, announce, check_not_pointer, option, some
 from subspace2d.datasets.naming import normalize_label
 
+TEXT_ENDINGS = (".csv", ".tsv", ".txt")
 DELIMITERS = ",;\t| "
 LABEL_HEADING = re.compile(
     r"(class|label|subject|person|identity|category|target|y)[-_ ]?(id|name|label)?s?", re.I
@@ -38,9 +39,12 @@ class Row(NamedTuple):
 
 def read_lines(path: Path) -> list[str]:
     """Read a text file, which must be in UTF-8."""
+    unknown = InputError(f"{path} is not an image, a known kind of data file, or text in UTF-8")
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
+        if path.suffix.lower() not in TEXT_ENDINGS:
+            raise unknown from None
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
             f"{path}, line {line}: the text's encoding is not UTF-8; save it as UTF-8 "
@@ -50,7 +54,7 @@ def read_lines(path: Path) -> list[str]:
     if not text or text.isspace():
         raise InputError(f"{path} is empty")
     if "\0" in text:
-        raise InputError(f"{path} is not an image, a known kind of data file, or text in UTF-8")
+        raise unknown
     return [line + "\n" for line in text.split("\n")]
 
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from subspace2d.core import memory
 from subspace2d.core.arrays import is_foreign, to_numpy
 from subspace2d.core.moments import Remainders, is_exact
+from subspace2d.core.parameters import check_flags
 from subspace2d.core.threads import thread_count
 from subspace2d.evaluation import estimators
 from subspace2d.evaluation.corruption import Corrupt, read_damage
@@ -23,6 +24,7 @@ from subspace2d.evaluation.provenance import provenance
 from subspace2d.evaluation.results import Comparison, Tuning
 from subspace2d.evaluation.scoring import Scoring, make_metric
 from subspace2d.evaluation.splits import default_cv, describe_cv, make_splits, warn_of_copies
+from subspace2d.methods.flat import FACTOR_COPIES, VectorProjection
 from subspace2d.methods.validation import check_labels
 from subspace2d.persistence.store import ResultStore
 
@@ -112,7 +114,8 @@ def compare(
         Run the closed-form methods and the NN and CRC sweeps on a GPU, with PyTorch or CuPy.
     checkpoint : path, optional
         A folder that keeps the result of each method and classifier on each split. Another call
-        computes only those whose data, settings or code are new.
+        computes only those whose data, settings or code are new, and the first split of your own
+        code. ``settings["reused"]`` has the number that were reused, and that of all.
     progress : callable, optional
         Called with the pieces of work done, and their total.
 
@@ -138,7 +141,10 @@ def compare(
     job = Job(plan, ResultStore(checkpoint))
     with connected(scheduler) as client:
         job.run(n_jobs, client, progress)
-    return collect(plan, job.outcomes)
+    result = collect(plan, job.outcomes)
+    if checkpoint is not None:
+        result.settings["reused"] = [job.n_reused, len(job.outcomes)]
+    return result
 
 
 def make_plan(
@@ -161,6 +167,7 @@ def make_plan(
     image_shape: tuple[int, ...] | None = None,
 ) -> Plan:
     """Check the arguments of `compare`: resolve the names, and make the splits."""
+    check_flags(select=select, tensor=tensor)
     listed, rules = estimators.read_methods(methods), estimators.read_classifiers(classifiers)
     grids = dict(tune or {})
     require_listed("tune", grids, [*listed, *rules])
@@ -213,15 +220,22 @@ def make_plan(
 
 
 def require_memory(plan: Plan, n_jobs: int | None) -> None:
-    """Each thread holds a copy of the images, and a few of the widest features."""
+    """Each thread holds a copy of the images, and a few of the widest features.
+
+    A method that takes images as vectors also factorises them, if they are fewer than their pixels.
+    """
     if is_foreign(plan.images):
         return
     n, *shape = plan.images.shape
+    pixels, n_train = math.prod(shape), max(len(train) for train, _ in plan.splits)
     most = max(count if isinstance(count, int) else max(shape) for count in plan.grid.columns)
-    features = sum(min(most, length) * math.prod(shape) // length for length in shape[:2])
+    features = sum(min(most, length) * pixels // length for length in shape[:2])
     threads = min(thread_count(n_jobs), len(plan.splits) * len(plan.methods))
     needed = threads * (plan.images.nbytes + 3 * 8 * n * features)
-    memory.require(needed, "this comparison", "use smaller images, fewer components or fewer jobs")
+    has_flat_method = any(isinstance(m.estimator, VectorProjection) for m in plan.methods.values())
+    if has_flat_method and n_train < pixels:
+        needed += min(threads, len(plan.splits)) * FACTOR_COPIES * 8 * n_train * pixels
+    memory.require(needed, "this comparison", f"{memory.SHRINK}, or use fewer components or jobs")
 
 
 def collect(plan: Plan, outcomes: Mapping[Cell, Outcome]) -> Comparison:

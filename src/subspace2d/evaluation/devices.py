@@ -1,18 +1,22 @@
 """What ``device`` means."""
 
+import re
 from importlib.util import find_spec
 
 import numpy as np
 
-from subspace2d.core.arrays import Array
+from subspace2d.core.arrays import Array, to_numpy
+
+_OLDEST_CUPY = 14  # Earlier arrays lack the attribute mT.
 
 
 def to_device(images: Array, device: str | None) -> Array:
     """The images on a GPU, through PyTorch or CuPy, if ``device`` names one."""
     if device in (None, "cpu"):
         return images
-    if not str(device).startswith("cuda"):
+    if not re.fullmatch(r"cuda(:\d+)?", str(device)):
         raise ValueError(f"device must be 'cpu', 'cuda' or such as 'cuda:1'; got {device!r}.")
+    images = to_numpy(images)
     if images.dtype not in (np.uint8, np.float32):
         images = images.astype(float)
     if find_spec("torch"):
@@ -23,6 +27,12 @@ def to_device(images: Array, device: str | None) -> Array:
     if find_spec("cupy"):
         import cupy
 
-        with cupy.cuda.Device(int(str(device).partition(":")[2] or 0)):
-            return cupy.asarray(images)
+        if int(cupy.__version__.partition(".")[0]) < _OLDEST_CUPY:
+            raise ValueError(f"The device 'cuda' needs CuPy {_OLDEST_CUPY} or later, or PyTorch.")
+        if device not in ("cuda", "cuda:0"):  # CuPy computes only on its thread's current GPU.
+            raise ValueError(
+                f"With CuPy, choose the GPU by setting CUDA_VISIBLE_DEVICES, and give the device "
+                f"'cuda'; got {device!r}."
+            )
+        return cupy.asarray(images)
     raise ValueError("The device 'cuda' needs a GPU, and PyTorch built for CUDA or CuPy.")

@@ -17,10 +17,12 @@ from subspace2d.core import stacks
 from subspace2d.core.arrays import LUMA, Array, namespace, size_text
 from subspace2d.core.counts import Components
 from subspace2d.core.stacks import Stack
+from subspace2d.evaluation.provenance import without_folders
 from subspace2d.methods.base import ImageTransformer
+from subspace2d.methods.validation import channel_advice
 
-METHODS = ("pca", "2dpca", "a2dpca", "2d2pca", "db2dpca")
-CLASSIFIERS = ("nn", "svm", "crc")
+METHODS: tuple[str, ...] = ("pca", "2dpca", "a2dpca", "2d2pca", "db2dpca")
+CLASSIFIERS: tuple[str, ...] = ("nn", "svm", "crc")
 MOST_SETTINGS = 10_000
 
 _Item: TypeAlias = str | BaseEstimator
@@ -63,7 +65,7 @@ class Named:
 
     def describe(self) -> str:
         """The estimator's text."""
-        return " ".join(repr(self.estimator).split())
+        return _text_of(self.estimator)
 
     def tuned(self, grid: Grid) -> Self:
         """A copy that is tuned among all combinations of these values."""
@@ -111,7 +113,7 @@ class Method(Named):
     def describe(self) -> str:
         """The estimator's text, with "k" for the parameter that takes each count."""
         swept = {self.count_parameter: "k"} if self.count_parameter else {}
-        return " ".join(repr(clone(self.estimator).set_params(**swept)).split())
+        return _text_of(clone(self.estimator).set_params(**swept))
 
     def for_samples(self, shape: tuple[int, ...], tensor: bool) -> Self:
         """The method, ready for samples of this shape, if it can take them."""
@@ -125,6 +127,7 @@ class Method(Named):
             raise ValueError(
                 f"{self.name} takes only matrices, but these samples are tensors of "
                 f"{size_text(shape)}. Use a tensor method, as mpca, or a flat one, as pca."
+                + ("" if tensor else channel_advice(shape))
             )
         return replace(self, takes_grey=is_colour and not tensor and kind in ("matrix", "vector"))
 
@@ -144,6 +147,10 @@ def is_ours(estimator: object) -> bool:
     """Whether this is one of our estimators, which take stacks and leave them as they are."""
     is_kind = isinstance(estimator, ImageTransformer | StackClassifier)
     return is_kind and type(estimator).__module__.startswith("subspace2d.")
+
+
+def _text_of(estimator: BaseEstimator) -> str:
+    return without_folders(" ".join(repr(estimator).split()))
 
 
 def _is(key: str, parameter: str) -> bool:
@@ -176,7 +183,7 @@ def labelled(items: Listing, role: str) -> Iterator[tuple[str, _Item]]:
 def title_of(text: str, role: str) -> str:
     """A name with its settings, as it is printed."""
     name, settings = registry.parse(text)
-    details = ", ".join(f"{key}={value}" for key, value in settings.items())
+    details = ", ".join(f"{key}={without_folders(str(value))}" for key, value in settings.items())
     return registry.find(name, role).title + f" ({details})" * bool(details)
 
 

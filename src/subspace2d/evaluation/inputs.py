@@ -30,6 +30,10 @@ def as_images(
     given = plain(X)
     host = to_numpy(given) if is_foreign(given) else given
     shape = (0, *np.shape(host[0])) if isinstance(host, list | tuple) and host else np.shape(host)
+    if len(shape) == 4 and 1 in (shape[1], shape[3]) and shape[3] != 3 and not tensor:
+        # One channel, before the rows as in PyTorch, or after the columns.
+        grey = (slice(None), 0, ...) if shape[1] == 1 else (..., 0)
+        return as_images((given if is_foreign(given) else np.asarray(host))[grey], image_shape)
     reader = _Reader(image_shape)
     if tensor or len(shape) > 3:
         reader.input_kind = "color" if shape[3:] == (3,) and not tensor else "tensor"

@@ -1,19 +1,23 @@
 """Run the cells of a plan that the result store lacks, on threads or on Dask workers."""
 
 import pickle
+import sys
 import warnings
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from sklearn.base import clone
 
-from subspace2d import registry
 from subspace2d.core.threads import ordered_map, pinned_blas, thread_count
 from subspace2d.evaluation.plan import Cell, Outcome, Plan
-from subspace2d.persistence.fingerprint import fingerprint
+from subspace2d.evaluation.results import Key
+from subspace2d.persistence.fingerprint import fingerprint, has_users_code, helpers_fingerprint
 from subspace2d.persistence.store import ResultStore
+from subspace2d.plugin_files import modules_beside, plugin_modules
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -21,21 +25,30 @@ if TYPE_CHECKING:
 
 Scheduler: TypeAlias = "str | Client | Cluster | None"
 Progress: TypeAlias = Callable[[int, int], None]
+Finding = TypeVar("Finding")
 _Finished: TypeAlias = list[tuple[Cell, Outcome]]
 
 
 class Job:
-    """A plan, with the outcomes that it has so far. Its code is fingerprinted when it is made."""
+    """A plan, with the outcomes that it has so far. Its code is fingerprinted when it is made.
+
+    A stored outcome of a user's code is reused only on evidence: the first split is always run
+    again, and how the code behaved there is part of the other splits' keys.
+    """
 
     def __init__(self, plan: Plan, store: ResultStore) -> None:
         self.plan, self._store = plan, store
         self._cells = [
             Cell(number, *row) for number in range(len(plan.splits)) for row in plan.rows()
         ]
-        self._keys = _keys(plan, self._cells) if store else {}
-        kept = {cell: store.read(key) for cell, key in self._keys.items()}
-        self.outcomes = {cell: Outcome(**arrays) for cell, arrays in kept.items() if arrays}  # type: ignore[arg-type]
+        self.outcomes: dict[Cell, Outcome] = {}
         self.total = len(plan.splits) * len(plan.methods)
+        self.n_reused = 0
+        """The cells that were read from the store."""
+        self._keys: dict[Cell, str] = {}
+        self._row_keys = _row_keys(plan) if store else {}
+        self._users_rows = _users_rows(plan) if store else []
+        self._reuse({r: key for r, key in self._row_keys.items() if r not in self._users_rows})
 
     @property
     def done(self) -> int:
@@ -45,69 +58,109 @@ class Job:
     def run(self, n_jobs: int | None, client: "Client | None", progress: Progress | None) -> None:
         """Compute the missing outcomes."""
         report = progress or (lambda *_: None)
-        report(done := self.done, self.total)
+        # Workers that cannot run a user's code should show that before any other work.
+        first = [Cell(0, *row) for row in (_users_rows(self.plan) if client else self._users_rows)]
+        if first:
+            plan = replace(self.plan, wants_evidence=bool(self._store))
+            self._compute(plan, first, n_jobs, client, report)
+            self._reuse_on_evidence()
+        self._compute(self.plan, self._cells, n_jobs, client, report)
+
+    def _reuse_on_evidence(self) -> None:
+        helpers, keys = helpers_fingerprint(), {}
+        for row in self._row_keys.keys() & self._users_rows:
+            first = self.outcomes[Cell(0, *row)]
+            behaviour = (first.evidence, first.predictions, first.inner_scores)
+            keys[row] = str(fingerprint((self._row_keys[row], helpers, behaviour)))
+        self._reuse(keys)
+
+    def _reuse(self, row_keys: dict[Key, str]) -> None:
+        """Give the missing cells of these rows their keys, and read those that are stored."""
+        for number, split in enumerate(self.plan.splits if row_keys else ()):
+            split_key = str(fingerprint((number, split)))
+            for row, row_key in row_keys.items():
+                if (cell := Cell(number, *row)) in self.outcomes:
+                    continue
+                self._keys[cell] = f"{row_key[:32]}-{split_key[:24]}"
+                if arrays := self._store.read(self._keys[cell]):
+                    self.outcomes[cell] = Outcome(**arrays, evidence="")  # type: ignore[arg-type]
+                    self.n_reused += 1
+
+    def _compute(
+        self,
+        plan: Plan,
+        cells: list[Cell],
+        n_jobs: int | None,
+        client: "Client | None",
+        report: Progress,
+    ) -> None:
+        missing = Counter(cell[:2] for cell in self._cells if cell not in self.outcomes)
+        report(done := self.total - len(missing), self.total)
         # Methods in one task share their scatter; with few splits, that would leave threads idle.
-        together = len(self.plan.splits) >= 2 * thread_count(n_jobs)
+        together = len({cell.split for cell in cells}) >= 2 * thread_count(n_jobs)
         tasks: dict[object, list[Cell]] = {}
-        for cell in self._cells:
+        for cell in cells:
             if cell not in self.outcomes:
                 tasks.setdefault(cell.split if together else cell[:2], []).append(cell)
         if client is None:
-            results = ordered_map(
-                lambda cells: self._keep(self.plan.run(cells)), tasks.values(), n_jobs
-            )
+            results = ordered_map(lambda own: self._keep(plan.run(own)), tasks.values(), n_jobs)
         else:
-            results = (
-                self._keep(iter(each)) for each in _on_workers(self.plan, [*tasks.values()], client)
-            )
+            finishing = _on_workers(plan, [*tasks.values()], client)
+            results = (self._keep(iter(each)) for each in finishing)
         with closing(results):  # type: ignore[type-var]
             for finished in results:
                 self.outcomes.update(finished)
-                report(done := done + len({cell.method for cell, _ in finished}), self.total)
+                for cell, _ in finished:
+                    missing[cell[:2]] -= 1
+                    done += missing[cell[:2]] == 0
+                report(done, self.total)
 
     def _keep(self, outcomes: Iterator[tuple[Cell, Outcome]]) -> _Finished:
         """Store each outcome as soon as it is there, so that a kill loses only work in flight."""
         finished = []
         for cell, outcome in outcomes:
-            self._store.write(self._keys.get(cell), outcome._asdict())
+            arrays = {k: value for k, value in outcome._asdict().items() if k != "evidence"}
+            self._store.write(self._keys.get(cell), arrays)
             finished.append((cell, outcome))
         return finished
 
 
-def _keys(plan: Plan, cells: list[Cell]) -> dict[Cell, str | None]:
-    """For each cell, a fingerprint of its data, split, code and settings."""
+def _for_each_row(plan: Plan, examine: Callable[[object], Finding]) -> dict[Key, list[Finding]]:
+    """Examine each part of the plan once, and list for each row what its own parts gave."""
     data = [plan.settings[key] for key in ("data_sha256", "versions")]
-    common = fingerprint((Plan, data, plan.classes, plan.groups, plan.seed, plan.damage))
-    splits = [fingerprint((number, split)) for number, split in enumerate(plan.splits)]
-    metric, rows = fingerprint(plan.metric), {}
+    common = examine((Plan, data, plan.classes, plan.groups, plan.seed, plan.damage))
+    metric = examine(plan.metric)
     classifiers = {
-        n: fingerprint((clone(c.estimator), c.settings)) for n, c in plan.classifiers.items()
+        n: examine((clone(c.estimator), c.settings)) for n, c in plan.classifiers.items()
     }
-    methods = {
-        n: fingerprint(
-            (clone(m.estimator), m.settings, m.count_parameter, m.takes_grey, plan.grid.rising(m))
-        )
-        for n, m in plan.methods.items()
-    }
-    for method, classifier in plan.rows():
-        second = "own" if plan.methods[method].own_classifier else classifiers[classifier]
-        parts = (
-            common,
-            methods[method],
-            second,
-            metric if plan.selects(method, classifier) else "",
-        )
-        rows[method, classifier] = None if None in parts else fingerprint(parts)
-    if unread := dict.fromkeys(method for (method, _), key in rows.items() if key is None):
+    rows = {}
+    for name, method in plan.methods.items():
+        counts = (method.count_parameter, plan.grid.rising(method))
+        own = examine((clone(method.estimator), method.settings, counts, method.takes_grey))
+        for row in (row for row in plan.rows() if row[0] == name):
+            rows[row] = [common, own]
+            if not method.own_classifier:
+                rows[row].append(classifiers[row[1]])
+            if plan.selects(*row):
+                rows[row].append(metric)
+    return rows
+
+
+def _users_rows(plan: Plan) -> list[Key]:
+    """The rows whose method, classifier, damage or tuning runs a user's code."""
+    return [row for row, parts in _for_each_row(plan, has_users_code).items() if any(parts)]
+
+
+def _row_keys(plan: Plan) -> dict[Key, str]:
+    """A fingerprint of the data, code and settings of each row that can have one."""
+    rows = _for_each_row(plan, fingerprint)
+    if unread := dict.fromkeys(method for (method, _), parts in rows.items() if None in parts):
         warnings.warn(
             f"The results of {', '.join(unread)} are not kept for another run: the code refers to "
             "something that cannot be fingerprinted, so a change to it would go unseen.",
             stacklevel=4,
         )
-    return {
-        cell: (row := rows[cell[1:]]) and f"{row[:32]}-{str(splits[cell.split])[:24]}"
-        for cell in cells
-    }
+    return {row: str(fingerprint(parts)) for row, parts in rows.items() if None not in parts}
 
 
 @contextmanager
@@ -121,8 +174,12 @@ def connected(scheduler: Scheduler) -> Iterator["Client | None"]:
     from cloudpickle import register_pickle_by_value
     from distributed import Client
 
-    for module in registry.plugin_modules.values():
-        register_pickle_by_value(module)
+    # The workers may have none of these files, or older ones.
+    for name in [
+        *(each.__name__ for each in plugin_modules.values()),
+        *modules_beside(plugin_modules),
+    ]:
+        register_pickle_by_value(sys.modules[name])
     if isinstance(scheduler, Client):
         yield scheduler
     elif isinstance(scheduler, str) or hasattr(scheduler, "scheduler_address"):
@@ -150,7 +207,10 @@ def _on_workers(
         for future in as_completed(futures, loop=client.loop):
             yield future.result()
     except ImportError as error:
-        raise OSError(f"Dask's workers lack a package that this process has: {error}") from error
+        raise OSError(
+            f"Dask's workers lack a module that this process has: {error}. Install it there or, "
+            "if it is a file beside a plug-in, import it at the top of the plug-in."
+        ) from error
     except KilledWorker as error:
         raise OSError("Dask's workers keep dying on one split; give them more memory.") from error
     finally:

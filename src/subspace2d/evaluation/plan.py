@@ -19,7 +19,7 @@ from subspace2d.evaluation.grids import CountGrid
 from subspace2d.evaluation.scoring import Metric
 from subspace2d.evaluation.splits import Split
 from subspace2d.evaluation.sweep import Fold, Sweep, sweep
-from subspace2d.registry import place_in_plugin
+from subspace2d.plugin_files import place_in_plugin
 
 
 class Cell(NamedTuple):
@@ -41,6 +41,8 @@ class Outcome(NamedTuple):
     history: np.ndarray
     fit_seconds: float
     seconds: float
+    evidence: str
+    """If the plan wants it, a digest of how the method and the classifier behaved."""
 
 
 class _InnerFold(NamedTuple):
@@ -71,6 +73,7 @@ class Plan:
     remainders: Remainders | None
     settings: dict[str, Any]
     """What the result records."""
+    wants_evidence: bool = False
 
     def rows(self) -> list[tuple[str, str]]:
         """The pairs of a method and a classifier."""
@@ -154,7 +157,7 @@ class Plan:
         if self.remainders and is_partition and 2 * len(split[0]) > n:
             shared[False] = SharedWork(partial(self.remainders.without, number))
         present, codes = np.unique(self.codes[split[0]], return_inverse=True)
-        return Fold(train, codes, self.classes[present], test, seed, shared)
+        return Fold(train, codes, self.classes[present], test, seed, shared, self.wants_evidence)
 
     def _sweep(
         self, name: str, setting: Setting, classifiers: list[tuple[str, Setting]], fold: Fold
@@ -224,6 +227,7 @@ class Plan:
                 history=used[-1][1][0].history,
                 fit_seconds=float(np.mean([result.fit_seconds for _, (result, _) in used])),
                 seconds=float(np.mean([result.seconds[place] for _, (result, place) in used])),
+                evidence="".join(result.evidence[place] for _, (result, place) in used),
             )
             outcomes.append(outcome)
         return outcomes

@@ -1,7 +1,9 @@
 """What a result records of where it came from."""
 
 import hashlib
+import os
 import platform
+import re
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,9 @@ from subspace2d import __version__
 from subspace2d.core import stacks
 from subspace2d.core.arrays import to_numpy
 from subspace2d.core.stacks import Stack
+
+_ABSOLUTE_PATH = re.compile(r"""(?<![\w./\\~:])(?:~?/|[A-Za-z]:[/\\]|\\\\)[^"\n]*""")
+_LAST_SEPARATOR = re.compile(r"(?<=[^/\\])[/\\]+(?=[^/\\\s'])")
 
 
 def provenance(images: Stack, codes: np.ndarray) -> dict[str, Any]:
@@ -33,3 +38,19 @@ def provenance(images: Stack, codes: np.ndarray) -> dict[str, Any]:
         "data_sha256": digest.hexdigest(),
         "versions": {"subspace2d": __version__, "python": platform.python_version(), **libraries},
     }
+
+
+def without_folders(text: str) -> str:
+    """The text, with each absolute path of this machine cut to its last name, as ``.../orl``.
+
+    Results are shared, and a path tells of the user's name and projects.
+    """
+
+    def shortened(match: re.Match[str]) -> str:
+        path = match[0]
+        for cut in reversed([each.start() for each in _LAST_SEPARATOR.finditer(path)]):
+            if os.path.isdir(os.path.expanduser(path[:cut])):  # noqa: PTH111, PTH112  Never raises.
+                return ".../" + without_folders(path[cut:].lstrip("/\\"))
+        return path[0] + without_folders(path[1:])
+
+    return _ABSOLUTE_PATH.sub(shortened, text)

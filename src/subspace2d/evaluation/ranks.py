@@ -77,7 +77,7 @@ def wilcoxon_holm(
     list of dict
         ``method`` and ``other_method``, in the order of their mean ranks unless one is ``ours``;
         their mean ``difference``; ``wins``, ``ties`` and ``losses`` over the data sets; the
-        two-sided ``p_value``, for which ties are left out; and ``p_holm``.
+        exact two-sided ``p_value``, for which ties are left out; and ``p_holm``.
     """
     scores, names = _checked(table), list(names)
     if len(names) != scores.shape[1]:
@@ -99,7 +99,13 @@ def wilcoxon_holm(
 
 
 def _signed_rank_p(gaps: NDArray[np.float64]) -> float:
-    return float(stats.wilcoxon(gaps).pvalue) if len(gaps) > 1 else 1.0
+    """The exact two-sided p over all signs of the gaps. With tied gaps, SciPy's is asymptotic."""
+    ranks = (2 * stats.rankdata(np.abs(gaps))).astype(int)  # Doubled, so that all are whole.
+    chances = np.ones(1)  # Of each sum of the positive gaps' ranks.
+    for rank in ranks:
+        chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
+    smaller = min(ranks[gaps > 0].sum(), ranks[gaps < 0].sum())
+    return min(2 * float(chances[: smaller + 1].sum()), 1.0)
 
 
 def _least_p(ranks: NDArray[np.float64]) -> float:

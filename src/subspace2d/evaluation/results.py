@@ -133,9 +133,11 @@ class Comparison:
             ``picked_on`` is "test" where the count is the best on the test images, which is
             optimistic; "training" where each split picks its own count and setting, and the
             commonest are shown; and None where there was no choice. ``tuned`` is that setting,
-            or None. ``ranked_on`` is "training" for variants of one method and classifier, such
-            as "svm:C=1" and "svm:C=10", that have inner scores. They are in the order of those
-            scores, whatever their test scores are. Otherwise it is "test".
+            or None; ``tuned_ties`` lists any that were best at least as often, since a split
+            takes the first of equally good ones. ``ranked_on`` is "training" for variants of one
+            method and classifier, such as "svm:C=1" and "svm:C=10", that have inner scores. They
+            are in the order of those scores, whatever their test scores are. Otherwise it is
+            "test".
         """
         design, scale = self._design(), self.settings.get("scoring_scale", (1, 1))
         rows = []
@@ -144,7 +146,10 @@ class Comparison:
             row = self._describe(key, int(np.bincount(picks).argmax()))
             if key[0] in self.settings["unswept"]:
                 row["n_components"] = None
-            row |= {"picked_on": self._picked_on(key), "tuned": self._tuned(key)}
+            settings = self._best_settings(key)
+            row["picked_on"] = self._picked_on(key)
+            row["tuned"] = settings[0] if settings else None
+            row["tuned_ties"] = settings[1:] or None
             row["ranked_on"] = "training" if len(self._variants(key)) > 1 else "test"
             low, high = design.interval(self._evidence(key, design), *scale)
             rows.append(row | self._figures(key, picks) | {"low": low, "high": high})
@@ -231,11 +236,15 @@ class Comparison:
         means = self.scores[key][:, columns].mean(axis=0).round(12)
         return np.full(len(self.splits), columns[means.argmax()])
 
-    def _tuned(self, key: Key) -> dict[str, Any] | None:
+    def _best_settings(self, key: Key) -> list[dict[str, Any]]:
+        """The setting that most splits use, and then those that are best in as many splits."""
         if (tuning := self.tuning.get(key)) is None:
-            return None
-        chosen = tuning.scores[np.arange(len(self.splits)), :, self._picks(key)].argmax(axis=1)
-        return dict(tuning.settings[np.bincount(chosen).argmax()])
+            return []
+        scores = tuning.scores[np.arange(len(self.splits)), :, self._picks(key)]
+        used = np.bincount(scores.argmax(axis=1)).argmax()
+        times_best = (scores == scores.max(axis=1, keepdims=True)).sum(axis=0)
+        tied = [n for n in np.flatnonzero(times_best >= times_best[used]) if n != used]
+        return [dict(tuning.settings[number]) for number in [used, *tied]]
 
     def _pairs(self, ours: str | Literal[False] | None) -> list[tuple[Key, Key]]:
         ranking = self._ranking()

@@ -2,12 +2,12 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn import model_selection as selection
 
 Split: TypeAlias = tuple[np.ndarray, np.ndarray]
@@ -52,6 +52,8 @@ def make_splits(
             warnings.filterwarnings("ignore", "The number of unique classes")
         if isinstance(cv, str):
             pairs = _from_text(cv, classes, codes, groups, seed)
+        elif isinstance(cv, Iterable) and not hasattr(cv, "split"):
+            pairs = cv
         else:
             splitter = selection.check_cv(cv, codes, classifier=True)
             pairs = splitter.split(codes, classes[codes], groups)
@@ -153,11 +155,27 @@ def _per_class(
     return [(train, np.setdiff1d(np.arange(len(codes)), train)) for train in trains]
 
 
-def _checked(pair: Any, number: int, n: int) -> Split:
+def _positions(part: ArrayLike, number: int, n: int) -> np.ndarray:
+    """One side of a split. MATLAB's files give it as a row or a column, and often as floats."""
+    given = np.asarray(part)
+    if given.ndim == 2 and 1 in given.shape:
+        given = given.ravel()
+    if given.dtype.kind == "f" and np.all(given == np.round(given)):
+        given = given.astype(np.intp)
     try:
-        train, test = (np.arange(n)[np.asarray(part)] for part in pair)
+        return np.arange(n)[given]
     except IndexError as error:
-        raise ValueError(f"Split {number} is not two lists of positions below {n}.") from error
+        raise ValueError(
+            f"Split {number} is not two lists of positions below {n}. Positions count from 0: if "
+            "these count from 1, as in MATLAB, subtract 1."
+        ) from error
+
+
+def _checked(pair: Sequence[ArrayLike], number: int, n: int) -> Split:
+    parts = list(pair) if isinstance(pair, Iterable) else []
+    if len(parts) != 2:
+        raise ValueError(f"Split {number} is not a pair. Give one split as cv=[(train, test)].")
+    train, test = (_positions(part, number, n) for part in parts)
     if not (train.ndim == test.ndim == 1 and len(train) and len(test)):
         raise ValueError(f"Split {number} needs both training and test images.")
     if shared := np.isin(test, train, kind="table").sum():

@@ -15,9 +15,12 @@ from subspace2d.core.counts import Count
 from subspace2d.core.paths import FeaturePath, has_path, is_overridden
 from subspace2d.core.shared_work import SharedWork
 from subspace2d.core.stacks import is_finite
-from subspace2d.evaluation.estimators import Method, Setting
+from subspace2d.evaluation.estimators import Method, Setting, is_ours
 from subspace2d.evaluation.fits import fit, private_copy
 from subspace2d.evaluation.grids import data_limit
+from subspace2d.persistence.fingerprint import fingerprint
+
+_BLENDS = 256
 
 
 class Fold(NamedTuple):
@@ -30,6 +33,7 @@ class Fold(NamedTuple):
     seed: int
     shared: dict[bool, SharedWork]
     """For the images as they are, under False, and made grey, under True."""
+    wants_evidence: bool = False
 
 
 class Sweep(NamedTuple):
@@ -42,6 +46,8 @@ class Sweep(NamedTuple):
     seconds: np.ndarray
     predictions: np.ndarray
     """Positions in the fold's classes, (classifiers, counts, test images)."""
+    evidence: list[str]
+    """If the fold wants it, a digest of how the method and each classifier behaved."""
 
 
 def sweep(
@@ -70,15 +76,18 @@ def sweep(
 
 def _sweep_classifier(method: Method, setting: Setting, counts: list[Count], fold: Fold) -> Sweep:
     """A method that is a classifier itself is fitted for each count."""
-    predictions, fit_seconds, seconds = [], 0.0, 0.0
+    predictions, fit_seconds, seconds, evidence = [], 0.0, 0.0, ""
     for count in counts:
         start = clock()
         fitted = fit(method.at(count, fold.seed, setting), fold.train, fold.classes[fold.codes])
         middle = clock()
         predictions.append(_coded(fitted.model.predict(fitted.given(fold.test)), fold.classes))
         fit_seconds, seconds = fit_seconds + middle - start, seconds + clock() - middle
-    widths = np.zeros(len(counts), int)
-    return Sweep(widths, np.zeros(0), fit_seconds, np.array([seconds]), np.array([predictions]))
+        if fold.wants_evidence:
+            answers = fitted.model.predict(fitted.given(_blends(fold.train)))
+            evidence += _digest(fold.train, fold.test, _coded(answers, fold.classes))
+    widths, times = np.zeros(len(counts), int), np.array([seconds])
+    return Sweep(widths, np.zeros(0), fit_seconds, times, np.array([predictions]), [evidence])
 
 
 def _sweep_transformer(
@@ -90,22 +99,50 @@ def _sweep_transformer(
 ) -> Sweep:
     shared = fold.shared.setdefault(method.takes_grey, SharedWork())
     widths: list[int] = []
-    predictions, seconds = [], np.zeros(len(classifiers))
-    start = clock()
+    predictions, seconds, evidence = [], np.zeros(len(classifiers)), [""] * len(classifiers)
+    fit_seconds, start = 0.0, clock()
     for model, path in _features(method, setting, counts, fold, shared):
+        fit_seconds += clock() - start
         answers, history = [], getattr(model, "objective_history_", None)
         for number, classifier in enumerate(classifiers):
             before = clock()
             answers.append(_predict(classifier, path, fold))
             seconds[number] += clock() - before
+            if fold.wants_evidence:
+                evidence[number] += _evidence(classifier, path, fold)
         widths += path.widths
         predictions.append(answers)
         del path  # The next features need the room.
-    fit_seconds = clock() - start - seconds.sum() + shared.settle()
+        start = clock()
+    fit_seconds += shared.settle()
     if len(widths) != len(counts):
         raise ValueError(f"transform_path gave {len(widths)} widths for {len(counts)} counts.")
     steps = list(history.values())[-1] if isinstance(history, dict) and history else np.zeros(0)
-    return Sweep(np.array(widths), steps, fit_seconds, seconds, np.concatenate(predictions, axis=1))
+    joined = np.concatenate(predictions, axis=1)
+    return Sweep(np.array(widths), steps, fit_seconds, seconds, joined, evidence)
+
+
+def _evidence(classifier: BaseEstimator, path: FeaturePath, fold: Fold) -> str:
+    """A digest of the features and, unless the classifier is ours, of its answers to blends."""
+    if is_ours(classifier):
+        return _digest(path.train, path.test)
+    doubtful = path._replace(train=to_numpy(path.train), test=_blends(path.train))
+    return _digest(path.train, path.test, _predict(classifier, doubtful, fold))
+
+
+def _blends(samples: Array) -> np.ndarray:
+    """Samples of which each entry lies somewhere between those of two others.
+
+    They lie near the borders of classes, so a change to a classifier shows in its answers to
+    them, even if it answers every test image as before.
+    """
+    samples, rng = to_numpy(samples), np.random.default_rng(0)
+    first, second = samples[rng.integers(len(samples), size=(2, _BLENDS))].astype(float)
+    return first + rng.random(first.shape) * (second - first)
+
+
+def _digest(*arrays: Array) -> str:
+    return str(fingerprint([to_numpy(array) for array in arrays]))
 
 
 def _features(

@@ -4,7 +4,7 @@ import inspect
 import tomllib
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from itertools import product
@@ -12,14 +12,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
-from subspace2d import registry
-from subspace2d.core.parameters import check_choice, check_number
+from subspace2d.core.parameters import check_flags, check_number, check_texts
 from subspace2d.evaluation.compare import collect, make_plan, require_memory
 from subspace2d.evaluation.corruption import Corrupt, read_damage
 from subspace2d.evaluation.estimators import CLASSIFIERS, Listing, read_classifiers, read_methods
 from subspace2d.evaluation.grids import OTHERS, CountsArgument, CountWarning, read_counts
 from subspace2d.evaluation.jobs import Job, Progress, Scheduler, connected
 from subspace2d.evaluation.plan import Plan
+from subspace2d.evaluation.provenance import without_folders
+from subspace2d.evaluation.result_files import load_results
 from subspace2d.evaluation.results import Comparison
 from subspace2d.evaluation.scoring import Scoring
 from subspace2d.experiments.tables import (
@@ -32,6 +33,7 @@ from subspace2d.experiments.tables import (
     require_keys,
 )
 from subspace2d.persistence.store import ResultStore
+from subspace2d.plugin_files import load_plugins
 from subspace2d.report.folder import OutputFolder
 
 AXES = ("dataset", "cv", "corrupt")
@@ -154,6 +156,7 @@ class Experiment:
         out : path, optional
             A folder for the report. It also keeps each finished piece of work, so that another
             run computes only what is missing or changed, and then replaces the report.
+            ``results["settings"]["reused"]`` has the number that were reused, and that of all.
         n_jobs, scheduler, progress
             As for `compare`.
         overwrite : bool, default=False
@@ -166,32 +169,38 @@ class Experiment:
             has a dict for each cell: those three, and the keys of `Comparison.summary`. It can be
             given to `plot`, `write_report` and `save_results`.
         """
-        store = None
-        if out is not None:
-            is_ours = (Path(out).expanduser() / _STORE).is_dir()
-            store = OutputFolder(out, overwrite or is_ours).path / _STORE
-        plans, about = self._plans()
-        for plan in plans.values() if scheduler is None else ():
-            require_memory(plan, n_jobs)
-        jobs = _run(plans, ResultStore(store), n_jobs, scheduler, progress)
-        settings = {"axes": list(AXES), "seed": self.seed, "ours": self.ours, "datasets": about}
-        results = Results(settings=settings | {"source": self._text})
-        with warnings.catch_warnings(action="ignore", category=CountWarning):
-            results |= {place: collect(job.plan, job.outcomes) for place, job in jobs.items()}
-        _warn_of_edges(results)
-        if out is not None:
-            from subspace2d.report.reports import write_report  # Matplotlib is slow to import.
+        folder = None if out is None else OutputFolder(out, overwrite=True)
+        with folder.turn() if folder else nullcontext():
+            if folder and not (overwrite or _is_an_experiments(folder.path)):
+                OutputFolder(folder.path)  # This refuses any report.
+            plans, about = self._plans()
+            for plan in plans.values() if scheduler is None else ():
+                require_memory(plan, n_jobs)
+            store = ResultStore(folder.path / _STORE if folder else None)
+            jobs = _run(plans, store, n_jobs, scheduler, progress)
+            settings = {"axes": list(AXES), "seed": self.seed, "ours": self.ours, "datasets": about}
+            settings["source"] = self._text and without_folders(self._text)
+            if folder:
+                n_reused = sum(job.n_reused for job in jobs.values())
+                settings["reused"] = [n_reused, sum(len(job.outcomes) for job in jobs.values())]
+            results = Results(settings=settings)
+            with warnings.catch_warnings(action="ignore", category=CountWarning):
+                results |= {place: collect(job.plan, job.outcomes) for place, job in jobs.items()}
+            _warn_of_edges(results)
+            if folder:
+                from subspace2d.report.reports import write_report  # Matplotlib is slow to import.
 
-            write_report(results, out, overwrite=True)
+                write_report(results, folder.path, overwrite=True)
         return results
 
     def _options(self) -> dict[str, Any]:
         """The arguments of `compare` that all data sets and conditions share."""
         with at_key("plugins"):
-            for plugin in as_list(self.plugins) if self.plugins else ():
-                registry.load_plugin(self._folder / Path(plugin).expanduser())
+            plugins = as_list(self.plugins) if self.plugins else []
+            load_plugins(self._folder / Path(plugin).expanduser() for plugin in plugins)
         check_number("seed", self.seed, 0, 2**32 - 1, whole=True)
-        check_choice("select", self.select, (True, False))
+        check_flags(select=self.select)
+        check_texts(ours=self.ours)
         methods = read_estimators(self.methods, "method", _KEYS)
         classifiers = read_estimators(self.classifiers, "classifier", _KEYS)
         if both := methods.listing.keys() & classifiers.listing.keys():
@@ -259,6 +268,17 @@ class Experiment:
 
 
 _KEYS = list(inspect.signature(Experiment).parameters)
+
+
+def _is_an_experiments(folder: Path) -> bool:
+    """Whether an experiment has begun its work in a folder, or has written the report there."""
+    if (folder / _STORE).is_dir():
+        return True
+    try:
+        results = load_results(folder)
+    except (OSError, ValueError):
+        return False
+    return isinstance(results, dict) and results.get("settings", {}).get("axes") == list(AXES)
 
 
 def _takes_groups(cv: object) -> bool:

@@ -13,8 +13,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from subspace2d import registry
+from subspace2d.core.parameters import check_flags, check_texts
 from subspace2d.datasets.dataset import BUNDLED, Dataset, load_dataset
 from subspace2d.evaluation.estimators import Grid, Listing, labelled, title_of
+from subspace2d.evaluation.provenance import without_folders
 
 Table: TypeAlias = Mapping[str, Any]
 """A TOML table, or the dict that stands for one."""
@@ -69,10 +71,16 @@ def read_data(name: str, given: object, folder: Path, misplaced: Sequence[str]) 
     require_keys(table, [*_READING, "groups", "group_pattern", "cv", *_ABOUT], where)
     if "source" not in table:
         raise ValueError(f"{where} needs a source: a path, or 'digits' for the bundled set.")
-    about = {key: str(table.pop(key)) for key in _ABOUT if key in table}
+    about = {key: table.pop(key) for key in _ABOUT if key in table}
     source, cv = table.pop("source"), table.pop("cv", None)
     groups, pattern = table.pop("groups", None), table.pop("group_pattern", None)
     with at_key(where):
+        check_texts(group_pattern=pattern, **about)
+        check_flags(tensor=table.get("tensor", False))
+        if not isinstance(groups, str | PathLike | None) and np.ndim(groups) != 1:
+            raise ValueError(
+                f"groups takes a variable, a column, a file or a list; got {groups!r}."
+            )
         if isinstance(source, Dataset) or _is_pair(source):
             require_keys(table, ["tensor"])
             if not isinstance(source, Dataset):
@@ -80,7 +88,7 @@ def read_data(name: str, given: object, folder: Path, misplaced: Sequence[str]) 
                 source = Dataset(images=images, labels=labels, paths=None, preprocessing={})
             dataset = replace(source, preprocessing={**source.preprocessing, **table})
         else:
-            about["source"] = ", ".join(map(str, as_list(source)))
+            about["source"] = ", ".join(without_folders(str(each)) for each in as_list(source))
             dataset = _load(source, table, folder)
             if isinstance(groups, str | PathLike) or pattern:  # They are a second set of labels.
                 options = table | {"labels": groups, "label_pattern": pattern, "lazy": True}
@@ -140,6 +148,7 @@ def read_estimators(given: Listing | Table, role: str, misplaced: Sequence[str])
         where = f"{role}s.{name}"
         table: Table = value if isinstance(value, Mapping) else {role: value}
         with at_key(where):
+            check_texts(title=table.get("title"))
             ((_, item),) = labelled([(name, table.get(role, name))], role)
             estimator = registry.make(item, role) if isinstance(item, str) else item
         parameters = [key.removeprefix("method__") for key in estimator.get_params()]
@@ -149,7 +158,8 @@ def read_estimators(given: Listing | Table, role: str, misplaced: Sequence[str])
         if isinstance(item, str) and all(map(_survives_as_text, settings.values())):
             item = ":".join([item, *(f"{key}={value}" for key, value in settings.items())])
         elif settings:
-            item = registry.configure(estimator, name, settings)
+            with at_key(where):
+                item = registry.configure(estimator, name, settings)
         result.listing[name] = item
         if role not in table and isinstance(item, str):
             result.titles[name] = title_of(item, role)
@@ -158,7 +168,7 @@ def read_estimators(given: Listing | Table, role: str, misplaced: Sequence[str])
         if "tune" in table:
             result.tune[name] = table["tune"]
         if "title" in table:
-            result.titles[name] = str(table["title"])
+            result.titles[name] = table["title"]
     titles = [result.titles.get(name, name) for name in result.listing]
     if twice := [title for title in titles if titles.count(title) > 1]:
         raise ValueError(f"Two {role}s would be printed as {twice[0]!r}. Give one a title.")

@@ -189,7 +189,9 @@ class FlatLDA(VectorProjection):
         if np.array_equal(X, X[np.unique(np.asarray(y), return_index=True)[1]][y]):
             raise ValueError("LDA needs a class whose samples differ. Use fisherfaces instead.")
         if self.shrinkage is not None:
-            memory.require(64 * size**2, "LDA with shrinkage", "use smaller images, or fisherfaces")
+            memory.require(
+                64 * size**2, "LDA with shrinkage", f"{memory.SHRINK}, or use fisherfaces"
+            )
         solver = "svd" if self.shrinkage is None else "eigen"
         fitted = LinearDiscriminantAnalysis(solver, self.shrinkage).fit(X - mean, y)
         # scikit-learn leaves out the directions in which the class means do not differ.

@@ -23,6 +23,9 @@ from subspace2d.methods.projection import Projection2D
 from subspace2d.methods.validation import check_images, check_same_namespace
 from subspace2d.solvers.criteria import principal_rows, separation
 
+FACTOR_COPIES = 6
+"""The float64 copies of the images that PCA holds at once, if they are fewer than their pixels."""
+
 
 def principal_basis(rows: Stack, count: Count) -> Basis:
     """PCA of a stack (n, 1, d). The last of the values is the variance that is not kept.
@@ -32,7 +35,7 @@ def principal_basis(rows: Stack, count: Count) -> Basis:
     xp, (n, _, size) = namespace(rows), rows.shape
     require_at_most(count, min(n, size), f"for {n} images (n_samples={n}) of {size} pixels")
     if n < size:
-        flat = flatten(materialise(rows, "PCA of fewer images than pixels", 3))
+        flat = flatten(materialise(rows, "PCA of fewer images than pixels", FACTOR_COPIES))
         mean = xp.mean(flat, axis=0, keepdims=True)
         return _basis_of_factor(flat - mean, mean, n, count)
     measured = moments(rows, None, ("right",))

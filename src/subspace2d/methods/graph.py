@@ -18,7 +18,12 @@ from subspace2d.core.stacks import Stack, materialise, read
 from subspace2d.methods.flat import VectorProjection, principal_basis
 from subspace2d.methods.projection import Projection2D
 from subspace2d.methods.tensor import TensorProjection
-from subspace2d.solvers.locality import locality, nearest_neighbours, neighbour_graph
+from subspace2d.solvers.locality import (
+    locality,
+    nearest_neighbours,
+    neighbour_graph,
+    require_graph_size,
+)
 from subspace2d.solvers.mixtures import mixture_weights, preserve_mixtures
 
 
@@ -42,6 +47,7 @@ class _Neighbourly(Projection2D):
         check_number("regularization", self.regularization, 0)
 
     def _check_class_sizes(self, sizes: np.ndarray) -> None:
+        require_graph_size(int(sizes.sum()))
         if self.supervised and sizes.max() < 2:
             raise ValueError("same_class=True needs two samples of some class.")
 
@@ -49,8 +55,7 @@ class _Neighbourly(Projection2D):
         name = type(self).__name__
         if n < 2:
             raise ValueError(f"{name} needs neighbouring samples, but there is only 1 sample.")
-        if codes is not None:
-            self._check_class_sizes(np.bincount(codes))
+        self._check_class_sizes(np.array([n]) if codes is None else np.bincount(codes))
         memory.require(64 * n * min(self.n_neighbors, n), f"{name}'s graph", "lower n_neighbors")
 
 

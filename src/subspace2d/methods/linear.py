@@ -2,6 +2,7 @@
 
 import copy
 import math
+from dataclasses import replace
 from typing import ClassVar, Self, cast
 
 import numpy as np
@@ -102,6 +103,18 @@ class LinearTransformer(ImageTransformer):
         smaller = copy.copy(self)
         smaller._map = self._map.truncate(dict.fromkeys(self._map.bases, count))
         return smaller
+
+    def _without_mean(self) -> Self:
+        """A fitted copy that subtracts nothing, so that its features differ by a constant."""
+        plain_copy = copy.copy(self)
+        plain_copy._map = replace(self._map, means=tuple(0 * mean for mean in self._map.means))
+        return plain_copy
+
+    @property
+    def _has_basis_images(self) -> bool:
+        """Whether a basis vector is as long as a whole sample, as an eigenface is."""
+        size = math.prod(self._map.mean.shape)
+        return any(basis.vectors.shape[0] >= size for basis in self._map.bases.values())
 
     # From images to the samples that the map takes, and back.
 

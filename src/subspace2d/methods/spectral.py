@@ -11,7 +11,7 @@ from subspace2d.core.parameters import check_number
 from subspace2d.core.schemes import SCHEMES
 from subspace2d.methods.projection import Projection2D
 from subspace2d.solvers.lanczos import lanczos
-from subspace2d.solvers.locality import locality, neighbour_graph
+from subspace2d.solvers.locality import locality, neighbour_graph, require_graph_size
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -68,10 +68,14 @@ class LPP2D(Projection2D):
         check_number("regularization", self.regularization, 0)
         check_number("smoothness", self.smoothness, 0)
 
+    def _check_class_sizes(self, sizes: np.ndarray) -> None:
+        require_graph_size(int(sizes.sum()))
+
     def solve(self, X: np.ndarray, n_components: Count, y: np.ndarray | None = None) -> Basis:
         n, _, width = X.shape
         if n < 2:
             raise ValueError("2DLPP needs neighbouring images, but there is only 1 sample.")
+        require_graph_size(n)
         needed = 64 * (width**2 + n * min(self.n_neighbors, n))
         memory.require(needed, "2DLPP", "give flat rows their image_shape, or lower n_neighbors")
         graph = neighbour_graph(X, self.n_neighbors)

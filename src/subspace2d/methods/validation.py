@@ -111,6 +111,7 @@ def _check_stack(
             f"in {'colour with' if channels else 'grey without'} color=True (--color)."
             + " For samples with more than two modes, use a tensor method, such as mpca."
             * (not color)
+            + channel_advice(shape[1:])
         )
     if not math.prod(shape) > 0:
         raise ValueError(f"There must be at least one image and pixel; got shape {shape}.")
@@ -124,6 +125,19 @@ def _check_stack(
     if np.dtype(X.dtype).kind not in "biuf":
         raise ValueError(f"Pixels must be real numbers; got {X.dtype}.")
     return X if stream else read(X, slice(0, shape[0]))
+
+
+def channel_advice(sample_shape: tuple[int, ...]) -> str:
+    """A sentence on how to move or drop an axis of channels, if samples of this shape have one."""
+    if len(sample_shape) != 3:
+        return ""
+    if sample_shape[0] == 1:
+        return " If axis 1 is the one channel of grey images, drop it: X[:, 0]."
+    if sample_shape[2] == 1:
+        return " If the last axis is the one channel of grey images, drop it: X[..., 0]."
+    if sample_shape[0] == 3:
+        return " If axis 1 is colour, move it to the end: numpy.moveaxis(X, 1, -1)."
+    return ""
 
 
 def _numeric(array: Array) -> Array:

@@ -3,16 +3,21 @@
 import errno
 import glob
 import os
-import shutil
+import stat
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+PRIVATE = 0o600
+"""The mode of a file that only its owner may read, as one with biometric data should be."""
+
 _NO_ROOM = (errno.EFBIG, errno.ENOSPC, errno.EDQUOT)
 _READERS_SECONDS = 10.0
+_being_written: set[Path] = set()
 
 REPORT_LISTING = ".report-files"
 """The file that marks a folder as a report, and lists what was written there."""
@@ -38,30 +43,67 @@ def check_free(path: str | os.PathLike[str], overwrite: bool, more: str = "") ->
         raise FileExistsError(f"{path} exists; --overwrite replaces it{more}")
 
 
-@contextmanager
-def atomic_write(path: str | os.PathLike[str], *, sync: bool = True) -> Iterator[BinaryIO]:
-    """Yield a binary file that takes the place of ``path`` if the block ends without an error.
+def mode_of(path: str | os.PathLike[str]) -> int | None:
+    """The permissions of a file, if there is one."""
+    return stat.S_IMODE(Path(path).stat().st_mode) if Path(path).exists() else None
 
-    Without ``sync`` it survives a killed process, but perhaps not a power cut.
-    """
-    target = check_target(path)
-    scratch = target.with_name(f".{target.name}.{uuid.uuid4().hex}.tmp")
+
+@contextmanager
+def writing(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Name the file and a remedy, if the block runs out of room."""
     try:
-        with scratch.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, scratch)  # A private file stays private.
-            yield file
-            if sync:
-                file.flush()
-                os.fsync(file.fileno())
-        _replace(scratch, target)
+        yield
     except OSError as error:
-        if error.errno not in _NO_ROOM:
+        if error.errno not in _NO_ROOM or error.__cause__:  # An inner block has named its own.
             raise
         remedy = "free some space, raise the limit (ulimit -f, or the quota), or write elsewhere"
         raise OSError(error.errno, f"Cannot write {path}: {error.strerror}; {remedy}") from error
+
+
+@contextmanager
+def atomic_write(
+    path: str | os.PathLike[str], *, mode: int | None = None, is_cache: bool = False
+) -> Iterator[BinaryIO]:
+    """Yield a binary file that takes the place of ``path`` if the block ends without an error.
+
+    Without a ``mode`` it gets that of the file which it replaces, or else the usual one. A cache's
+    file is quicker to write: it may not survive a power cut, and its owner calls `sweep`.
+    """
+    target = check_target(path)
+    if not is_cache:
+        sweep(target.parent, glob.escape(target.name))
+    mode = mode_of(target) if mode is None else mode
+    scratch = target.with_name(f".{target.name}.{os.getpid():08x}{uuid.uuid4().hex[:24]}.tmp")
+    create = partial(os.open, mode=0o666 if mode is None else PRIVATE)
+    _being_written.add(scratch)
+    try:
+        with writing(path), open(scratch, "xb", opener=create) as file:
+            if mode is not None:
+                scratch.chmod(mode)
+            yield file
+            if not is_cache:
+                file.flush()
+                os.fsync(file.fileno())
+        _replace(scratch, target)
     finally:
         scratch.unlink(missing_ok=True)
+        _being_written.discard(scratch)
+
+
+def _scratch_files(folder: Path, pattern: str) -> Iterator[Path]:
+    return folder.resolve().glob(f".{pattern}.{'[0-9a-f]' * 32}.tmp")
+
+
+def sweep(folder: Path, pattern: str) -> None:
+    """Delete what killed writers left, on their way to the files that match a wildcard."""
+    for scratch in _scratch_files(folder, pattern):
+        import psutil
+
+        writer = int(scratch.name.split(".")[-2][:8], 16)
+        is_running = scratch in _being_written if writer == os.getpid() else writer in psutil.pids()
+        if not is_running:
+            with suppress(OSError):  # It may be another user's.
+                scratch.unlink()
 
 
 def _replace(scratch: Path, target: Path) -> None:
@@ -90,6 +132,6 @@ def exclusive(path: str | os.PathLike[str]) -> Iterator[None]:
 
     # The lock file is empty, and whoever may edit the model must be able to open it for writing.
     with FileLock(target.with_name(f".{target.name}.lock"), mode=0o666):
-        for scratch in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 32}.tmp"):
+        for scratch in _scratch_files(target.parent, glob.escape(target.name)):
             scratch.unlink(missing_ok=True)
         yield

@@ -8,6 +8,7 @@ from subspace2d import registry
 from subspace2d.core.arrays import is_foreign, to_numpy
 from subspace2d.persistence.state import Stateful, Stored, learnt
 from subspace2d.persistence.tree import Tree, TreeWriter
+from subspace2d.plugin_files import plugin_modules
 
 
 class MissingClassError(Exception):
@@ -36,7 +37,7 @@ def state_tree(writer: TreeWriter, value: BaseEstimator) -> Tree:
 
 
 def _origin(estimator_type: type) -> str:
-    files = {module.__name__: file.name for file, module in registry.plugin_modules.items()}
+    files = {module.__name__: file.name for file, module in plugin_modules.items()}
     return files.get(estimator_type.__module__, estimator_type.__module__)
 
 

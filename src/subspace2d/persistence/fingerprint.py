@@ -1,26 +1,28 @@
-"""A digest of a value and of all the code that it may run."""
+"""A digest of a value and of the code that it names.
+
+A new digest shows that a result must be computed again. The same digest is proof of the same result
+only for this package and its libraries: a user's code can read files, variables and other code.
+"""
 
 import copyreg
 import dis
 import hashlib
 import pickle
-import site
 import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 
 import numpy as np
 
-import subspace2d
 from subspace2d import registry
+from subspace2d.core.source import is_installed, source_digest, users_modules
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, slice, type(Ellipsis))
 _READS_A_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME")
-_HIDES_WHAT_IT_READS = {"globals", "eval", "exec", "__import__", "import_module"}
+_KNOWN_PACKAGES = {"subspace2d", "numpy", "scipy", "sklearn", *sys.stdlib_module_names}
+_UNREADABLE = (TypeError, ValueError, AttributeError, OSError, RecursionError, pickle.PickleError)
 _BOOKKEEPING = {
     *("__dict__", "__weakref__", "__module__", "__doc__", "__firstlineno__", "__slotnames__"),
     *("__annotations__", "__annotate_func__", "__annotations_cache__", "__static_attributes__"),
@@ -39,22 +41,31 @@ def fingerprint(value: object) -> str | None:
         for token in _Walk().tokens(value):
             data = token if isinstance(token, bytes) else repr(token).encode()
             digest.update(b"%d:%b" % (len(data), data))
-    except (
-        TypeError,
-        ValueError,
-        AttributeError,
-        OSError,
-        ImportError,
-        RecursionError,
-        pickle.PickleError,
-    ):
+    except _UNREADABLE:
         return None
     return digest.hexdigest()
+
+
+def has_users_code(value: object) -> bool:
+    """Whether a value refers to code from outside this package and the libraries that it uses."""
+    walk = _Walk()
+    try:
+        list(walk.tokens(value))
+    except _UNREADABLE:
+        return True
+    return not walk.packages <= _KNOWN_PACKAGES
+
+
+def helpers_fingerprint() -> str | None:
+    """That of the user's imported files. It covers those that code imports only as it runs."""
+    files = sorted(users_modules().items())
+    return fingerprint([(name, file.read_bytes()) for name, file in files if file.is_file()])
 
 
 class _Walk:
     def __init__(self) -> None:
         self._seen: dict[int, tuple[int, object]] = {}
+        self.packages: set[str] = set()
 
     def tokens(self, value: object) -> Iterator[object]:
         if type(value) in _PLAIN:
@@ -68,6 +79,8 @@ class _Walk:
         else:
             if not isinstance(value, tuple | frozenset):  # Equal ones may or may not be one object.
                 self._seen[id(value)] = (len(self._seen), value)
+            if isinstance(value, type | FunctionType):
+                self.packages.add(str(value.__module__).partition(".")[0])
             parts = self._parts(value)
             yield type(value).__name__, len(parts)
             for part in parts:
@@ -118,14 +131,12 @@ class _Walk:
                 return [function.__qualname__, stamp, closure, vars(function)]
             inner = [each for each in closure if callable(each) or type(each) in _PLAIN]
             return [function.__qualname__, stamp, inner]
-        steps = list(_instructions(function.__code__))
+        self.packages.add(str(function.__globals__.get("__name__")).partition(".")[0])
+        steps = _instructions(function.__code__)
         names = sorted({step.argval for step in steps if step.opname in _READS_A_GLOBAL})
-        if hidden := _HIDES_WHAT_IT_READS.intersection(names):
-            raise ValueError(f"{function.__qualname__} calls {hidden}.")
         read = {name: function.__globals__[name] for name in names if name in function.__globals__}
-        imported = [_imported(step.argval) for step in steps if step.opname == "IMPORT_NAME"]
         defaults = (function.__defaults__, function.__kwdefaults__)
-        return [function.__code__, defaults, closure, read, imported, vars(function)]
+        return [function.__code__, defaults, closure, read, vars(function)]
 
 
 def _plugin_named(text: str) -> registry.Entry | None:
@@ -149,15 +160,6 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
             yield from _instructions(constant)
 
 
-def _imported(name: str) -> str:
-    """The stamp of a module that a function imports as it runs. It must be an installed one."""
-    top = name.partition(".")[0]
-    spec = find_spec(top)
-    if not (stamp := spec and _file_stamp(top, spec.origin if spec.has_location else None)):
-        raise ValueError(f"{name} is imported late, so what it will hold is unknown.")
-    return stamp
-
-
 def _stamp(module: ModuleType | None) -> str | None:
     """What stands for the code of an installed module; None if the module is not installed."""
     if module is None:
@@ -168,22 +170,10 @@ def _stamp(module: ModuleType | None) -> str | None:
 @cache
 def _file_stamp(package: str, file: str | None) -> str | None:
     if package == "subspace2d":
-        return _own_source()
+        return source_digest()
     if package in sys.stdlib_module_names and file is None:
         return sys.version
-    libraries = [
-        *map(sysconfig.get_path, ("stdlib", "purelib")),
-        sys.base_exec_prefix + "/DLLs",
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-    ]
-    if file is None or not any(Path(file).is_relative_to(folder) for folder in libraries):
+    if file is None or not is_installed(file):
         return None
     status = Path(file).stat()  # Installing a package again rewrites all its files.
     return f"{status.st_size} {status.st_mtime_ns}"
-
-
-@cache
-def _own_source() -> str:
-    files = sorted(Path(subspace2d.__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -15,7 +15,7 @@ import numpy as np
 
 from subspace2d import __version__
 from subspace2d.persistence import format1
-from subspace2d.persistence.atomic import atomic_write
+from subspace2d.persistence.atomic import PRIVATE, atomic_write, mode_of
 from subspace2d.persistence.state import Stored
 from subspace2d.persistence.tree import Tree, TreeReader, TreeWriter
 
@@ -39,7 +39,8 @@ def save(model: "BaseEstimator", path: str | os.PathLike[str]) -> None:
     model : estimator
         One of this package's, or of a class that has been given to `register`; fitted or not.
     path : str or path
-        Replaced if it exists. The usual ending is ``.s2d``.
+        Replaced if it exists, with the same permissions. A new file can be read by its owner
+        alone, since a model holds much of its training images. The usual ending is ``.s2d``.
 
     Raises
     ------
@@ -57,7 +58,7 @@ def save(model: "BaseEstimator", path: str | os.PathLike[str]) -> None:
     # Programs read bases out of header.json, so it keeps the layout of version 1.
     documents[_HEADER] = about | {"version": 1, "model": public_tree(writer, model)}
     with (
-        atomic_write(path) as file,
+        atomic_write(path, mode=mode_of(path) or PRIVATE) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
         for name, document in documents.items():

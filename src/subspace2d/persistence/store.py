@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from subspace2d.persistence.atomic import atomic_write
+from subspace2d.persistence.atomic import atomic_write, sweep
 from subspace2d.persistence.models import DAMAGE
 
 
@@ -24,6 +24,7 @@ class ResultStore:
         self._folder = None if folder is None else Path(folder).expanduser()
         if self._folder:
             self._folder.mkdir(parents=True, exist_ok=True)
+            sweep(self._folder, "*.npz")
 
     def __bool__(self) -> bool:
         return self._folder is not None
@@ -51,5 +52,5 @@ class ResultStore:
         values = {name: np.asarray(array) for name, array in arrays.items()}
         fields = [(name, value.dtype, value.shape) for name, value in values.items()]
         record = np.array(tuple(values.values()), fields)
-        with atomic_write(self._folder / f"{key}.npz", sync=False) as file:
+        with atomic_write(self._folder / f"{key}.npz", is_cache=True) as file:
             np.savez(file, allow_pickle=False, **{key: record})

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from subspace2d.core.arrays import spans
 from subspace2d.methods.base import ImageTransformer
-from subspace2d.persistence.atomic import atomic_write
+from subspace2d.persistence.atomic import PRIVATE, atomic_write
 from subspace2d.recognition.gallery import Gallery
 from subspace2d.recognition.graph import INPUT, Graph, embedding, linear
 from subspace2d.recognition.matcher import Matcher
@@ -41,7 +41,8 @@ def export_onnx(model: BaseEstimator, path: str | os.PathLike[str]) -> list[Path
         Fitted. A recogniser must have the default encoder or a linear method.
     path : str or path
         Such as ``m.onnx``. For a recogniser, ``m.vectors.npy`` gets a row for each gallery image,
-        and ``m.gallery.json`` their ``labels``, and the ``thresholds``. Files are replaced.
+        and ``m.gallery.json`` their ``labels``, and the ``thresholds``. Files are replaced,
+        and can be read by their owner alone.
 
     Returns
     -------
@@ -54,7 +55,9 @@ def export_onnx(model: BaseEstimator, path: str | os.PathLike[str]) -> list[Path
     check_is_fitted(model)
     files = exported_files(model, path)
     with ExitStack() as stack:  # No file is replaced until all are written.
-        graph_file, *others = (stack.enter_context(atomic_write(file)) for file in files)
+        graph_file, *others = (
+            stack.enter_context(atomic_write(file, mode=PRIVATE)) for file in files
+        )
         if isinstance(model, Recognizer):
             _write_recognizer(model._matcher, graph_file, *others)
         else:

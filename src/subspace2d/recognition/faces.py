@@ -7,6 +7,8 @@ place, size and tilt more steadily than one detection, or the eyes in a harsh li
 
 import math
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
 from threading import local
 from typing import NamedTuple, TypeAlias
 
@@ -14,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageFilter
 
+from subspace2d.core.threads import fork_safe_lock
 from subspace2d.recognition.results import Box
 
 Detector: TypeAlias = Callable[[NDArray[np.uint8]], Iterable[ArrayLike]]
@@ -29,7 +32,11 @@ _LIKELY, _SURE = 6, 12  # Windows.
 _CROP_HEIGHT = 0.95  # Of the face's box.
 
 _Tone: TypeAlias = Callable[[Image.Image], NDArray[np.uint8]]
-_thread = local()
+_thread, _importing = local(), fork_safe_lock()
+_INSTALL = (
+    "Install subspace2d's extra 'faces', or: pip install opencv-contrib-python-headless (after "
+    "uninstalling any other OpenCV package, as they clash)."
+)
 
 
 class _Search(NamedTuple):
@@ -65,17 +72,27 @@ class Face(NamedTuple):
 def _cascade() -> Callable[..., NDArray[np.integer]]:
     """This thread's detector, since OpenCV's keeps state while it works."""
     if not hasattr(_thread, "cascade"):
-        try:
-            import cv2
+        _thread.cascade = _load_cascade()
+    return _thread.cascade
 
-            _thread.cascade = cv2.CascadeClassifier(cv2.data.haarcascades + _CASCADE)  # type: ignore[attr-defined, unused-ignore]
-        except (ImportError, AttributeError) as error:
-            raise ImportError(
-                "Finding faces needs OpenCV with its Haar cascades. Install subspace2d's extra "
-                "'faces', or: pip install opencv-contrib-python-headless (after uninstalling any "
-                "other OpenCV package, as they clash)."
-            ) from error
-    return _thread.cascade.detectMultiScale
+
+def _load_cascade() -> Callable[..., NDArray[np.integer]]:
+    """Python reads the file, as OpenCV on Windows cannot open a path that is not ASCII."""
+    try:
+        with _importing:  # OpenCV swaps its own module as it loads, so two threads would clash.
+            import cv2
+        xml = Path(cv2.data.haarcascades, _CASCADE).read_text("utf-8")  # type: ignore[attr-defined, unused-ignore]
+        classifier = cv2.CascadeClassifier()  # type: ignore[attr-defined, unused-ignore]
+    except (ImportError, AttributeError, OSError) as error:
+        raise ImportError(
+            f"Finding faces needs OpenCV with its Haar cascades. {_INSTALL}"
+        ) from error
+    with suppress(cv2.error, SystemError):
+        storage = cv2.FileStorage(xml, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+        classifier.read(storage.getFirstTopLevelNode())
+    if classifier.empty():
+        raise ImportError(f"OpenCV's file {_CASCADE} is damaged. {_INSTALL}")
+    return classifier.detectMultiScale  # type: ignore[return-value, unused-ignore]
 
 
 def require_detector() -> None:
@@ -176,10 +193,29 @@ _SEARCHES = (
 )
 
 
+# For a photograph that is stored on its side or upside down, with no tag to say so.
+_TURNED_SEARCHES = tuple(
+    _Search(parts, tone, degrees)
+    for parts, tone in ((3, _lifted), (6, _lifted), (4, _evened))
+    for degrees in (90, -90, 180)
+)
+
+
 def find_faces(grey: Image.Image, every: bool) -> list[Face]:
-    """Return the faces, the largest first. Unless ``every`` is asked for, stop at a sure one."""
+    """Return the faces, the largest first. Unless ``every`` is asked for, stop at a sure one.
+
+    If no upright face is sure, the sure ones of the photograph turned by quarters are preferred.
+    """
+    upright = _faces_in(grey, _SEARCHES, every)
+    if any(face.windows >= _SURE for face in upright):
+        return upright
+    turned = _faces_in(grey, _TURNED_SEARCHES, every)
+    return [face for face in turned if face.windows >= _SURE] or upright
+
+
+def _faces_in(grey: Image.Image, searches: Iterable[_Search], every: bool) -> list[Face]:
     faces: list[Face] = []
-    for search in _SEARCHES:
+    for search in searches:
         if search.parts > 6 and not every and any(face.windows >= _LIKELY for face in faces):
             break
         for guess in _proposals(grey, search):

@@ -144,7 +144,8 @@ class Gallery:
         vars(gallery)["members"] = self.members
         return gallery
 
-    def _whitened(self) -> Self:
+    def whitened(self) -> Self:
+        """Return the gallery with each view whitened anew, by the images that it now has."""
         people = self.members.people
         return replace(
             self,
@@ -193,7 +194,7 @@ class Gallery:
             folds=folds[people],
             familiarity=familiarity,
         )
-        return gallery._whitened() if whiten else gallery
+        return gallery.whitened() if whiten else gallery
 
     def keeping(self, kept: NDArray[np.bool_]) -> Self:
         """Return the gallery with only the marked images. It is then to be `calibrated`."""
@@ -216,7 +217,7 @@ class Gallery:
             folds=self.folds[kept],
             familiarity=self.familiarity and self.familiarity.keeping(kept, people),
         )
-        return gallery._whitened() if any(seen) and not is_large else gallery
+        return gallery.whitened() if any(seen) and not is_large else gallery
 
 
 def _joined(old: Labels, new: Labels) -> Labels:

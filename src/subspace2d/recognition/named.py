@@ -82,7 +82,7 @@ def _pooled_members(ensemble: RandomSubspace2D) -> tuple[ImageTransformer, Float
     return projection, np.sqrt(np.concatenate(totals), dtype=np.float32)
 
 
-def _fit_foreign(method: BaseEstimator, images: Images, people: Indices) -> Foreign:
+def fit_foreign(method: BaseEstimator, images: Images, people: Indices) -> Foreign:
     """Fit on the stack or, if the transformer refuses that, on flat rows."""
     try:
         encoder = Foreign(method.fit(images.astype(float), people), flat=False)
@@ -96,10 +96,10 @@ def _fit_foreign(method: BaseEstimator, images: Images, people: Indices) -> Fore
 
 def fit_view(method: BaseEstimator, images: Images, people: Indices) -> View:
     """Fit a copy of the method, and return its view, as yet with no gallery."""
-    memory.require(24 * images.size, "the training images", "resize them, or use fewer")
+    memory.require(24 * images.size, "the training images", f"{memory.SHRINK}, or use fewer")
     method, level, empty = clone(method), has_offset(images), Templates([])
     if not is_ours(method):
-        return View(_fit_foreign(method, images, people), empty, _RIDGE)
+        return View(fit_foreign(method, images, people), empty, _RIDGE)
     if isinstance(method, FilterCascade):
         method.fit(reduced(images, level))
         separable = method.criterion != "pca"

@@ -86,16 +86,16 @@ def size_range(sizes: Iterable[Sequence[int]]) -> list[list[int]]:
     return [table[pick(key)].tolist() for key in keys for pick in (np.argmin, np.argmax)]
 
 
-def _picture(source: Source, name: str, color: bool) -> Picture:
+def _picture(source: Source, name: str, color: bool, may_reduce: bool) -> Picture:
     if isinstance(source, str | os.PathLike) and Path(source).is_dir():
         raise ValueError(f"{name} is a folder. Give its files, which load_dataset lists as paths.")
     if isinstance(source, ENCODED):
         with reading(name, "an image"):
             if isinstance(source, Image.Image):
-                return from_pillow(source, color=color)
+                return from_pillow(source, color=color, may_reduce=may_reduce)
             is_path = isinstance(source, str | os.PathLike)
             with open(os.path.expanduser(name), "rb") if is_path else io.BytesIO(source) as file:  # type: ignore[arg-type]  # noqa: PTH111, PTH123
-                return decode(file, name, color=color, size=None)
+                return decode(file, name, color=color, size=None, may_reduce=may_reduce)
     if source is None:
         raise ValueError(f"{name} is None, as from a reader that failed.")
     pixels = np.asarray(source)
@@ -188,13 +188,14 @@ class Reader:
         self, source: Source, name: str, which: Which
     ) -> tuple[list[tuple[Images, Box | None]], tuple[int, ...]]:
         """The prepared images in one source, and its size."""
-        picture = _picture(source, name, self.color or callable(self.detect))
-        pixels, size = picture.pixels, picture.pixels.shape[:2]
+        picture = _picture(source, name, self.color or callable(self.detect), self.resizes)
+        pixels, size = picture.pixels, picture.stored_shape[:2]
         if not picture.scaled and not np.isfinite(pixels).all():
             raise ValueError(f"{name} contains NaN or infinity.")
         if self.detect and size != self.shape[:2]:
             crops = self._faces(_eight_bits(pixels), which)
-            return [(self._prepared(crop, True), box) for crop, box in crops], size
+            scale = size[0] / len(pixels)  # A huge photograph has been reduced.
+            return [(self._prepared(crop, True), _scaled(box, scale)) for crop, box in crops], size
         if self.shape and size != self.shape[:2] and not self.resizes:
             raise ValueError(
                 f"{name} is {size_text(size)}, but {size_text(self.shape[:2])} is expected (height "
@@ -212,7 +213,7 @@ class Reader:
         size = self.shape[:2] or self.preprocessing.get("size")
         equalize = bool(self.preprocessing.get("equalize"))
         options = ReadOptions(size=size and tuple(size), color=self.color, equalize=equalize)  # type: ignore[arg-type]
-        return Preparation(options)(pixels, clip=scaled)
+        return Preparation(options)(pixels, is_picture=scaled)
 
     def _faces(self, photograph: Image.Image, which: Which) -> list[tuple[Images, Box]]:
         if self.detect == OWN_FUNCTION:
@@ -252,6 +253,10 @@ class Reader:
                     stacklevel=4,
                 )
                 return
+
+
+def _scaled(box: Box, scale: float) -> Box:
+    return Box(*(round(scale * value) for value in box))
 
 
 def _is_equalized(pixels: Images, equalized: Images) -> bool:

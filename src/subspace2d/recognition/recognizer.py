@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from threading import RLock
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,13 +13,14 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from subspace2d.classifiers.base import StackClassifier
-from subspace2d.core.parameters import check_number
+from subspace2d.core.parameters import check_flags, check_number
 from subspace2d.datasets.faults import check_pixels, some
 from subspace2d.methods.validation import check_labels
 from subspace2d.persistence.state import State
 from subspace2d.recognition import faces, named
 from subspace2d.recognition.design import build_gallery
 from subspace2d.recognition.encoders import Images
+from subspace2d.recognition.erasure import without_training_images
 from subspace2d.recognition.gallery import Gallery, Labels
 from subspace2d.recognition.inputs import Pictures, TrainingSet, has_colour, probe_sources
 from subspace2d.recognition.matcher import Matcher, no_face_in
@@ -100,6 +101,10 @@ class Recognizer(StackClassifier):
     0
     """
 
+    _stored: ClassVar = {"n_trained": "_n_trained"}
+    _n_trained: int | None = None
+    """So many of the gallery's first images came with `fit`. None, from a file, may mean all."""
+
     def __init__(
         self,
         method: str | BaseEstimator = "auto",
@@ -149,7 +154,7 @@ class Recognizer(StackClassifier):
             n_jobs=self.n_jobs,
         )
         self._matcher = Matcher(gallery.calibrated(rate), images.fitted_reader())
-        self.skipped_ = images.skipped
+        self._n_trained, self.skipped_ = len(images.used), images.skipped
         return self
 
     def predict(self, X: Pictures) -> Labels:
@@ -272,18 +277,29 @@ class Recognizer(StackClassifier):
         """Delete a person's label and templates, and set the thresholds for the smaller gallery.
 
         If the whitening has seen the person, it is redone from the remaining templates, which
-        moves all scores a little. The filters, and any projection with its mean image, keep
-        what they learnt until a new `fit`.
+        moves all scores a little. A 2D projection loses its mean image. Filters, and bases of
+        rows or columns, keep what they learnt until a new `fit`.
 
         Parameters
         ----------
         label : one of ``classes_``, or a list of them
+
+        Raises
+        ------
+        ValueError
+            If the method was fitted on the person and holds whole images, as "pca" does.
         """
         check_is_fitted(self)
         with _EDITING:
             gallery = self._gallery
             leaving = np.isin(gallery.members.people, gallery.positions(_as_list(label)))
-            self._edit(gallery.keeping(~leaving))
+            n_trained = int(leaving[: self._n_trained].sum())
+            gallery = gallery.keeping(~leaving)
+            if n_trained:
+                gallery = without_training_images(gallery, self._matcher.reader.shape)
+            self._edit(gallery)
+            if self._n_trained is not None:
+                self._n_trained -= n_trained
         return self
 
     def calibrate(self, X: Pictures, y: ArrayLike | None = None) -> Self:
@@ -321,6 +337,7 @@ class Recognizer(StackClassifier):
 
     def _new_reader(self, method: BaseEstimator | None, X: Pictures) -> Reader:
         """Check the parameters that say how images are prepared."""
+        check_flags(equalize=self.equalize, color=self.color)
         if isinstance(self.detect, str) and self.detect == "face":
             faces.require_detector()
         elif not (self.detect is None or callable(self.detect)):

@@ -3,6 +3,7 @@
 import re
 from functools import cache
 from importlib import resources
+from itertools import count
 
 from subspace2d.report import escaping, names
 
@@ -43,26 +44,35 @@ class Bibliography:
     def about(self, *keywords: str | None) -> list[str]:
         """The sources of these catalogue names, or of the tests named after these people."""
         entries = {k: entry for k, (entry, words) in known().items() if words & set(keywords)}
-        self._texts |= entries
-        return list(entries)
+        return [self._add(key, entry) for key, entry in entries.items()]
 
     def given(self, name: str, citation: str | None, bibtex: str | None = None) -> list[str]:
         """The user's own BibTeX, as it is, or else an entry that holds the user's citation."""
         if bibtex and (keys := _KEY.findall(bibtex)):
             starts = [match.start() for match in _KEY.finditer(bibtex)][1:]
-            for key, start, end in zip(keys, [0, *starts], [*starts, None], strict=True):
-                self._texts[key] = bibtex[start:end].strip()
-            return keys
+            spans = zip(keys, [0, *starts], [*starts, None], strict=True)
+            return [self._add(key, bibtex[start:end].strip()) for key, start, end in spans]
         if not (text := citation or bibtex):
             return []
         # BibTeX counts even escaped braces.
         note = escaping.latex(" ".join(text.split()))
         note = note.replace(r"\{", r"\textbraceleft{}").replace(r"\}", r"\textbraceright{}")
-        key = stem = f"cite-{names.slugs([name])[name]}"
-        while key in self._texts and f"{{{note}}}" not in self._texts[key]:
-            key = f"{stem}-{len(self._texts)}"
-        self._texts[key] = f"@misc{{{key},\n  key = {{{key}}},\n  note = {{{note}}}\n}}"
-        return [key]
+        key = f"cite-{names.slugs([name])[name]}"
+        return [self._add(key, f"@misc{{{key},\n  key = {{{key}}},\n  note = {{{note}}}\n}}")]
+
+    def _add(self, key: str, entry: str) -> str:
+        """Keep an entry, and return its key: a new one, if another entry has its own."""
+        found = _KEY.search(entry)
+        assert found
+        # BibTeX takes keys that differ only in case for the same.
+        taken = {other.lower(): text.split() for other, text in self._texts.items()}
+        for number in count(1):
+            free = key if number == 1 else f"{key}-{number}"
+            text = entry[: found.start(1)] + free + entry[found.end(1) :]
+            if taken.get(free.lower(), text.split()) == text.split():
+                break
+        self._texts[free] = text
+        return free
 
     def bibtex(self) -> str:
         """The content of the file."""

@@ -44,7 +44,7 @@ def write_csv(file: TextIO, rows: Iterable[Iterable[object]]) -> None:
 
 def markdown(text: str) -> str:
     """The text, with nothing in it read as markup."""
-    return re.sub(r"[\\`*_\[\]<>|&$~#]", r"\\\g<0>", visible(text))
+    return re.sub(r"[\\`*_\[\]<>|&$~#@^]", r"\\\g<0>", visible(text))
 
 
 def latex(text: str) -> str:

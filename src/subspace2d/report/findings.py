@@ -76,9 +76,7 @@ def answer(result: Comparison, names: Names | None = None) -> list[str]:
     figure = names.figure
     at = f" at {count_name(result.n_components)} = {best['n_components']}"
     at = "" if best["n_components"] is None else at
-    at += (
-        f"{' and' if at else ' at'} {wording.setting_text(best['tuned'])}" if best["tuned"] else ""
-    )
+    at += f"{' and' if at else ' at'} {wording.tuned_text(best)}" if best["tuned"] else ""
     at = f", most often{at}" if at and best["picked_on"] == "training" else at
     lines = [
         f"{'Best' if tests else 'Result'}: {_name(names, best)}{at}. "

@@ -1,16 +1,21 @@
 """The folder that ``--out`` names."""
 
+import hashlib
 import os
 import re
 import shutil
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
-from subspace2d.persistence.atomic import REPORT_LISTING
+from subspace2d.persistence.atomic import REPORT_LISTING, writing
 
 _TEXTS = ("protocol.tex", "protocol.md", "references.bib", "settings.json", "study.toml")
 _TOP = ("report.html", "results.json", "tables", "figures", *(f"text/{name}" for name in _TEXTS))
 _OURS = re.compile(r"(?:tables/|figures/|text/)?[\w-]+\.(?:csv|md|tex|png|pdf|json|html|bib|toml)")
+_LOCK = ".lock"
 
 
 class OutputFolder:
@@ -37,22 +42,87 @@ class OutputFolder:
                 f"{self.path} already holds {taken[0]}. Name another folder, or add --overwrite."
             )
 
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Wait until no other run uses the folder, check it again, and keep others waiting."""
+        from filelock import FileLock, Timeout
+
+        is_new = not self.path.exists()
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path.resolve() / _LOCK, mode=0o666, is_singleton=True)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            warnings.warn(f"Waiting for another run to finish in {self.path}.", stacklevel=3)
+            lock.acquire()
+        try:
+            self._check()
+            yield
+        finally:
+            if is_new and [file.name for file in self.path.iterdir()] == [_LOCK]:
+                with suppress(OSError):  # A run that was refused leaves no folder behind.
+                    (self.path / _LOCK).unlink()
+                    self.path.rmdir()
+            lock.release()
+
     def write(self, files: Mapping[str, bytes]) -> Path:
         """Put the files in place of any earlier report's, and return the path of the page.
 
-        All are written aside first, so that a full disk spoils nothing. Other files are kept.
+        All are written aside first, so that a full disk spoils nothing. Only a file that is still
+        as a report left it is replaced or deleted. Any other that is in the way gets a new name.
         """
-        self._check()
-        staging, listing = self.checkpoints / f"report-{os.getpid()}", self.path / REPORT_LISTING
-        for name, content in {**files, REPORT_LISTING: "\n".join(files).encode()}.items():
-            (staging / name).parent.mkdir(parents=True, exist_ok=True)
-            (staging / name).write_bytes(content)
-        earlier = listing.read_text("utf-8").splitlines() if listing.exists() else []
-        for name in earlier if self._overwrite else []:
-            if name not in files and _OURS.fullmatch(name):
-                (self.path / name).unlink(missing_ok=True)
-        for name in (*files, REPORT_LISTING):
-            (self.path / name).parent.mkdir(exist_ok=True)
-            (staging / name).replace(self.path / name)
-        shutil.rmtree(self.checkpoints)
+        listing = "".join(f"{_digest(content)}  {name}\n" for name, content in files.items())
+        staging = self.checkpoints / "report"
+        with self.turn():
+            for name, content in {**files, REPORT_LISTING: listing.encode()}.items():
+                with writing(self.path / name):
+                    (staging / name).parent.mkdir(parents=True, exist_ok=True)
+                    (staging / name).write_bytes(content)
+            untouched = self._untouched()
+            for name in untouched.difference(files):
+                (self.path / name).unlink()
+            kept = [
+                self._move_aside(name)
+                for name, content in files.items()
+                if name not in untouched
+                and os.path.lexists(self.path / name)
+                and not self._holds(name, _digest(content))
+            ]
+            for name in (*files, REPORT_LISTING):
+                (self.path / name).parent.mkdir(exist_ok=True)
+                (staging / name).replace(self.path / name)
+            shutil.rmtree(self.checkpoints)
+        if kept:
+            warnings.warn(
+                f"The report takes the place of {len(kept)} file(s) in {self.path} that may be "
+                f"yours, or hold your edits. They are kept as {', '.join(kept)}.",
+                stacklevel=3,
+            )
         return self.path / "report.html"
+
+    def _holds(self, name: str, digest: str) -> bool:
+        file = self.path / name
+        return file.is_file() and _digest(file.read_bytes()) == digest
+
+    def _untouched(self) -> set[str]:
+        """The files of the last report that are still as it wrote them."""
+        listing = self.path / REPORT_LISTING
+        lines = listing.read_text("utf-8", "replace").splitlines() if listing.exists() else []
+        entries = [line.partition("  ") for line in lines]
+        return {
+            name
+            for digest, _, name in entries
+            if _OURS.fullmatch(name) and self._holds(name, digest)
+        }
+
+    def _move_aside(self, name: str) -> str:
+        """Rename ``a.tex`` to ``a.kept-1.tex``, or the next that is free, and return that name."""
+        stem, _, ending = name.rpartition(".")
+        names = (f"{stem}.kept-{number}.{ending}" for number in count(1))
+        free = next(each for each in names if not os.path.lexists(self.path / each))
+        (self.path / name).rename(self.path / free)
+        return free
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -92,6 +92,15 @@ def setting_text(setting: Mapping[str, object]) -> str:
     return ", ".join(f"{name} = {value}" for name, value in setting.items())
 
 
+def tuned_text(row: Mapping[str, Any]) -> str:
+    """The setting of a row of a summary, and any that did as well inside the training images."""
+    text, tied = setting_text(row["tuned"] or {}), row["tuned_ties"]
+    if not tied:
+        return text
+    others = "; ".join(map(setting_text, tied)) if len(tied) < 4 else f"{len(tied)} other settings"
+    return f"{text} (a tie with {others})"
+
+
 def data_name(settings: Mapping[str, Any]) -> str | None:
     """The last part of the data's path, if the result knows it."""
     return (Path(settings["data"]).name or settings["data"]) if "data" in settings else None

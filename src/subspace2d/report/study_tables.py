@@ -77,7 +77,7 @@ def _records(study: Study, columns: Sequence[tuple[Case, str]]) -> Table:
     rows = [
         [
             *(*case.place.values(), method, row["classifier"], *(row[key] for key in _FIGURES)),
-            names.setting_text(row["tuned"] or {}),
+            names.tuned_text(row),
             *((case.test(method, classifier) or {}).get(key) for key in tested),
         ]
         for case, classifier in columns
@@ -245,7 +245,7 @@ def times(study: Study) -> Table:
 def tuned(study: Study) -> Table:
     """The setting that most splits picked, for each tuned method."""
     rows = [
-        [study.label(case.place), study.names.pair(*key), names.setting_text(row["tuned"])]
+        [study.label(case.place), study.names.pair(*key), names.tuned_text(row)]
         for case in study.cases
         for key, row in case.rows.items()
         if row["tuned"]
@@ -279,23 +279,32 @@ def everything(study: Study) -> Table:
     return Table("results", title, header, rows, note, 2, study.names.format, True, setup, data)
 
 
+def _leaders(study: Study, classifier: str) -> str:
+    """A sentence on the methods that win most conditions alone, and on the ties for the best."""
+    wins: Counter[str] = Counter()
+    ties: Counter[str] = Counter()
+    for case in study.cases:
+        rows = {method: case.row(method, classifier) for method in study.methods}
+        means = {method: round(row["score"], 12) for method, row in rows.items() if row}
+        best = [method for method, mean in means.items() if mean == max(means.values())]
+        (wins if len(best) == 1 else ties).update(best)
+    records = {method: (wins[method], ties[method]) for method in study.methods}
+    n_won, n_tied = max(records.values())
+    leaders = [study.names[m] for m, record in records.items() if record == (n_won, n_tied)]
+    best_score, n = f"the best {study.names.metric}", len(study.cases)
+    has, tie = ("has", "ties") if len(leaders) == 1 else ("each have", "tie")
+    conditions = f" in {n_won or n_tied} of {n} conditions" if n > 1 else ""
+    if not n_won:
+        return f"{listed(leaders)} {tie} for {best_score}{conditions}."
+    also = f", and {tie} for it in {n_tied} more" if n_tied else ""
+    return f"{listed(leaders)} {has} {best_score}{conditions}{also}."
+
+
 def answer(study: Study) -> list[str]:
     """What leads, whether that is more than noise, and what to beware of."""
     lines, n = [], len(study.cases)
     for classifier in study.classifiers:
-        firsts: Counter[str] = Counter()
-        for case in study.cases:
-            means = {
-                m: round(row["score"], 12)
-                for m in study.methods
-                if (row := case.row(m, classifier))
-            }
-            firsts.update(m for m, mean in means.items() if mean == max(means.values()))
-        most = max(firsts.values())
-        best = [study.names[method] for method, count in firsts.items() if count == most]
-        verb = "has" if len(best) == 1 else "each have" if n > 1 else "have"
-        where = f" in {most} of {n} conditions" * (n > 1)
-        line = f"{listed(best)} {verb} the best {study.names.metric}{where}."
+        line = _leaders(study, classifier)
         line = f"With {study.names[classifier]}, {line}" if classifier != "own" else line
         if result := ranking(study, classifier):
             p = result.friedman.p_value

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
+from sklearn import config_context
 from sklearn.decomposition import KernelPCA
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.preprocessing import KernelCenterer
@@ -61,7 +62,9 @@ def _inverse_roots(values: np.ndarray) -> np.ndarray:
 
 def kernel_principal(gram: np.ndarray, count: int | None) -> Basis:
     """Kernel PCA by scikit-learn, as a basis for rows of kernel values, with their variances."""
-    fitted = KernelPCA(count or len(gram), kernel="precomputed", eigen_solver="dense").fit(gram)
+    fitted = KernelPCA(count or len(gram), kernel="precomputed", eigen_solver="dense")
+    with config_context(transform_output="default"):
+        fitted.fit(gram)
     vectors = fitted.eigenvectors_ * _inverse_roots(fitted.eigenvalues_)
     values = fitted.eigenvalues_ / max(len(gram) - 1, 1)
     return Basis(fix_signs(vectors - vectors.mean(axis=0)), mean=gram.mean(axis=0), values=values)
@@ -74,7 +77,8 @@ def kernel_discriminant(gram: np.ndarray, codes: np.ndarray, ridge: float) -> Ba
     indicators as the unit columns of Y, the coefficients of w are ``(K + r I)^-1 Y v`` for an
     eigenvector v of ``Y'K (K + r I)^-1 Y``, so that only one n x n system is solved.
     """
-    sizes, centred = np.bincount(codes), KernelCenterer().fit_transform(gram)
+    sizes = np.bincount(codes)
+    centred = KernelCenterer().set_output(transform="default").fit_transform(gram)
     indicators = (codes[:, None] == np.arange(len(sizes))) / np.sqrt(sizes)
     indicators -= indicators.mean(axis=0)
     shifted = centred + ridge * (np.trace(centred) / len(gram) or 1.0) * np.eye(len(gram))

@@ -1,0 +1,61 @@
+"""Take out of a gallery what a named method has learnt of single images, or say that it cannot.
+
+A mean image gives a removed person away, once the templates of those who stay are subtracted.
+Eigenfaces span the training faces, and a kernel method or another library's may keep them whole.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from sklearn.base import clone
+
+from subspace2d.methods.linear import LinearTransformer
+from subspace2d.recognition.encoders import Foreign, Projected
+from subspace2d.recognition.gallery import Gallery
+from subspace2d.recognition.named import fit_foreign
+from subspace2d.recognition.templates import Templates
+from subspace2d.recognition.views import View
+
+
+def without_training_images(gallery: Gallery, shape: tuple[int, ...]) -> Gallery:
+    """The gallery, with encoders from which no training image of this shape can be rebuilt.
+
+    Raises a ValueError if only a new fit can give those.
+    """
+    views = [_erased(view, shape) for view in gallery.views]
+    if views == gallery.views:
+        return gallery
+    fold_views = [_erased(view, shape) for view in gallery.fold_views]
+    return replace(gallery, views=views, fold_views=fold_views).whitened()
+
+
+def _erased(view: View, shape: tuple[int, ...]) -> View:
+    encoder = view.encoder
+    if not isinstance(encoder, Projected | Foreign):  # Its few filters describe no one image.
+        return view
+    method = encoder.method
+    if isinstance(encoder, Foreign):
+        if _learns_nothing(encoder, shape):
+            return view
+    elif isinstance(method, LinearTransformer) and not method._has_basis_images:
+        if not method.mean_.any():
+            return view
+        offset = encoder.templates(np.zeros((1, *shape)))
+        templates = Templates([block - offset for block in view.templates.blocks])
+        encoder = replace(encoder, method=method._without_mean())
+        return replace(view, encoder=encoder, templates=templates)
+    raise ValueError(
+        f"The method {type(method).__name__} may have been fitted on that person's images, and "
+        "they could be rebuilt from what it has learnt. Nobody was removed: train again without "
+        "them."
+    )
+
+
+def _learns_nothing(encoder: Foreign, shape: tuple[int, ...]) -> bool:
+    """Whether a fit on noise gives the same features, as that of a pretrained network does."""
+    noise = np.random.default_rng(0).integers(256, size=(4, *shape))
+    try:
+        other = fit_foreign(clone(encoder.method), noise, np.array([0, 0, 1, 1]))
+    except ValueError:
+        return False
+    return np.array_equal(encoder.templates(noise), other.templates(noise))
