@@ -30,8 +30,12 @@ def test_a_method_that_holds_whole_images_refuses_only_those_it_was_fitted_on(me
     assert len(model.remove(12).classes_) == 12
 
 
-def test_a_file_remembers_whom_the_method_was_fitted_on(cli, faces, tmp_path):
-    s2d.save(fitted("pca", faces).enroll(faces[12], 12), path := tmp_path / "m.s2d")
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_a_file_tells_whom_the_method_was_fitted_on(is_recorded, cli, faces, tmp_path):
+    model = fitted("pca", faces).enroll(faces[12], 12)
+    if not is_recorded:
+        del model._n_trained
+    s2d.save(model, path := tmp_path / "m.s2d")
     assert [cli("remove", path, person).status for person in (3, 12, 11)] == [2, 0, 2]
 
 

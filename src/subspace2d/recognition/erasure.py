@@ -29,6 +29,15 @@ def without_training_images(gallery: Gallery, shape: tuple[int, ...]) -> Gallery
     return replace(gallery, views=views, fold_views=fold_views).whitened()
 
 
+def most_trained(gallery: Gallery) -> int:
+    """How many of its first images may have come with the fit, for a file that does not say.
+
+    Where the fit dealt the people into folds, whoever is in none was enrolled later.
+    """
+    enrolled = np.flatnonzero(gallery.folds < 0) if gallery.fold_views else []
+    return int(enrolled[0]) if len(enrolled) else len(gallery.labels)
+
+
 def _erased(view: View, shape: tuple[int, ...]) -> View:
     encoder = view.encoder
     if not isinstance(encoder, Projected | Foreign):  # Its few filters describe no one image.

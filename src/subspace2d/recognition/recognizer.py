@@ -20,7 +20,7 @@ from subspace2d.persistence.state import State
 from subspace2d.recognition import faces, named
 from subspace2d.recognition.design import build_gallery
 from subspace2d.recognition.encoders import Images
-from subspace2d.recognition.erasure import without_training_images
+from subspace2d.recognition.erasure import most_trained, without_training_images
 from subspace2d.recognition.gallery import Gallery, Labels
 from subspace2d.recognition.inputs import Pictures, TrainingSet, has_colour, probe_sources
 from subspace2d.recognition.matcher import Matcher, no_face_in
@@ -102,8 +102,8 @@ class Recognizer(StackClassifier):
     """
 
     _stored: ClassVar = {"n_trained": "_n_trained"}
-    _n_trained: int | None = None
-    """So many of the gallery's first images came with `fit`. None, from a file, may mean all."""
+    _n_trained: int
+    """So many of the gallery's first images came with `fit`."""
 
     def __init__(
         self,
@@ -298,8 +298,7 @@ class Recognizer(StackClassifier):
             if n_trained:
                 gallery = without_training_images(gallery, self._matcher.reader.shape)
             self._edit(gallery)
-            if self._n_trained is not None:
-                self._n_trained -= n_trained
+            self._n_trained -= n_trained
         return self
 
     def calibrate(self, X: Pictures, y: ArrayLike | None = None) -> Self:
@@ -447,6 +446,7 @@ class Recognizer(StackClassifier):
         super()._set_state({key: value for key, value in state.items() if key != "matcher"})
         if "matcher" in state:
             self._matcher = from_plain(state["matcher"])
+            self._n_trained = state.get("n_trained", most_trained(self._gallery))
 
 
 def _as_list(labels: ArrayLike | None) -> list[Label]:
