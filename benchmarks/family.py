@@ -11,7 +11,7 @@ import numpy as np
 from harness import load, run, seconds
 
 import subspace2d as s2d
-from subspace2d.evaluation.corruption import corrupt
+from subspace2d.evaluation.corruption import read_damage
 
 SETS = ("yaleb_48x42", "ar_60x43", "alphadigits")
 COUNTS = (4, 8)
@@ -53,7 +53,7 @@ def robust():
             rng = np.random.default_rng(seed)
             train, test = np.array_split(rng.permutation(len(images)), 2)
             method = s2d.make_method(name, n_components=15)
-            method.fit(corrupt(images[train], damage, rng), labels[train])
+            method.fit(read_damage(damage).apply(images[train], "train", rng), labels[train])
             errors.setdefault((name, damage), []).append(error(method, images[test]))
         ratios = [np.divide(errors[name, damage], errors["2dpca", damage]) for damage in damages]
         row(name, *(f"{ratio.mean():.2f} ({ratio.max():.2f})" for ratio in ratios))
@@ -84,7 +84,7 @@ def fitter(name, images, count=15, **settings):
 def speed():
     """The speed of the solvers."""
     clean = load("gt_40x30")[0]
-    damaged = corrupt(clean, "block:0.2", np.random.default_rng(0))
+    damaged = read_damage("block:0.2").apply(clean, "train", np.random.default_rng(0))
     print("Georgia Tech, k = 15. One step in plain 2dpca fits of the same images, and a whole fit")
     row("method", "step, float64", "step, 8-bit", "steps", "whole fit")
     for name in ("f-2dpca", "l2p-2dpca", "angle-2dpca", "area-2dpca", "r1-2dpca", "n-2dpca"):

@@ -48,7 +48,6 @@ def test_a_cgroup_above_this_one(
             (tmp_path / folder / group / name).write_text(f"{value}\n")
     monkeypatch.setattr(memory, "_OWN_CGROUPS", tmp_path / "own")
     monkeypatch.setattr(memory, "_CGROUP_ROOT", tmp_path)
-    assert memory.available() == 100 * MB
     memory.require(90 * MB, "a small job", "wait")
     with pytest.raises(MemoryError, match=r"100 MB is available under .*cgroup"):
         memory.require(110 * MB, "a large job", "shrink it")

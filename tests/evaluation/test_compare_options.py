@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 import subspace2d as s2d
 from subspace2d.core import shared_work
 from subspace2d.core.folds import inner_folds
-from subspace2d.evaluation.corruption import corrupt
+from subspace2d.evaluation.corruption import read_damage
 from subspace2d.evaluation.grids import CountWarning, edge
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best count")
@@ -146,7 +146,10 @@ def test_shared_work_is_charged_to_every_method(data, monkeypatch):
 def test_gaussian_noise_has_its_share_and_size():
     images = np.full((10, 30, 30), 100, np.uint8)
     images[:, 0, :2] = 0, 200
-    change = corrupt(images, "gaussian:0.3:sigma=0.05", np.random.default_rng(0)) - images
+    change = (
+        read_damage("gaussian:0.3:sigma=0.05").apply(images, "train", np.random.default_rng(0))
+        - images
+    )
     assert_allclose(np.sort(change.std(axis=(1, 2))), [0] * 7 + [10] * 3, atol=0.6)
 
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold
 
 import subspace2d as s2d
-from subspace2d.evaluation.corruption import corrupt
+from subspace2d.evaluation.corruption import read_damage
 from subspace2d.evaluation.splits import make_splits
 
 CLASSES, CODES = np.array(["a", "b", "c"]), np.arange(24) % 3
@@ -93,7 +93,10 @@ def test_copies_across_a_split_are_counted(make_images):
 def test_corruption_hits_its_share_and_area_with_the_extreme_values(kind, shape):
     images = np.full((50, *shape), 100, np.uint8)
     images[0, 0, :2] = np.array([10, 200]).reshape(2, *[1] * (len(shape) - 2))
-    damaged, again = (corrupt(images, f"{kind}:0.2", np.random.default_rng(0)) for _ in range(2))
+    damaged, again = (
+        read_damage(f"{kind}:0.2").apply(images, "train", np.random.default_rng(0))
+        for _ in range(2)
+    )
     changed = (damaged != images).reshape(50, 20, 12, -1).any(axis=3)
     hit = changed[changed.any(axis=(1, 2))]
     assert_array_equal(damaged, again)

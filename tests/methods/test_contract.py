@@ -9,8 +9,7 @@ from sklearn.decomposition import PCA
 from sklearn.utils.estimator_checks import check_estimator
 
 import subspace2d as s2d
-from subspace2d.core.schemes import SCHEMES, Side
-from subspace2d.methods.iterative import Criterion
+from subspace2d.core.schemes import SCHEMES
 
 
 class Plain(s2d.Projection2D):
@@ -129,20 +128,6 @@ def test_a_subclass_with_its_own_transform_is_not_passed_over(make_images):
 
     result = s2d.compare(*make_images(), [Blind()], ["nn"], n_components=[1, 2], cv=2)
     assert_allclose(result.scores["Blind", "nn"], 1 / 3)
-
-
-def test_a_criterion_of_the_first_release_still_works(make_images):
-    class Old(Criterion):
-        def _solve(self, images, count, codes):
-            basis = Plain().solve(images, count)
-            return Side(basis.vectors, images.mean(axis=0), basis.values)
-
-        def _nests(self):
-            return True
-
-    images = make_images()[0]
-    assert Old().nested
-    assert_allclose(*(kind(2, scheme="direct").fit_transform(images) for kind in (Old, Plain)))
 
 
 @given(

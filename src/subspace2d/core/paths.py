@@ -2,15 +2,22 @@
 
 A sweep asks for them. Where an estimator lacks one, or it returns None, the sweep refits at each
 count, so a path must give what those refits would.
+
+A transformer's ``transform_path(X_train, y_train, X_test, n_components)`` gives `FeaturePath`
+tuples whose widths, end to end, match those rising counts. If it has a parameter ``shared``, it is
+given a `SharedWork`.
+
+A classifier's ``predict_path(X_train, y_train, X_test, widths)`` gives the labels, (widths, test
+rows), that fits on so many leading features predict. The widths rise, and the labels are numbers
+from 0. If it has a parameter ``columns``, it is given those of the `FeaturePath`.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Protocol, runtime_checkable
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from subspace2d.core.arrays import Array
-from subspace2d.core.counts import Count
 
 
 class FeaturePath(NamedTuple):
@@ -23,33 +30,6 @@ class FeaturePath(NamedTuple):
     """Where ``transform`` puts each of these features, if it has another order."""
     columns: np.ndarray | None = None
     """For each feature, a number for the column of the feature matrices that it is in."""
-
-
-@runtime_checkable
-class TransformerPath(Protocol):
-    """A transformer that gives its features at many counts."""
-
-    def transform_path(
-        self, X_train: Array, y_train: np.ndarray, X_test: Array, n_components: Sequence[Count]
-    ) -> Iterable[FeaturePath] | None:
-        """Tuples ``(train, test, widths)`` whose widths, end to end, match ``n_components``.
-
-        The counts rise. A method with a parameter ``shared`` is given a `SharedWork`.
-        """
-
-
-@runtime_checkable
-class ClassifierPath(Protocol):
-    """A classifier that gives its answers for many numbers of leading features."""
-
-    def predict_path(
-        self, X_train: Array, y_train: np.ndarray, X_test: Array, widths: Sequence[int]
-    ) -> np.ndarray | None:
-        """The labels, (widths, test rows), that fits on so many leading features predict.
-
-        The widths rise, and the labels are numbers from 0. A method with a parameter ``columns``
-        is given those of the `FeaturePath`.
-        """
 
 
 def has_path(estimator: object, name: str) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TypeAlias
 
-from subspace2d.core.arrays import Array, namespace, size_text
+from subspace2d.core.arrays import namespace, size_text
 from subspace2d.core.basis import Basis
 from subspace2d.core.counts import Count, require_at_most
 from subspace2d.core.multilinear import MultilinearMap, fold, multiply, unfold
@@ -28,11 +28,6 @@ Counts: TypeAlias = dict[int, Count]
 """The count for each mode that is to be reduced."""
 
 Solver: TypeAlias = Callable[[Stack, Count], Basis]
-
-
-def Side(vectors: Array, mean: Array, values: Array = None) -> Basis:
-    """A basis, as subclasses of `subspace2d.methods.iterative.Criterion` make it."""
-    return Basis(vectors, mean=mean, values=values)
 
 
 def modes_of(scheme: str, order: int) -> list[int]:

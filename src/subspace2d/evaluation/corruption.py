@@ -131,8 +131,3 @@ def _from_text(text: str) -> Damage:
     return Damage(
         text, {part: corruption.apply for part in _PARTS if corruption.on in (part, "both")}
     )
-
-
-def corrupt(images: np.ndarray, text: str, rng: np.random.Generator) -> np.ndarray:
-    """A copy of training images, damaged as ``text`` says."""
-    return _from_text(text).apply(images, "train", rng)

@@ -41,13 +41,11 @@ def mean_ranks(table: ArrayLike) -> NDArray[np.float64]:
     return _ranks(table).mean(axis=0)
 
 
-def friedman(table: ArrayLike, *, correct_ties: bool = True) -> Friedman:
-    """Test whether all methods rank alike. SciPy corrects for tied ranks, and Demšar does not."""
+def friedman(table: ArrayLike) -> Friedman:
+    """Test whether all methods rank alike, with the correction for tied ranks that SciPy makes."""
     ranks = _ranks(table)
     (n, k), means = ranks.shape, ranks.mean(axis=0)
     between, within = n * np.sum((means - means.mean()) ** 2), np.sum((ranks - means) ** 2)
-    if not correct_ties:
-        within = n * k * (k**2 - 1) / 12 - between
     if between == 0:
         return Friedman(means, 0.0, 1.0, 0.0, 1.0)
     chi2 = float(n * (k - 1) * between / (between + within))

@@ -104,20 +104,3 @@ class Refitted(Iterative):
         maps = [self._fit_prepared(stack, samples, self._counts(count)) for count in n_components]
         stack.cache_clear()  # The features need the room.
         yield from ((fitted, [fitted.counts]) for fitted in maps)
-
-
-class Criterion(Projection2D):
-    """An adapter for subclasses that define ``_solve`` and ``_nests``, as version 0.1 asks."""
-
-    _reads_shares = True
-    _solve: Callable[[np.ndarray, Count, np.ndarray | None], Basis]
-
-    def _nests(self) -> bool:
-        return False
-
-    nested = property(lambda self: self._nests())
-    supervised = property(lambda self: getattr(self, "_supervised", False))
-
-    def solve(self, X: np.ndarray, n_components: Count, y: np.ndarray | None = None) -> Basis:
-        """Call ``_solve``."""
-        return self._solve(X, n_components, y)

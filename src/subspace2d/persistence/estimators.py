@@ -51,8 +51,6 @@ def public_tree(writer: TreeWriter, value: BaseEstimator) -> Tree:
     names = [name for name in dir(value) if name.endswith("_") and not name.startswith("_")]
     attributes = {name: getattr(value, name) for name in names if hasattr(value, name)}
     return {
-        # Version 0.1 would build half a model from this. It stops at a kind that it does not know.
-        "kind": "summary of format 2",
         "class": type(value).__name__,
         "parameters": writer.each(value.get_params(deep=False), other),
         "attributes": writer.each(attributes, other),
