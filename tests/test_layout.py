@@ -1,6 +1,7 @@
 """Imports point down the rooms of docs/architecture.md only."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import subspace2d
@@ -23,16 +24,20 @@ FLOORS = [
 FLOOR = {room: number for number, rooms in enumerate(FLOORS) for room in rooms}
 
 
-def imported_rooms(file):
+def imports(file):
+    """The full name of all that a file imports, be it only for types or inside a function."""
     for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
         if isinstance(node, ast.ImportFrom):
             assert node.level == 0, f"{file} has a relative import"
-            names = [f"{node.module}.{alias.name}" for alias in node.names]
-        else:
-            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        for parts in (name.split(".") for name in names):
-            if parts[0] == "subspace2d" and parts[1:2] not in ([], ["__version__"]):
-                yield parts[1]
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def imported_rooms(file):
+    for parts in (name.split(".") for name in imports(file)):
+        if parts[0] == "subspace2d" and parts[1:2] not in ([], ["__version__"]):
+            yield parts[1]
 
 
 def test_imports_point_down():
@@ -43,3 +48,16 @@ def test_imports_point_down():
         if FLOOR[room] > FLOOR[file.relative_to(ROOT).parts[0].removesuffix(".py")]
     ]
     assert upward == []
+
+
+def test_no_files_import_each_other_in_a_circle():
+    names = {
+        ".".join(file.relative_to(ROOT.parent).with_suffix("").parts): file
+        for file in ROOT.rglob("*.py")
+    }
+    graph = {
+        name: {part for each in imports(file) for part in (each, each.rpartition(".")[0])}
+        for name, file in names.items()
+    }
+    order = TopologicalSorter(graph).static_order()  # A cycle raises an error that lists it.
+    assert set(order) >= names.keys()

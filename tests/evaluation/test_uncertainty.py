@@ -14,6 +14,7 @@ from sklearn.model_selection import LeavePGroupsOut
 
 import subspace2d as s2d
 from subspace2d.evaluation import statistics
+from subspace2d.evaluation.results import describe_tests
 from subspace2d.evaluation.scoring import make_metric
 from subspace2d.evaluation.splits import make_splits
 
@@ -87,7 +88,7 @@ def test_copies_of_splits_add_nothing_and_are_warned_of(groups):
         often = comparison(once.splits * 10 if groups is None else "grouped:5x10", A, B, groups)
     assert p_value(often) == pytest.approx(p_value(once))
     assert bounds(often) == pytest.approx(bounds(once))
-    assert "5 distinct splits" in statistics.describe(often)
+    assert "5 distinct splits" in describe_tests(often)
 
 
 @pytest.mark.parametrize("groups", [GROUPS, None])
@@ -124,7 +125,7 @@ def test_the_best_of_unrelated_counts_pays_for_the_search(cv):
     assert 4 * p_value(alone) < p_value(result) < 16.001 * p_value(alone)
     assert bounds(result)[0] < bounds(alone)[0]
     assert bounds(result)[1] == bounds(alone)[1]
-    assert "pick of a count" in statistics.describe(result)
+    assert "pick of a count" in describe_tests(result)
 
 
 def test_counts_that_agree_cost_nothing():

@@ -18,6 +18,7 @@ from subspace2d.evaluation.reconstruction import Reconstruction
 from subspace2d.evaluation.result_checks import check_result
 from subspace2d.evaluation.results import Comparison, Tuning
 from subspace2d.persistence.atomic import atomic_write
+from subspace2d.persistence.migrations import results_1
 
 FORMAT = "subspace2d-results"
 VERSION = 2
@@ -85,7 +86,7 @@ def load_results(path: str | os.PathLike[str]) -> Any:
             'delete its "sha256" line.'
         )
     try:
-        result = _decode(_from_version_1(document) if document["version"] == 1 else document, [])
+        result = _decode(results_1.upgraded(document) if document["version"] == 1 else document, [])
         if "sha256" not in document:
             check_result(result)
     except _DAMAGE as error:
@@ -108,17 +109,6 @@ def _checksum(content: str | bytes) -> str:
     document = json.loads(content)
     document.pop("sha256", None)
     return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
-
-
-def _from_version_1(node: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 had one grid of counts for all methods, and neither tuning nor groups."""
-    if node["kind"] == "dict":
-        return node | {"items": [_from_version_1(item) for item in node["items"]]}
-    if node["kind"] != "comparison":
-        return node
-    counts = dict.fromkeys(node["n_features"], node["n_components"])
-    runs = [run | {"tuning": None, "jackknife": None} for run in node["runs"]]
-    return node | {"counts": counts, "groups": None, "runs": runs}
 
 
 def _listed(scores: np.ndarray) -> list[Any]:

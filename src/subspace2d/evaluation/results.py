@@ -268,10 +268,7 @@ class Comparison:
 
     def _variants(self, key: Key) -> list[Key]:
         """The rows that differ from this one only in settings, if all have inner scores."""
-        # Results of format 1 do not record the registered names, but their labels begin with them.
-        names = self.settings.get("registered") or {
-            n: n.partition(":")[0] for k in self.scores for n in k
-        }
+        names = self.settings.get("registered") or {}
         families = {k: [names.get(name) or (name,) for name in k] for k in self.scores}
         variants = [k for k in self.scores if families[k] == families[key]]
         return variants if all(k in (self.selection_scores or {}) for k in variants) else [key]
@@ -305,3 +302,26 @@ class Comparison:
         jackknife = None if self.scoring in MEANS else self.jackknife[key]
         hits = design.weighted_hits(searched)
         return Evidence(self._picked_scores(key), predicted, hits, picked, jackknife)
+
+
+def describe_tests(result: Comparison) -> str:
+    """How the intervals and tests of a result are found, for a caption."""
+    design = result._design()
+    counted = result.scoring in MEANS and not design.grouped
+    if design.n_distinct > 1:
+        distinct = "distinct " * (design.n_distinct < len(result.splits))
+        tighter = ", with a tighter bound for small training sets" * design.trains_on_few
+        text = (
+            "Intervals and tests are "
+            f"corrected for the overlap of the {design.n_distinct} {distinct}splits (Nadeau and "
+            f"Bengio{tighter}), and never surer than the "
+            f"{'groups' if design.grouped else 'distinct images'} tested allow."
+        )
+    else:
+        how = "intervals are Wilson's and tests are McNemar's"
+        if not counted:
+            how = f"errors are the jackknife's over test {'groups' if design.grouped else 'images'}"
+        text = f"With one split, {how}. They hold for these training images only."
+    if any(result._picked_on(key) == "test" for key in result.scores):
+        text += " Lower bounds and p-values allow for the pick of a count on the test scores."
+    return text

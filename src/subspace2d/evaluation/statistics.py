@@ -3,16 +3,10 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
-
-from subspace2d.evaluation.scoring import MEANS
-
-if TYPE_CHECKING:
-    from subspace2d.evaluation.results import Comparison
 
 LEVEL = 0.95
 TAIL = (1 - LEVEL) / 2
@@ -112,26 +106,3 @@ def tally(gaps: NDArray[np.float64]) -> dict[str, float]:
     mean = float(gaps.mean()) if abs(gaps.mean()) > 1e-12 else 0.0
     counts = {"wins": signs > 0, "ties": signs == 0, "losses": signs < 0}
     return {"difference": mean} | {name: int(which.sum()) for name, which in counts.items()}
-
-
-def describe(result: "Comparison") -> str:
-    """How the intervals and tests of a result are found, for a caption."""
-    design = result._design()
-    counted = result.scoring in MEANS and not design.grouped
-    if design.n_distinct > 1:
-        distinct = "distinct " * (design.n_distinct < len(result.splits))
-        tighter = ", with a tighter bound for small training sets" * design.trains_on_few
-        text = (
-            "Intervals and tests are "
-            f"corrected for the overlap of the {design.n_distinct} {distinct}splits (Nadeau and "
-            f"Bengio{tighter}), and never surer than the "
-            f"{'groups' if design.grouped else 'distinct images'} tested allow."
-        )
-    else:
-        how = "intervals are Wilson's and tests are McNemar's"
-        if not counted:
-            how = f"errors are the jackknife's over test {'groups' if design.grouped else 'images'}"
-        text = f"With one split, {how}. They hold for these training images only."
-    if any(result._picked_on(key) == "test" for key in result.scores):
-        text += " Lower bounds and p-values allow for the pick of a count on the test scores."
-    return text

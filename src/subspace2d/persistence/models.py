@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from subspace2d import __version__
-from subspace2d.persistence import format1
 from subspace2d.persistence.atomic import PRIVATE, atomic_write, mode_of
+from subspace2d.persistence.migrations import models_1
 from subspace2d.persistence.state import Stored
 from subspace2d.persistence.tree import Tree, TreeReader, TreeWriter
 
@@ -125,7 +125,7 @@ def read(path: str | os.PathLike[str]) -> Stored:
             return array
 
         with damage_in(path):
-            kinds = format1.KINDS if version == 1 else {"estimator": _stored}
+            kinds = models_1.KINDS if version == 1 else {"estimator": _stored}
             stored = TreeReader(read_array, kinds).value(documents[-1]["model"])
             if not isinstance(stored, Stored):
                 raise ValueError("it holds no estimator")

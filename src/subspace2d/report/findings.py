@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from subspace2d.evaluation import statistics
 from subspace2d.evaluation.reconstruction import Reconstruction
-from subspace2d.evaluation.results import Comparison
+from subspace2d.evaluation.results import Comparison, describe_tests
 from subspace2d.report import names as wording
 from subspace2d.report.names import Names, count_name, listed
 from subspace2d.report.tables import Cell, Table
@@ -145,7 +145,7 @@ def ranking(result: Comparison, names: Names | None = None) -> Table:
     note = (
         f"Rows are ordered by their test scores{variants}. Stored: numbers per image. Low, high: "
         "the 95% interval. p: against the first row, by Holm's correction for all pairs. "
-        f"{statistics.describe(result)}"
+        f"{describe_tests(result)}"
     )
     return Table("ranking", title, header, cells, note, left=2, format=names.format)
 
@@ -163,7 +163,7 @@ def paired_tests(result: Comparison, names: Names | None = None) -> Table:
     ]
     header = ["ours", "against"] if result.settings.get("ours") else ["ahead", "behind"]
     header += ["difference", "p", "p (Holm)", "wins", "ties", "losses"]
-    note = "Differences are in percentage points. " * names.percent + statistics.describe(result)
+    note = "Differences are in percentage points. " * names.percent + describe_tests(result)
     return Table("paired-tests", "Paired tests", header, rows, note, 2, names.format, folded=True)
 
 

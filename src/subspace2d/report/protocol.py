@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from subspace2d.datasets.dataset import BUNDLED
 from subspace2d.evaluation import statistics
-from subspace2d.evaluation.results import Comparison, Key
+from subspace2d.evaluation.results import Comparison, Key, describe_tests
 from subspace2d.report import escaping, latex, names
 from subspace2d.report.bibliography import Bibliography
 from subspace2d.report.names import capitalised, listed
@@ -251,7 +251,7 @@ def paired_testing(study: Study) -> str:
     if not any(case.tests for case in study.cases):
         return ""
     within = " within each condition" * (len(study.cases) > 1)
-    how = " ".join(dict.fromkeys(statistics.describe(case.result) for case in study.cases))
+    how = " ".join(dict.fromkeys(describe_tests(case.result) for case in study.cases))
     return (
         f"{study.names[study.ours]} is tested against each other method by a two-sided paired test "
         f"at the {1 - statistics.LEVEL:.0%} level, with Holm's correction{within}. {how}"

@@ -1,0 +1,1 @@
+"""What brings the files of earlier releases to the present format. No other code knows them."""
