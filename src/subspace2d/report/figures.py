@@ -14,8 +14,6 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import findfont, get_font
 
-from subspace2d.report.fonts import use_small_font
-
 # Okabe and Ito's colours, without yellow, then three of Tol's. Markers differ too, for print.
 COLORS = (
     *("#555555", "#0072B2", "#009E73", "#E69F00", "#D55E00"),
@@ -55,7 +53,6 @@ class Chart:
         if kind == "png":
             self.figure.savefig(file, format=kind, dpi=dpi, pil_kwargs={"compress_level": 3})
         else:
-            use_small_font(self.figure)
             with matplotlib.rc_context({"pdf.fonttype": 42}):
                 self.figure.savefig(file, format=kind, dpi=dpi, metadata={"CreationDate": None})
         return file.getvalue()

@@ -9,22 +9,24 @@ whenever the objective would rise.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 import numpy as np
+from scipy.optimize import OptimizeResult, minimize
 
 from subspace2d.core.arrays import spans
 from subspace2d.core.basis import Basis
 from subspace2d.core.counts import Count
 from subspace2d.core.eigen import eigh, fix_signs
 from subspace2d.core.schemes import Sides
+from subspace2d.core.threads import stop_if_cancelled
 from subspace2d.solvers.iteration import Stop, chunks, floor_of, polar, run
 from subspace2d.solvers.prepared import Prepared
-from subspace2d.solvers.quasi_newton import descend
 from subspace2d.solvers.singular import LANES, MOST_ROTATED, nuclear_norm
 
 _SMOOTHINGS = np.geomspace(1, 1e-3, 7)
+_NO_STEP_HELPS = 2  # The status of an L-BFGS whose search along the line has failed.
 _MANY_VALUES = 500
 """With fewer singular values than this, each one's kink at zero shows in their sum."""
 
@@ -105,12 +107,39 @@ def _quasi_newton(
         gradient = -np.linalg.solve(triangle[:count], pull.T @ rotation[count:, count:].T).T
         return value + eps * n * (min(height, width) - rank), scale * gradient
 
-    if (result := descend(objective, np.zeros(gaps.shape), stop)) is None:
+    if (result := _descend(objective, np.zeros(gaps.shape), stop)) is None:
         return None
     point, values, converged = result
     basis = axes @ frame(point)[0][:, :count]
     basis = fix_signs(basis @ eigh(basis.T @ scatter @ basis)[1])
     return Basis(basis, mean=mean, history=tuple(unit * np.array(values)), converged=converged)
+
+
+def _descend(
+    objective: Callable[[np.ndarray], tuple[float, np.ndarray]], start: np.ndarray, stop: Stop
+) -> tuple[np.ndarray, list[float], bool] | None:
+    """The last point of L-BFGS, the history, and whether it converged; None if no step helped."""
+    first_value, first_gradient = objective(start)
+    history = [first_value]
+    # SciPy's first step has length 1. In these units, that is the gradient, which is a fair one.
+    unit = float(np.linalg.norm(first_gradient)) or 1.0
+
+    def scaled(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        stop_if_cancelled()
+        point = start + unit * flat.reshape(start.shape)
+        value, gradient = objective(point) if flat.any() else (first_value, first_gradient)
+        return value, unit * gradient.ravel()
+
+    def record(intermediate_result: OptimizeResult) -> None:
+        history.append(float(intermediate_result.fun))
+
+    options = {"maxiter": stop.max_iter, "ftol": stop.tol, "gtol": 0, "maxcor": 20, "maxls": 5}
+    result = minimize(
+        scaled, np.zeros(start.size), method="L-BFGS-B", jac=True, callback=record, options=options
+    )
+    if result.status == _NO_STEP_HELPS:
+        return None
+    return start + unit * result.x.reshape(start.shape), history, bool(result.success)
 
 
 def _beyond(old: np.ndarray, new: np.ndarray, share: float) -> np.ndarray:
