@@ -28,7 +28,7 @@ def _heading(title: str, rule: str) -> str:
 
 
 def _settings_page() -> str:
-    """The docstrings of the classes that users reach only by a catalogue name."""
+    """The docstring of the class behind each catalogue name."""
     by_class: dict[type, list[str]] = {}
     for entry in registry.entries() + registry.entries("classifier"):
         by_class.setdefault(type(entry.estimator), []).append(entry.name)
@@ -40,6 +40,8 @@ def _settings_page() -> str:
     ]
     for kind, names in by_class.items():
         parts.append(_heading(", ".join(names), "-"))
+        package = kind.__module__.rpartition(".")[0]
+        parts.append(f"``from {package} import {kind.__name__}``")
         if kind.__name__ in subspace2d.__all__:
             parts.append(f"See `~subspace2d.{kind.__name__}`.")
         else:

@@ -1,6 +1,6 @@
 """Two-dimensional subspace learning: 2DPCA, DB2DPCA, 2DLDA and their family.
 
-The names in ``__all__`` are the whole public interface; every submodule is private.
+The public interface is the names in ``__all__``, here and in ``methods`` and ``classifiers``.
 They are imported on first use, so that the command line starts without scikit-learn.
 """
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import subspace2d as s2d
+from subspace2d import classifiers, methods, registry
 from subspace2d.methods.entries import ENTRIES as CATALOGUE
 from subspace2d.methods.entries import NOT_IMPLEMENTED
 from subspace2d.registry import OURS, entries, find, parse
@@ -266,3 +267,11 @@ def test_a_bad_name_says_what_to_do(spec, message):
 
 if __name__ == "__main__":
     PAGE.write_text(page(), encoding="utf-8")
+
+
+def test_every_name_has_a_public_class_and_every_public_class_a_name():
+    public = {getattr(room, name) for room in (methods, classifiers) for name in room.__all__}
+    named = [*registry.entries(), *registry.entries("classifier"), registry.find("rs-2dpca")]
+    assert public == {type(each.estimator) for each in named if each.provenance != registry.PLUGIN}
+    names = ("r1-2dpca", "g2dpca", "2dpca-l1")
+    assert [repr(s2d.make_method(name)) for name in names] == ["R1PCA2D()", "G2DPCA()", "L1PCA2D()"]

@@ -103,3 +103,7 @@ def test_a_bad_name_or_setting_is_one_line(cli, folder):
     for arguments in [("methods", "orpca"), ("compare", folder, "--methods", "f-2dpca:p=9")]:
         done = cli(*arguments)
         assert (done.status, done.out, len(done.err.splitlines())) == (2, "", 1)
+
+
+def test_a_method_that_inherits_its_parameters_describes_them(cli):
+    assert "unit : {" in cli("methods", "r1-2dpca").out

@@ -168,7 +168,8 @@ def test_files_of_format_1_keep_their_public_attributes(path):
 
 def test_every_class_has_a_stored_file():
     classes = {type(s2d.make_method(name)).__name__ for name in s2d.list_methods() + BY_NAME}
-    assert {*classes, *CLASSIFIERS} <= {path.stem for path in STORED.glob("*/*.s2d")}
+    stored = {type(s2d.load(path)).__name__ for path in STORED.glob("*/*.s2d")}
+    assert {*classes, *CLASSIFIERS} <= stored
 
 
 def test_what_cannot_be_saved_leaves_the_old_file(saved):

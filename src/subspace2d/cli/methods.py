@@ -73,5 +73,9 @@ def _show(entry: "Entry", follows: str) -> None:
     say()
     print_table(("setting", "value"), entry.estimator.get_params(deep=False).items(), left=2)
     say()
-    for line in (inspect.getdoc(entry.estimator) or "").split("\n\nAttributes\n")[0].splitlines():
+    text = inspect.getdoc(entry.estimator) or ""
+    parent = type(entry.estimator).__mro__[1]
+    if f"`{parent.__name__}`" in text:  # It refers to that for its parameters.
+        text += f"\n\n{inspect.getdoc(parent)}"
+    for line in text.split("\n\nAttributes\n")[0].splitlines():
         say(line)

@@ -27,7 +27,7 @@ from subspace2d.solvers.prepared import Prepared
 from subspace2d.solvers.reweighted import Loss, reweighted
 
 
-class ChannelRows2D(Projection2D):
+class ColorPCA2D(Projection2D):
     """2DPCA of colour images laid out as 3 x hw, a row for each channel. The feature is 3 x k.
 
     Parameters
@@ -112,7 +112,7 @@ class QuaternionMap(MultilinearMap):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Quaternion2D(Projection2D):
+class QuaternionPCA2D(Projection2D):
     """2DPCA of colour images as matrices of quaternions R i + G j + B k.
 
     Each entry of a basis or a feature matrix is four numbers, along a last axis.
@@ -156,7 +156,7 @@ class Quaternion2D(Projection2D):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class ReweightedQuaternion2D(Quaternion2D, Iterative):
+class FNormQuaternionPCA2D(QuaternionPCA2D, Iterative):
     """Quaternion 2DPCA that minimises the sum of the images' errors, not of their squares.
 
     Parameters
@@ -174,7 +174,7 @@ class ReweightedQuaternion2D(Quaternion2D, Iterative):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class GreedyQuaternion2D(Quaternion2D, Iterative):
+class QuaternionG2DPCA(QuaternionPCA2D, Iterative):
     """Quaternion G2DPCA: maximise ``sum |X u|^s`` with ``||u||_p = 1``, then orthonormalise u.
 
     Parameters
@@ -197,7 +197,7 @@ class GreedyQuaternion2D(Quaternion2D, Iterative):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class RidgeQuaternion2D(Quaternion2D, Iterative):
+class RidgeQuaternionPCA2D(QuaternionPCA2D, Iterative):
     """Quaternion 2DPCA as a ridge regression: the same directions, each shrunk by the ridge.
 
     Parameters

@@ -12,7 +12,7 @@ from subspace2d.methods.projection import Projection2D
 from subspace2d.solvers.criteria import variance
 
 
-class Diagonal2D(Projection2D):
+class DiaPCA(Projection2D):
     """Diagonal PCA: the basis is that of the diagonal images, and projects the originals.
 
     Row i of a diagonal image is the original's, rolled left by i. In an image that is taller than

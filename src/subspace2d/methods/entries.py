@@ -5,28 +5,40 @@ from functools import partial
 from subspace2d.methods import color
 from subspace2d.methods.baselines import NMF, FlatLDA, Pixels
 from subspace2d.methods.cascade import FilterCascade
-from subspace2d.methods.diagonal import Diagonal2D
+from subspace2d.methods.diagonal import DiaPCA
 from subspace2d.methods.flat import Fisherfaces, FlatPCA
 from subspace2d.methods.graph import LPP, NPE, TSA
-from subspace2d.methods.kernel import KDA, KPCA, Kernel2D
+from subspace2d.methods.kernel import KDA, KPCA, KernelPCA2D
 from subspace2d.methods.lda import LDA2D
 from subspace2d.methods.pca import PCA2D
-from subspace2d.methods.robust import Nuclear2D, Polar2D, Reweighted2D, SelfPaced2D
+from subspace2d.methods.robust import (
+    R1PCA2D,
+    AnglePCA2D,
+    AreaPCA2D,
+    CosinePCA2D,
+    FNormPCA2D,
+    L2pPCA2D,
+    MaxFNormPCA2D,
+    NonGreedyL1PCA2D,
+    NuclearNormPCA2D,
+    SelfPacedPCA2D,
+)
 from subspace2d.methods.robust_lda import L1LDA2D
 from subspace2d.methods.sparse import (
-    ClassWeighted2D,
-    Greedy2D,
-    Proximal2D,
-    Regression2D,
-    TransformedL1,
+    G2DPCA,
+    L1PCA2D,
+    ClassWeightedG2DPCA,
+    ProximalPCA2D,
+    RegressionPCA2D,
+    SparseL1PCA2D,
+    TransformedL1PCA2D,
 )
-from subspace2d.methods.spectral import LPP2D, Lanczos2D
-from subspace2d.methods.subimage import BilateralStrips2D, Strips2D
+from subspace2d.methods.spectral import LPP2D, LanczosPCA2D
+from subspace2d.methods.subimage import ESIMPCA, BiESIMPCA
 from subspace2d.methods.tensor import MDA, MPCA, UMPCA
 from subspace2d.registry import DERIVED, OURS, Entry
 
 _derived, _ours = partial(Entry, provenance=DERIVED), partial(Entry, provenance=OURS)
-_L2P = partial(Reweighted2D, unit="row", mean="optimal")
 _STRIPS = "Vertical strips, the layout of the features and the inverse are our choices."
 _PINV = "Rebuilds by the pseudo-inverse where the basis is not orthonormal; the paper does not."
 _ROWS = "Weights rows. Other published code weights whole images, which is unit=image."
@@ -46,7 +58,7 @@ ENTRIES = (
           note="Centres the images; center=false gives the usual uncentred form."),
     _derived("kong-2dpca", "Generalized 2DPCA", PCA2D(scheme="alternating"), "Kong et al.",
              note="The same fit as glram. Unrelated to g2dpca."),
-    _derived("lanczos-2dpca", "Lanczos-2DPCA", Lanczos2D(), "Wang et al.",
+    _derived("lanczos-2dpca", "Lanczos-2DPCA", LanczosPCA2D(), "Wang et al.",
              note="The basis of 2dpca, without its scatter matrix."),
     _ours("smooth-2dpca", "Smooth 2DPCA", PCA2D(smoothness=1.0), "after Cai et al. 2007",
           note="The spatial regulariser that Wang et al. 2022 propose without a formula."),
@@ -64,67 +76,68 @@ ENTRIES = (
     _derived("l1-2dlda", "L1-2DLDA", L1LDA2D(scheme="left"), "Li, Shao and Deng 2015",
              note="The objective, deflation and side of the authors' code. Starts from 2DLDA and "
                   "searches along the sphere, where they start at random with a fixed step."),
-    _derived("diapca", "DiaPCA", Diagonal2D(), "Zhang, Zhou and Chen 2006"),
-    _derived("k2dpca", "K2DPCA", Kernel2D(), "Kong et al. 2005",
+    _derived("diapca", "DiaPCA", DiaPCA(), "Zhang, Zhou and Chen 2006"),
+    _derived("k2dpca", "K2DPCA", KernelPCA2D(), "Kong et al. 2005",
              note="Maps each row, and centres on the mean mapped image. Approximate beyond 500 "
                   "training rows, unless n_landmarks=none."),
 
-    _derived("f-2dpca", "F-2DPCA", Reweighted2D(), "Wang and Gao 2017",
+    _derived("f-2dpca", "F-2DPCA", FNormPCA2D(), "Wang and Gao 2017",
              note="Minimises the errors. Li et al.'s method of this name may be f-2dpca-max."),
-    _derived("omf-2dpca", "OMF-2DPCA", Reweighted2D(mean="optimal"), "after Wang and Gao 2017",
+    _derived("omf-2dpca", "OMF-2DPCA", FNormPCA2D(mean="optimal"), "after Wang and Gao 2017",
              note="F-2DPCA with the optimal mean."),
-    _derived("l2p-2dpca", "l2,p-2DPCA", _L2P(), "Mi et al. 2020", note=_ROWS),
-    _derived("l2p-sb-2dpca", "l2,p-SB-2DPCA", _L2P(scheme="sequential"), "Bi et al.",
+    _derived("l2p-2dpca", "l2,p-2DPCA", L2pPCA2D(), "Mi et al. 2020", note=_ROWS),
+    _derived("l2p-sb-2dpca", "l2,p-SB-2DPCA", L2pPCA2D(scheme="sequential"), "Bi et al.",
              note="l2p-2dpca twice, as Wang et al. 2022 describe it. Its exact loss is unchecked."),
-    _derived("angle-2dpca", "Angle-2DPCA", Reweighted2D(loss="angle"), "Gao et al.", note=_POLAR),
-    _derived("ba2dpca", "BA2DPCA", Reweighted2D(loss="angle", scheme="sequential"), "Zhou et al."),
-    _derived("fp-2dpca", "Fp-2DPCA", Reweighted2D(loss="angle", p=0.5), "Kuang, Ye and Zhu 2021",
+    _derived("angle-2dpca", "Angle-2DPCA", AnglePCA2D(), "Gao et al.", note=_POLAR),
+    _derived("ba2dpca", "BA2DPCA", AnglePCA2D(scheme="sequential"), "Zhou et al."),
+    _derived("fp-2dpca", "Fp-2DPCA", AnglePCA2D(p=0.5), "Kuang, Ye and Zhu 2021",
              note=f"{_POLAR} Their bilateral form is scheme=sequential."),
-    _derived("area-2dpca", "Area-2DPCA", Reweighted2D(loss="area"), "Wang and Li",
+    _derived("area-2dpca", "Area-2DPCA", AreaPCA2D(), "Wang and Li",
              note="Can collapse, with a warning, if 2DPCA keeps under about 60% of the variance."),
-    _derived("n-2dpca", "N-2DPCA", Nuclear2D(), "Zhang et al. 2015",
+    _derived("n-2dpca", "N-2DPCA", NuclearNormPCA2D(), "Zhang et al. 2015",
              note="Smooths the singular values, where the authors floor them."),
-    _derived("nb-2dpca", "NB-2DPCA", Nuclear2D(scheme="alternating"), "Zhang et al. 2015"),
-    Entry("sp2dpca", "SP2DPCA", SelfPaced2D(scheme="alternating"), "Li et al. 2021",
+    _derived("nb-2dpca", "NB-2DPCA", NuclearNormPCA2D(scheme="alternating"), "Zhang et al. 2015"),
+    Entry("sp2dpca", "SP2DPCA", SelfPacedPCA2D(scheme="alternating"), "Li et al. 2021",
           note="Starts from (2D)²PCA, and runs each round to convergence, not for 10 steps. "
                "With about 20 images or fewer, its mean can settle on one of them."),
 
-    _derived("f-2dpca-max", "F-2DPCA (max)", Polar2D(), "Li et al.",
+    _derived("f-2dpca-max", "F-2DPCA (max)", MaxFNormPCA2D(), "Li et al.",
              note="Maximises the projections; see f-2dpca."),
-    _derived("r1-2dpca", "R1-2DPCA", Polar2D(unit="row"), "Gao et al.",
+    _derived("r1-2dpca", "R1-2DPCA", R1PCA2D(), "Gao et al.",
              note="Maximises the projections. The minimising form is l2p-2dpca:mean=fixed."),
-    _derived("cos-2dpca", "Cos-2DPCA", Polar2D(cosine=True), "Wang et al."),
+    _derived("cos-2dpca", "Cos-2DPCA", CosinePCA2D(), "Wang et al."),
     _ours("median-cos-2dpca", "Median cosine 2DPCA",
-          Polar2D(unit="row", cosine=True, mean="median"), "after Bi et al.",
+          CosinePCA2D(unit="row", mean="median"), "after Bi et al.",
           note="ROMCA-2DPCA's objective, about each row's geometric median."),
-    _derived("2dpca-l1-nongreedy", "Non-greedy 2DPCA-L1", Polar2D(unit="entry"), "Wang et al."),
+    _derived("2dpca-l1-nongreedy", "Non-greedy 2DPCA-L1", NonGreedyL1PCA2D(), "Wang et al."),
 
-    Entry("2dpca-l1", "2DPCA-L1", Greedy2D(), "Li et al., as restated by Wang 2015"),
-    Entry("2dpcal1-s", "2DPCAL1-S", Greedy2D(sparsity=0.1), "Wang and Wang 2013", note=_PINV),
-    Entry("g2dpca", "G2DPCA", Greedy2D(), "Wang 2015",
+    Entry("2dpca-l1", "2DPCA-L1", L1PCA2D(), "Li et al., as restated by Wang 2015"),
+    Entry("2dpcal1-s", "2DPCAL1-S", SparseL1PCA2D(), "Wang and Wang 2013", note=_PINV),
+    Entry("g2dpca", "G2DPCA", G2DPCA(), "Wang 2015",
           note=f"Set s and p: the defaults give 2dpca-l1. {_PINV}"),
-    Entry("2dpca-tl1", "2DPCA-Tl1", TransformedL1(), "Yang et al. 2021",
+    Entry("2dpca-tl1", "2DPCA-Tl1", TransformedL1PCA2D(), "Yang et al. 2021",
           note="Starts from 2DPCA, not at random. Pixels are scaled to a range of 1."),
-    _ours("class-weighted-2dpca", "Class-weighted G2DPCA", ClassWeighted2D(),
+    _ours("class-weighted-2dpca", "Class-weighted G2DPCA", ClassWeightedG2DPCA(),
           "after Chen et al. 2019"),
-    _ours("regression-2dpca", "Row-sparse regression 2DPCA", Regression2D(), "after Razzak et al."),
-    _ours("proximal-2dpca", "Proximal sparse 2DPCA", Proximal2D(), "after Zhang et al."),
+    _ours("regression-2dpca", "Row-sparse regression 2DPCA", RegressionPCA2D(),
+          "after Razzak et al."),
+    _ours("proximal-2dpca", "Proximal sparse 2DPCA", ProximalPCA2D(), "after Zhang et al."),
 
-    _derived("c-2dpca", "C-2DPCA", color.ChannelRows2D(), "Xiang et al.",
+    _derived("c-2dpca", "C-2DPCA", color.ColorPCA2D(), "Xiang et al.",
              note="The 3 x hw layout is our reading of Wang et al. 2022."),
-    _derived("2dqpca", "2D-QPCA", color.Quaternion2D(), "Jia et al.", aliases=("2d-qpca",)),
-    _derived("f-2dqpca", "F-2D-QPCA", color.ReweightedQuaternion2D(), "Wang et al.",
+    _derived("2dqpca", "2D-QPCA", color.QuaternionPCA2D(), "Jia et al.", aliases=("2d-qpca",)),
+    _derived("f-2dqpca", "F-2D-QPCA", color.FNormQuaternionPCA2D(), "Wang et al.",
              aliases=("f-2d-qpca",), note="Minimises the errors; the paper may maximise instead."),
-    _derived("g-2dqpca", "G-2D-QPCA", color.GreedyQuaternion2D(), "Jia et al., arXiv:2010.01477",
+    _derived("g-2dqpca", "G-2D-QPCA", color.QuaternionG2DPCA(), "Jia et al., arXiv:2010.01477",
              aliases=("g-2d-qpca",), note="Without the paper's weighting of the components."),
-    _derived("qrr-2dqpca", "QRR-2D-QPCA", color.RidgeQuaternion2D(), "Xiao and Zhou 2019",
+    _derived("qrr-2dqpca", "QRR-2D-QPCA", color.RidgeQuaternionPCA2D(), "Xiao and Zhou 2019",
              aliases=("qrr-2d-qpca",)),
 
-    _derived("esimpca", "ESIMPCA", Strips2D(), "Sahoo et al.", note=_STRIPS),
-    _derived("eflpca", "EFLPCA", Strips2D(second_stage=2.0), "Sahoo et al.", note=_STRIPS),
-    _derived("bi-esimpca", "Bi-ESIMPCA", BilateralStrips2D(), "Sahoo, Banka and Negi 2021",
+    _derived("esimpca", "ESIMPCA", ESIMPCA(), "Sahoo et al.", note=_STRIPS),
+    _derived("eflpca", "EFLPCA", ESIMPCA(second_stage=2.0), "Sahoo et al.", note=_STRIPS),
+    _derived("bi-esimpca", "Bi-ESIMPCA", BiESIMPCA(), "Sahoo, Banka and Negi 2021",
              note=_STRIPS),
-    _derived("bi-eflpca", "Bi-EFLPCA", BilateralStrips2D(second_stage=2.0),
+    _derived("bi-eflpca", "Bi-EFLPCA", BiESIMPCA(second_stage=2.0),
              "Sahoo, Banka and Negi 2021",
              note=f"{_STRIPS} So is the sign of each basis vector (largest entry positive), on "
                   "which the second stage depends."),

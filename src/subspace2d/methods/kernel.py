@@ -191,7 +191,7 @@ class KDA(_KernelMethod):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Kernel2D(_KernelMethod):
+class KernelPCA2D(_KernelMethod):
     """Kernel 2DPCA: 2DPCA of images whose rows are each mapped into a kernel's space.
 
     An image has h features for each component. A linear kernel gives 2DPCA's distances.

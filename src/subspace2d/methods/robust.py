@@ -21,8 +21,10 @@ from subspace2d.solvers.self_paced import self_paced
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Reweighted2D(Refitted):
-    """Minimise a robust loss of each unit's error e = ||x - x U U'|| and projection r = ||x U||.
+class FNormPCA2D(Refitted):
+    """F-2DPCA: minimise the sum of the images' errors, and not of their squares.
+
+    Its kin have other losses of a unit's error e = ||x - x U U'|| and projection r = ||x U||.
 
     Parameters
     ----------
@@ -64,8 +66,39 @@ class Reweighted2D(Refitted):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Polar2D(Refitted):
-    """Maximise the summed lengths of the projections, over all basis vectors at once.
+class L2pPCA2D(FNormPCA2D):
+    """l2,p-2DPCA: minimise the sum of the rows' errors to the power p, with a learnt mean.
+
+    The parameters are those of `FNormPCA2D`.
+    """
+
+    unit: str = "row"
+    mean: str = "optimal"
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class AnglePCA2D(FNormPCA2D):
+    """Angle-2DPCA: minimise the sum of each image's error over its projection.
+
+    The parameters are those of `FNormPCA2D`.
+    """
+
+    loss: str = "angle"
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class AreaPCA2D(FNormPCA2D):
+    """Area-2DPCA: minimise the sum of each image's error times its projection.
+
+    The parameters are those of `FNormPCA2D`.
+    """
+
+    loss: str = "area"
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class MaxFNormPCA2D(Refitted):
+    """F-2DPCA that maximises the summed lengths of the projections, over all basis vectors at once.
 
     Parameters
     ----------
@@ -94,6 +127,36 @@ class Polar2D(Refitted):
 
     def _descend(self, stack: Prepared, count: int) -> Basis:
         return ascend(stack, count, self.unit, self.cosine, self.mean == "median", self._stop)
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class R1PCA2D(MaxFNormPCA2D):
+    """R1-2DPCA: maximise the summed lengths of the rows' projections.
+
+    The parameters are those of `MaxFNormPCA2D`.
+    """
+
+    unit: str = "row"
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class CosinePCA2D(MaxFNormPCA2D):
+    """Cos-2DPCA: maximise the summed cosines of the images with their projections.
+
+    The parameters are those of `MaxFNormPCA2D`.
+    """
+
+    cosine: bool = True
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class NonGreedyL1PCA2D(MaxFNormPCA2D):
+    """Non-greedy 2DPCA-L1: maximise the features' L1 norm, over all basis vectors at once.
+
+    The parameters are those of `MaxFNormPCA2D`.
+    """
+
+    unit: str = "entry"
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -126,7 +189,7 @@ class _Alternating(Refitted):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Nuclear2D(_Alternating):
+class NuclearNormPCA2D(_Alternating):
     """Minimise the summed nuclear norms of the error images.
 
     Parameters
@@ -145,7 +208,7 @@ class Nuclear2D(_Alternating):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class SelfPaced2D(_Alternating):
+class SelfPacedPCA2D(_Alternating):
     """Minimise the images' errors e, weighted by q = exp(-pace e / max e), with a learnt mean.
 
     Parameters

@@ -23,8 +23,8 @@ def check_norms(s: float, p: float) -> None:
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Greedy2D(Iterative):
-    """Maximise ``sum |X u|^s`` with ``||u||_p = 1``, one vector at a time, deflating the images.
+class G2DPCA(Iterative):
+    """G2DPCA: maximise ``sum |X u|^s`` with ``||u||_p = 1``, a vector at a time, with deflation.
 
     Unless p is 2 and there is no penalty, the basis is not orthonormal, and images are rebuilt
     through its pseudo-inverse.
@@ -71,7 +71,25 @@ class Greedy2D(Iterative):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class ClassWeighted2D(Greedy2D):
+class L1PCA2D(G2DPCA):
+    """2DPCA-L1: maximise the features' L1 norm, one basis vector at a time.
+
+    The parameters are those of `G2DPCA`.
+    """
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class SparseL1PCA2D(G2DPCA):
+    """2DPCAL1-S: 2DPCA-L1 with a lasso on each basis vector.
+
+    The parameters are those of `G2DPCA`.
+    """
+
+    sparsity: float = 0.1
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class ClassWeightedG2DPCA(G2DPCA):
     """G2DPCA in which a class weighs more the larger its own leading variance is.
 
     Parameters
@@ -96,7 +114,7 @@ class ClassWeighted2D(Greedy2D):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class TransformedL1(Iterative):
+class TransformedL1PCA2D(Iterative):
     """Maximise the sum of ``(a + 1) |z| / (a + |z|)`` over z = x u, one vector at a time.
 
     Parameters
@@ -124,7 +142,7 @@ class TransformedL1(Iterative):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Regression2D(Refitted):
+class RegressionPCA2D(Refitted):
     """Minimise ||X - X B P'||^2 / ||X||^2 and penalties on B. The feature is X B, and P'P = I.
 
     Parameters
@@ -154,7 +172,7 @@ class Regression2D(Refitted):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Proximal2D(Refitted):
+class ProximalPCA2D(Refitted):
     """Maximise the share of variance kept, less a lasso on an orthonormal U, by stochastic steps.
 
     Parameters

@@ -15,7 +15,7 @@ from subspace2d.solvers.locality import locality, neighbour_graph, require_graph
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Lanczos2D(Projection2D):
+class LanczosPCA2D(Projection2D):
     """2DPCA by the Lanczos iteration, which never forms the w x w scatter of wide images.
 
     Parameters

@@ -27,7 +27,7 @@ def _check_stages(n_strips: int, second_stage: float | None) -> None:
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class Strips2D(Projection2D):
+class ESIMPCA(Projection2D):
     """2DPCA of each vertical strip and of the whole image, with the features side by side.
 
     An image is rebuilt as the average of what the strips and the whole give. The left side cuts
@@ -60,7 +60,7 @@ class Strips2D(Projection2D):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class BilateralStrips2D(ImageTransformer):
+class BiESIMPCA(ImageTransformer):
     """(2D)²PCA of each vertical strip and of the whole image, with the features side by side.
 
     An image is rebuilt as the average of what the strips and the whole give.

@@ -37,8 +37,13 @@ folder = Path(__file__).with_name(f"version-{VERSION}")
 folder.mkdir(exist_ok=True)
 file = folder / "expected.npz"
 expected = dict(np.load(file)) if file.exists() else {"probes": images[~train]}
+# A file keeps its name when its class is renamed.
+stored = {
+    name for path in folder.glob("*.s2d") for name in (path.stem, type(s2d.load(path)).__name__)
+}
 for name, model in models.items():
-    if not (path := folder / f"{name}.s2d").exists():
+    if name not in stored:
+        path = folder / f"{name}.s2d"
         model.fit(for_method(model, images[train]), labels[train])
         s2d.save(model, path)
         expected[name] = answers(model, for_method(model, expected["probes"]))

@@ -1,0 +1,49 @@
+"""The public classes. ``__init__.py`` reads this list, and imports each on first use."""
+
+from .baselines import NMF as NMF
+from .baselines import FlatLDA as FlatLDA
+from .baselines import Pixels as Pixels
+from .cascade import FilterCascade as FilterCascade
+from .color import ColorPCA2D as ColorPCA2D
+from .color import FNormQuaternionPCA2D as FNormQuaternionPCA2D
+from .color import QuaternionG2DPCA as QuaternionG2DPCA
+from .color import QuaternionPCA2D as QuaternionPCA2D
+from .color import RidgeQuaternionPCA2D as RidgeQuaternionPCA2D
+from .diagonal import DiaPCA as DiaPCA
+from .flat import Fisherfaces as Fisherfaces
+from .flat import FlatPCA as FlatPCA
+from .graph import LPP as LPP
+from .graph import NPE as NPE
+from .graph import TSA as TSA
+from .kernel import KDA as KDA
+from .kernel import KPCA as KPCA
+from .kernel import KernelPCA2D as KernelPCA2D
+from .lda import LDA2D as LDA2D
+from .pca import PCA2D as PCA2D
+from .robust import R1PCA2D as R1PCA2D
+from .robust import AnglePCA2D as AnglePCA2D
+from .robust import AreaPCA2D as AreaPCA2D
+from .robust import CosinePCA2D as CosinePCA2D
+from .robust import FNormPCA2D as FNormPCA2D
+from .robust import L2pPCA2D as L2pPCA2D
+from .robust import MaxFNormPCA2D as MaxFNormPCA2D
+from .robust import NonGreedyL1PCA2D as NonGreedyL1PCA2D
+from .robust import NuclearNormPCA2D as NuclearNormPCA2D
+from .robust import SelfPacedPCA2D as SelfPacedPCA2D
+from .robust_lda import L1LDA2D as L1LDA2D
+from .sparse import G2DPCA as G2DPCA
+from .sparse import L1PCA2D as L1PCA2D
+from .sparse import ClassWeightedG2DPCA as ClassWeightedG2DPCA
+from .sparse import ProximalPCA2D as ProximalPCA2D
+from .sparse import RegressionPCA2D as RegressionPCA2D
+from .sparse import SparseL1PCA2D as SparseL1PCA2D
+from .sparse import TransformedL1PCA2D as TransformedL1PCA2D
+from .spectral import LPP2D as LPP2D
+from .spectral import LanczosPCA2D as LanczosPCA2D
+from .subimage import ESIMPCA as ESIMPCA
+from .subimage import BiESIMPCA as BiESIMPCA
+from .tensor import MDA as MDA
+from .tensor import MPCA as MPCA
+from .tensor import UMPCA as UMPCA
+
+__all__: list[str]
