@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from importlib import invalidate_caches
 from importlib.util import cache_from_source
 from os import PathLike
@@ -54,6 +54,17 @@ def modules_beside(plugins: Iterable[Path]) -> dict[str, Path]:
         if folders.intersection(file.resolve().parents[depth : depth + 1]):
             beside[name] = file
     return beside
+
+
+def files_beside(plugins: Collection[Path]) -> set[Path]:
+    """The Python files that these plug-ins could import from their folders, but for the script."""
+    files: set[Path] = set()
+    for folder in {plugin.parent for plugin in plugins}:
+        files.update(folder.glob("*.py"))
+        for package in folder.glob("*/__init__.py"):
+            files.update(package.parent.rglob("*.py"))
+    script = getattr(sys.modules["__main__"], "__file__", "")
+    return files - {*plugins, Path(script).resolve()}
 
 
 def place_in_plugin(error: Exception) -> str:

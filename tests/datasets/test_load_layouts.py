@@ -16,7 +16,14 @@ GREY, LABELS = COLOUR[..., 0], np.arange(20) // 4
 
 
 @pytest.mark.parametrize(
-    ("mask", "exclude"), [("maps/{}.png", "maps"), ("{}_mask.png", "*_mask.*")]
+    ("mask", "exclude"),
+    [
+        ("maps/{}.png", "maps"),
+        ("{}_mask.png", "*mask*"),
+        ("mask{}.png", "*mask*"),
+        ("{}.bmp", "*.bmp"),
+        ("../masks/{}.png", "masks"),
+    ],
 )
 def test_masks_are_announced_with_the_exclude_that_settles_it(mask, exclude, folder, small, load):
     for file in list(folder.glob("*/*.png")):
@@ -67,7 +74,7 @@ def test_such_an_array_without_its_shape_asks_for_it(tmp_path, write_arrays, loa
     load(path, warns="pixels, shots and classes.*image_shape")
 
 
-@pytest.mark.parametrize("form", ["{} {} {}", "{2},{0},{1}", "{};{}"])
+@pytest.mark.parametrize("form", ["{} {} {}", "{2},{0},{1}", "{};{}", "{0:.1},{0},{1},{2}"])
 @pytest.mark.parametrize("options", [{}, {"labels": "3"}])
 def test_a_list_of_pairs_is_no_data_set(form, options, folder, load):
     rows = [("a/0.png", "a/1.png", 1), ("a/2.png", "b/4.png", 0), ("c/8.png", "c/9.png", 1)]
@@ -76,11 +83,11 @@ def test_a_list_of_pairs_is_no_data_set(form, options, folder, load):
         load(folder / "pairs.txt", **options)
 
 
-@pytest.mark.parametrize("labels", [np.arange(1, 21), 101 + 7 * np.arange(20)])
+@pytest.mark.parametrize("labels", [np.arange(1, 21), 101 + 7 * np.arange(20), np.arange(20) % 19])
 @pytest.mark.parametrize("step", [1, -1])
 def test_one_image_a_class_is_not_passed_over_for_a_pixel_that_recurs(labels, step, tmp_path, load):
     pixels = GREY.reshape(20, -1).copy()
-    pixels[:, -1] = 255 * (np.arange(20) % 2)
+    pixels[:, -2:] = np.arange(20)[:, None] % 2
     np.savetxt(tmp_path / "a.csv", np.column_stack([labels, pixels])[:, ::step], "%d", ",")
     with pytest.raises(ValueError, match="first column or the last"):
         load(tmp_path / "a.csv", image_shape=(16, 12))
@@ -92,3 +99,8 @@ def test_resizing_keeps_an_arrays_range(tmp_path_factory, load, seed, dtype, sid
     np.save(path := tmp_path_factory.mktemp("set") / "a.npy", images)
     resized = load(path, size=(side, side)).images
     assert resized.min() >= 3 and resized.max() <= 4
+
+
+def test_a_column_of_file_names_is_no_second_image(folder, load):
+    (folder / "a.csv").write_text("path,name,label\na/0.png,0.png,0\nb/4.png,4.png,1\n")
+    assert load(folder / "a.csv").labels.tolist() == ["0", "1"]

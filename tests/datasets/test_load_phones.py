@@ -26,6 +26,7 @@ def exif(*entries):
         (b"Exif\0\0I\1" + bytes(30), 0),
         (exif((274, 3, 1, b"\6"), (282, 2, 3, b"72")), 1),  # A resolution as text.
         (exif((274, 3, 1, b"\x08"), (34665, 4, 1, b"\xff\xff")), -1),  # A pointer to nowhere.
+        (exif((274, 3, 1, b"\6"), (282, 1, 1, b"H"), (296, 3, 1, b"\2")), 1),  # As one byte.
         (exif((274, 2, 2, b"?")), 0),
     ],
 )

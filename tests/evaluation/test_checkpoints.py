@@ -108,6 +108,10 @@ def test_ordinary_code_has_a_fingerprint_that_follows_its_edits(source):
     assert None is not digest(1) == digest(1) != digest(2)
 
 
+def test_code_that_hides_what_it_reads_has_none():
+    assert fingerprint(lambda name: globals()[name]) is None
+
+
 def test_code_that_cannot_be_read_is_not_reused(data, tmp_path, computed):
     method = defined(SOURCE)
     type(method).lock = threading.Lock()

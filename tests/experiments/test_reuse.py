@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from sklearn.neighbors import KNeighborsClassifier
 
 import subspace2d as s2d
 from subspace2d import plugin_files
@@ -111,3 +112,22 @@ def test_damage_that_reads_a_variable(make_images, tmp_path, monkeypatch):
     for gain, reused in (("1", 0), ("1", 2), ("2", 0)):
         monkeypatch.setenv("GAIN", gain)
         assert s2d.compare(*make_images(), "pca", "nn", **options).settings["reused"] == [reused, 3]
+
+
+def test_an_edit_to_a_helper_that_the_first_split_does_not_import(run):
+    source = "(1 if len(X) else importlib.import_module('helper').GAIN)"
+    run("mine", source=source)
+    assert run("mine", source=source, gain=2) == (1, 0)
+
+
+def test_a_classifier_that_takes_no_blends_runs_and_is_not_reused(make_images, tmp_path):
+    class Whole(KNeighborsClassifier):
+        def predict(self, X):
+            if (X % 1).any():
+                raise ValueError("Unknown category.")
+            return super().predict(X)
+
+    options = {"cv": "per-class:2x3", "checkpoint": tmp_path}
+    for _ in range(2):
+        result = s2d.compare(*make_images(), "raw", [Whole(1)], **options)
+    assert result.settings["reused"] == [0, 3]

@@ -1,6 +1,7 @@
 """Saving and loading: every estimator, the files of earlier releases, and damage."""
 
 import json
+import os
 import subprocess
 import sys
 import zipfile
@@ -14,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import config_context
 from sklearn.linear_model import Ridge
+from threadpoolctl import threadpool_limits
 
 import subspace2d as s2d
 from subspace2d.persistence.tree import TreeReader
@@ -124,7 +126,8 @@ def test_a_new_process_gives_the_same_scores(make_images, tmp_path):
         "print([r.score for r in s2d.load('m.s2d').identify(numpy.load('x.npy'))])"
     )
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)
-    assert json.loads(printed) == [result.score for result in model.identify(images)]
+    with threadpool_limits(int(os.environ["OMP_NUM_THREADS"])):  # BLAS's threads move the last bit.
+        assert json.loads(printed) == [result.score for result in model.identify(images)]
 
 
 @pytest.mark.filterwarnings("ignore:The images of")

@@ -52,5 +52,16 @@ def test_a_2d_projection_loses_its_mean_image_and_scores_as_with_it(method, face
     assert_allclose(*scores, atol=1e-4)
 
 
-def test_a_transformer_that_learns_nothing_forgets_anyone(faces):
-    assert 3 not in fitted(FunctionTransformer(np.sqrt), faces).remove(3).classes_
+@pytest.mark.parametrize("method", ["raw", FunctionTransformer(np.sqrt)])
+def test_a_transformer_that_learns_nothing_forgets_anyone(method, faces):
+    assert 3 not in fitted(method, faces).remove(3).classes_
+
+
+def test_a_projection_that_keeps_arrays_of_its_own_refuses(faces):
+    class Keeper(s2d.Projection2D):
+        def solve(self, X, n_components, y=None):
+            self.centre_ = X.mean(axis=0)
+            return s2d.Basis(np.eye(X.shape[2])[:, :n_components])
+
+    with pytest.raises(ValueError, match="train again"):
+        fitted(Keeper(), faces).remove(3)

@@ -180,3 +180,19 @@ def test_a_file_size_limit_is_named_with_the_file(tmp_path):
             OutputFolder(tmp_path).write({"report.html": bytes(200)})
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_paths_in_names_and_tuned_settings_are_shortened(make_images, tmp_path, monkeypatch):
+    class Net(s2d.PCA2D):
+        def __init__(self, n_components=None, *, first="", second=""):
+            super().__init__(n_components)
+            self.first, self.second = first, second
+
+    monkeypatch.setattr("subspace2d.registry._registered", {})
+    s2d.register("net", Net)
+    name, files = f"net:first={tmp_path}/a/w.npy", [f"{tmp_path}/1.npy", tmp_path / "2.npy"]
+    options = {"n_components": {name: 2}, "cv": 2, "ours": name, "tune": {name: {"second": files}}}
+    result = s2d.compare(*make_images(), [name], "nn", **options)
+    s2d.save_results(result, tmp_path / "r.json")
+    assert tmp_path.name not in (tmp_path / "r.json").read_text()
+    assert list(result.scores) == [("net:first=.../w.npy", "nn")]

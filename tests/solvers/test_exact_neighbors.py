@@ -87,3 +87,10 @@ def test_an_ensembles_members_with_one_wild_pixel(metric, make_images):
     features = model.method_.transform(X)
     exact = s2d.NearestNeighbor(metric=metric, column_length=8).fit(features[::2], y[::2])
     assert_array_equal(model.predict(X[1::2]), exact.predict(features[1::2]))
+
+
+def test_close_columns_beside_a_distant_one():
+    gallery, queries = scattered(0, 1e9, 1)
+    queries[:, :2] += 1e7
+    [found] = neighbors.nearest(gallery, queries, [12], "columns", 1, CUTS)
+    assert_array_equal(found[:, 0], plain_distances(queries, gallery, "columns").argmin(axis=1))

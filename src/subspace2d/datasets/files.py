@@ -21,6 +21,7 @@ from subspace2d.datasets.faults import (
     warn_unused,
 )
 from subspace2d.datasets.lazy import LazyImages
+from subspace2d.datasets.naming import wildcard_for
 from subspace2d.datasets.options import ReadOptions
 from subspace2d.datasets.pictures import Picture, decode, open_picture, suffix
 from subspace2d.datasets.pixels import Preparation, announce_greying
@@ -149,7 +150,7 @@ class _FileRuns:
         like = self.first.pixels
         images = np.empty((stop - start, *like.shape), like.dtype)
         for position, path in enumerate(self.paths[start:stop]):
-            image, scaled, _ = self.read(path)
+            image, scaled, *_ = self.read(path)
             if image.shape != like.shape:
                 raise _sizes_differ({like.shape: self.paths[:1], image.shape: [path]})
             if scaled != self.first.scaled or not np.can_cast(image.dtype, like.dtype):
@@ -179,6 +180,7 @@ def read_files(
     scales: dict[str, str] = {}
     deep_peaks: list[float] = []
     greyed: list[str] = []
+    masks: set[str] = set()
 
     def attempt(path: str) -> np.ndarray | None:
         try:
@@ -195,6 +197,8 @@ def read_files(
             ) from error
         if not picture.scaled and read.preparation.greys(picture.pixels.shape):
             greyed.append(path)
+        if picture.has_few_levels:
+            masks.add(path)
         tally(sizes, picture.stored_shape[:2], path)
         if picture.scaled or picture.pixels.max() <= 1:
             scales.setdefault("0..255" if picture.scaled else "0..1", path)
@@ -215,6 +219,8 @@ def read_files(
         attempt(paths[0])
     if greyed:
         announce_greying(greyed[0])
+    if len(masks) > 1 and 0.1 <= len(masks) / len(paths) <= 0.8:
+        _announce_masks(source, masks, set(paths) - masks)
     if len(scales) > 1:
         raise InputError(
             f"{scales['0..1']} holds real values no greater than 1, but {scales['0..255']} is a "
@@ -243,6 +249,16 @@ def read_files(
         shape = (len(paths), *first.pixels.shape)
         images = LazyImages(source, _FileRuns(read, paths, first), shape, first.pixels.dtype)
     return Dataset(images, labels, paths, skipped, read.preparation.keywords(), sizes)
+
+
+def _announce_masks(source: str, masks: set[str], others: set[str]) -> None:
+    """Say that some images look like masks of the others, and which wildcard tells them apart."""
+    wildcard = wildcard_for(masks, others)
+    announce(
+        f"{source}: {len(masks):,} of the images, such as {min(masks)}, have only a few levels. "
+        f"They are read as samples; if they are masks, leave them out with {option('exclude')}"
+        + (f" '{wildcard}'" if wildcard else "")
+    )
 
 
 def check_stored_shape(name: str, stored: tuple[int, ...], stated: tuple[int, ...]) -> None:

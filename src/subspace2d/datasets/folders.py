@@ -4,7 +4,6 @@ import io
 import os
 import re
 import zipfile
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO
@@ -33,7 +32,6 @@ from subspace2d.datasets.pictures import image_suffixes, is_picture, suffix
 from subspace2d.datasets.result import Dataset
 
 _READ_AT_ONCE = 2**24
-_COMPANION = re.compile(r"(.+)([-_.][A-Za-z]+)")
 _HIDDEN = re.compile(
     r"(^|/)(\.[^/.]|\.\.[^/]|(__macosx|(eh)?thumbs\.db|desktop\.ini|@eadir|\$recycle\.bin)(/|$))",
     re.IGNORECASE,
@@ -116,7 +114,6 @@ def _read_tree(source: str, names: Sequence[str], options: ReadOptions, opener: 
     warn_unused(options, source, "labels")
     kept, reasons = _sift(source, names, options, opener)
     _announce_folders_without_images(source, kept, reasons)
-    _announce_companions(source, kept)
     labels = None
     if options.label_pattern:
         labels = labels_by_pattern(kept, options.label_pattern)
@@ -151,18 +148,6 @@ def _announce_folders_without_images(source: str, kept: list[str], reasons: dict
 def _folders_above(name: str) -> list[str]:
     """Give 'a' and 'a/b' for 'a/b/c.png'."""
     return [name[:end] for end, letter in enumerate(name) if letter == "/" and end]
-
-
-def _announce_companions(source: str, names: list[str]) -> None:
-    """Warn if many files are named after another, as 1_mask.png is after 1.png."""
-    stems = {name.rpartition(".")[0] for name in names}
-    matches = filter(None, map(_COMPANION.fullmatch, stems))
-    for ending, count in Counter(match[2] for match in matches if match[1] in stems).items():
-        if count > max(len(names) / 5, 1):
-            announce(
-                f"{source}: {count:,} files are named as another, with '{ending}' added. They are "
-                f"read as samples; if they are masks, give {option('exclude')} '*{ending}.*'"
-            )
 
 
 def _sift(

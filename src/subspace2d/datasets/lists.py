@@ -34,6 +34,7 @@ from subspace2d.datasets.tables import (
 )
 
 _ROWS_TRIED = _COLUMNS_TRIED = 50
+_VERDICTS = {"0", "1", "-1", "true", "false", "yes", "no", "same", "different"}
 _PATH_HEADING = re.compile(r"[a-z_ -]*(path|file|image|img|photo|picture)[a-z_ -]*", re.I)
 
 
@@ -144,11 +145,17 @@ def _check_quotes(path: Path, rows: list[Row], delimiter: str, column: int) -> N
 
 def _check_not_pairs(path: Path, rows: list[Row], column: int) -> None:
     """Refuse rows of two images and a yes or no, as lists for verification have."""
+
+    def is_another_image(row: Row, n: int) -> bool:
+        shorter, longer = sorted((row.cell(n), row.cell(column)), key=len)
+        return not longer.endswith(shorter) and _names_image(path, row.cell(n))
+
     others = [n for n in range(max((len(row.cells) for row in rows), default=0)) if n != column]
-    images = [
-        n for n in others if all(_names_image(path, row.cell(n)) for row in rows[:_ROWS_TRIED])
-    ]
-    if images and all(len({row.cell(n) for row in rows}) <= 2 for n in others if n not in images):
+    tried = rows[:_ROWS_TRIED]
+    images = [n for n in others if 2 * sum(is_another_image(row, n) for row in tried) > len(tried)]
+    values = [{row.cell(n).lower() for row in rows} for n in others if n not in images]
+    has_verdicts = any(len(each) == 2 and each <= _VERDICTS for each in values)
+    if images and (has_verdicts or all(len(each) <= 2 for each in values)):
         raise InputError(
             f"{path} is a list of pairs of images, as for verification, and not a data set. Give "
             "a list with one image and its class in each row; if the second image is a mask, "

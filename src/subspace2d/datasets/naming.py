@@ -1,5 +1,6 @@
 """What paths say: their order, which to leave out, and the label that a pattern finds."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -40,6 +41,18 @@ def excluded(names: Sequence[str], patterns: Sequence[str] | None) -> set[str]:
             announce(f"{option('exclude')} '{pattern}' matches no file")
         result |= hits
     return result
+
+
+def wildcard_for(paths: set[str], others: set[str]) -> str | None:
+    """Give a folder's name, a word or an ending that excludes these paths and no others."""
+    start = os.path.commonprefix([*paths, *others]).rfind("/") + 1  # noqa: RUF071
+    paths, others = ({path[start:] for path in each} for each in (paths, others))
+    *folders, file = min(paths).split("/")
+    words = [f"*{word}*" for word in re.findall(r"[^\W\d_]+", file.rpartition(".")[0])]
+    for wildcard in [*reversed(folders), *words, f"*.{file.rpartition('.')[2]}"]:
+        if {p for p in paths | others if _has_run(p.split("/"), [wildcard])} == paths:
+            return wildcard
+    return None
 
 
 def _has_run(parts: list[str], wanted: list[str]) -> bool:

@@ -1,5 +1,6 @@
 """Decoding one file into one image."""
 
+import io
 import math
 import os
 from contextlib import suppress
@@ -36,6 +37,7 @@ from subspace2d.datasets.headers import (
 _NOT_DECODED = {"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"}
 _COMMON = ("PPM", "PNG", "JPEG", "BMP", "GIF", "TIFF")
 _PHOTOGRAPHS = ("JPEG", "MPO", "HEIF")
+_MASK_LEVELS = 4
 _REDUCTION = 4  # Of each side of a photograph that is above the limit of other images.
 _TURNS = {  # What makes an image upright, by its EXIF orientation.
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -54,6 +56,8 @@ class Picture(NamedTuple):
     pixels: np.ndarray
     scaled: bool
     resized_from: tuple[int, ...] = ()
+    has_few_levels: bool = False
+    """Whether it has so few colours that it may be a mask."""
 
     @property
     def stored_shape(self) -> tuple[int, ...]:
@@ -88,7 +92,7 @@ def _open(file: IO[bytes]) -> Image.Image:
     # Image.open would take a large photograph for an attack. We have a limit of our own.
     with suppress(SyntaxError, ModuleNotFoundError):
         if start.startswith(b"\xff\xd8\xff"):
-            return JpegImageFile(file)
+            return _open_jpeg(file)
         if is_heif(start):
             from pi_heif import HeifImageFile
 
@@ -97,6 +101,18 @@ def _open(file: IO[bytes]) -> Image.Image:
         return Image.open(file, formats=_COMMON)  # The others take long to import.
     except UnidentifiedImageError:
         return Image.open(file, formats=_formats())
+
+
+def _open_jpeg(file: IO[bytes]) -> Image.Image:
+    """Pillow reads the resolution as it opens a file, so hide the EXIF tags if that fails."""
+    try:
+        return JpegImageFile(file)
+    except SyntaxError:
+        file.seek(0)
+        before, mark, after = file.read().partition(b"Exif\0\0")
+        image = JpegImageFile(io.BytesIO(before + bytes(len(mark)) + after))
+        image.info["exif"] = mark + after[: 2**16]
+        return image
 
 
 def is_picture(file: IO[bytes]) -> bool:
@@ -253,11 +269,12 @@ def _levels(image: Image.Image, color: bool, size: tuple[int, ...] | None) -> Pi
     mode = "RGB" if color else "L"
     if image.mode != mode:
         image = image.convert(mode)
-    stored = image.size[::-1]
+    stored, has_few_levels = image.size[::-1], image.getcolors(_MASK_LEVELS) is not None
     if size:
         image = image.resize((size[1], size[0]), Image.Resampling.BICUBIC)
     shape = (*(size or stored), 3) if color else size or stored
-    return Picture(np.frombuffer(image.tobytes(), np.uint8).reshape(shape), True, stored)
+    pixels = np.frombuffer(image.tobytes(), np.uint8).reshape(shape)
+    return Picture(pixels, True, stored, has_few_levels)
 
 
 def npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
@@ -58,7 +58,7 @@ def read_pixel_rows(path: Path, lines: list[str], options: ReadOptions) -> Datas
     kept = ends if label is None else [label]
     texts, pixels = _parse(path, rows, len(example.cells), kept, columns[1:-1] if ends else columns)
 
-    position = _end_with_labels(path, texts, ends, len(columns), options) if ends else None
+    position = _end_with_labels(path, texts, ends, pixels, options) if ends else None
     if ends:
         sides = [_values(path, row, [row.cells[n] for n in {0, 1} - {position}]) for row in texts]
         before = int(position != 0)
@@ -195,9 +195,10 @@ def _values(path: Path, row: Row, words: list[str]) -> np.ndarray:
 
 
 def _end_with_labels(
-    path: Path, rows: list[Row], ends: list[int], n_columns: int, options: ReadOptions
+    path: Path, rows: list[Row], ends: list[int], inner: np.ndarray, options: ReadOptions
 ) -> int | None:
     """Tell whether the first (0) or the last (1) of the unnamed columns holds labels."""
+    n_columns = inner.shape[1] + 2
     n_pixels = math.prod(options.image_shape or [math.isqrt(n_columns)] * 2)
     has_spare_column = n_columns - 1 in (n_pixels, 3 * n_pixels)
     if options.image_shape and not has_spare_column:
@@ -209,9 +210,8 @@ def _end_with_labels(
         likely = [end for end in varied if min(counts[end].values()) > 1]
         # A pixel's values may recur too, while classes of a single image do not.
         if len(likely) == 1 and len(varied) == 2:
-            recurring, other = counts[likely[0]], counts[1 - likely[0]]
-            all_differ = len(other) == len(rows)
-            if _is_numbering(other) or (all_differ and not _is_numbering(recurring)):
+            gaps = [_gap(rows, end, beside) for end, beside in enumerate(inner[:, [0, -1]].T)]
+            if gaps[likely[0]] < gaps[1 - likely[0]]:
                 likely = varied
     if not likely and has_spare_column:
         likely = varied or [0, 1]
@@ -227,9 +227,9 @@ def _end_with_labels(
     return likely[0]
 
 
-def _is_numbering(texts: Collection[str]) -> bool:
-    """Tell whether these are 0, 1, 2... or 1, 2, 3..., in any order and with none missing."""
-    if not all(re.fullmatch(r"\d+(\.0*)?", text) for text in texts):
-        return False
-    numbers = sorted(map(float, texts))
-    return numbers[0] in (0, 1) and numbers[-1] - numbers[0] == len(numbers) - 1
+def _gap(rows: list[Row], end: int, pixels: np.ndarray) -> float:
+    """Give the mean distance of an end's numbers from the pixels beside it. A pixel's is small."""
+    try:
+        return float(np.abs(np.array([row.cells[end] for row in rows], float) - pixels).mean())
+    except ValueError:
+        return math.inf

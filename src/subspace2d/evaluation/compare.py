@@ -20,7 +20,7 @@ from subspace2d.evaluation.grids import CountsArgument, CountWarning, edge, make
 from subspace2d.evaluation.inputs import Seed, as_images, as_seed
 from subspace2d.evaluation.jobs import Job, Progress, Scheduler, connected
 from subspace2d.evaluation.plan import Cell, Outcome, Plan
-from subspace2d.evaluation.provenance import provenance
+from subspace2d.evaluation.provenance import provenance, without_folders
 from subspace2d.evaluation.results import Comparison, Tuning
 from subspace2d.evaluation.scoring import Scoring, make_metric
 from subspace2d.evaluation.splits import default_cv, describe_cv, make_splits, warn_of_copies
@@ -169,7 +169,11 @@ def make_plan(
     """Check the arguments of `compare`: resolve the names, and make the splits."""
     check_flags(select=select, tensor=tensor)
     listed, rules = estimators.read_methods(methods), estimators.read_classifiers(classifiers)
-    grids = dict(tune or {})
+    # A name with a path among its settings is known by its shortened form.
+    grids = {without_folders(name): grid for name, grid in dict(tune or {}).items()}
+    ours = without_folders(ours) if isinstance(ours, str) else ours
+    if isinstance(n_components, Mapping):
+        n_components = {without_folders(name): own for name, own in n_components.items()}
     require_listed("tune", grids, [*listed, *rules])
     require_listed("ours", [] if ours is None else [ours], listed)
     listed = [each.tuned(grids.pop(each.name)) if each.name in grids else each for each in listed]
@@ -300,4 +304,8 @@ def _joined(
     method: dict[str, object], own: dict[str, object], classifier: str
 ) -> dict[str, object]:
     """The settings of a method and of its classifier, which is named where both have a key."""
-    return method | {f"{classifier}:{k}" if k in method else k: value for k, value in own.items()}
+    joined = method | {f"{classifier}:{k}" if k in method else k: v for k, v in own.items()}
+    return {
+        key: without_folders(str(value)) if isinstance(value, str | os.PathLike) else value
+        for key, value in joined.items()
+    }

@@ -172,6 +172,7 @@ def labelled(items: Listing, role: str) -> Iterator[tuple[str, _Item]]:
         is_estimator = hasattr(value, "get_params") and not isinstance(value, type)
         if not (isinstance(value, str) or is_estimator):
             raise ValueError(f"A {role} is a name or a scikit-learn estimator; got {value!r}.")
+        name = without_folders(str(name))
         if name in names:
             raise ValueError(f"The {role} {name!r} is listed twice. Give (name, {role}) pairs.")
         names.append(name)
@@ -192,7 +193,7 @@ def _named(name: str, value: _Item, role: str) -> Named:
         return Named(name=name, estimator=value, title=name, entry=None)
     key, settings = registry.parse(value)
     entry = registry.find(key, role)
-    title = title_of(value, role) if name == value else name
+    title = title_of(value, role) if name == without_folders(value) else name
     return Named(
         name=name,
         estimator=registry.make(value, role),

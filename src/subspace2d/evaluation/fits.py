@@ -23,6 +23,10 @@ class Fitted(NamedTuple):
         """The images in the form that the model takes."""
         return images if is_ours(self.model) else private_copy(images, flat=self.flat)
 
+    def predict(self, images: Array) -> np.ndarray:
+        """The labels that a classifier gives the images."""
+        return self.model.predict(self.given(images))
+
     def features(self, images: Array) -> np.ndarray:
         """The model's output as flat float64 rows."""
         images = images.astype(float) if images.dtype == np.float32 else images

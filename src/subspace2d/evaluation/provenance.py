@@ -16,7 +16,8 @@ from subspace2d.core.arrays import to_numpy
 from subspace2d.core.stacks import Stack
 
 _ABSOLUTE_PATH = re.compile(r"""(?<![\w./\\~:])(?:~?/|[A-Za-z]:[/\\]|\\\\)[^"\n]*""")
-_LAST_SEPARATOR = re.compile(r"(?<=[^/\\])[/\\]+(?=[^/\\\s'])")
+_SEPARATOR = re.compile(r"(?<=[^/\\])[/\\]+(?=[^/\\\s'])")
+_FOLDERS = re.compile(r"^[^\s',]*[/\\](?=[^/\\\s'])")
 
 
 def provenance(images: Stack, codes: np.ndarray) -> dict[str, Any]:
@@ -48,9 +49,9 @@ def without_folders(text: str) -> str:
 
     def shortened(match: re.Match[str]) -> str:
         path = match[0]
-        for cut in reversed([each.start() for each in _LAST_SEPARATOR.finditer(path)]):
+        for cut in reversed([each.start() for each in _SEPARATOR.finditer(path)]):
             if os.path.isdir(os.path.expanduser(path[:cut])):  # noqa: PTH111, PTH112  Never raises.
-                return ".../" + without_folders(path[cut:].lstrip("/\\"))
+                return ".../" + without_folders(_FOLDERS.sub("", path[cut:]))
         return path[0] + without_folders(path[1:])
 
     return _ABSOLUTE_PATH.sub(shortened, text)

@@ -1,6 +1,7 @@
 """One method on one split, with every classifier at every count, through the path protocol."""
 
 import inspect
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -81,11 +82,10 @@ def _sweep_classifier(method: Method, setting: Setting, counts: list[Count], fol
         start = clock()
         fitted = fit(method.at(count, fold.seed, setting), fold.train, fold.classes[fold.codes])
         middle = clock()
-        predictions.append(_coded(fitted.model.predict(fitted.given(fold.test)), fold.classes))
+        predictions.append(_coded(fitted.predict(fold.test), fold.classes))
         fit_seconds, seconds = fit_seconds + middle - start, seconds + clock() - middle
         if fold.wants_evidence:
-            answers = fitted.model.predict(fitted.given(_blends(fold.train)))
-            evidence += _digest(fold.train, fold.test, _coded(answers, fold.classes))
+            evidence += _digest(fold.train, fold.test) + _on_blends(fitted.predict, fold.train)
     widths, times = np.zeros(len(counts), int), np.array([seconds])
     return Sweep(widths, np.zeros(0), fit_seconds, times, np.array([predictions]), [evidence])
 
@@ -124,21 +124,29 @@ def _sweep_transformer(
 
 def _evidence(classifier: BaseEstimator, path: FeaturePath, fold: Fold) -> str:
     """A digest of the features and, unless the classifier is ours, of its answers to blends."""
+    features = _digest(path.train, path.test)
     if is_ours(classifier):
-        return _digest(path.train, path.test)
-    doubtful = path._replace(train=to_numpy(path.train), test=_blends(path.train))
-    return _digest(path.train, path.test, _predict(classifier, doubtful, fold))
+        return features
+
+    def predict(blends: np.ndarray) -> np.ndarray:
+        return _predict(classifier, path._replace(train=to_numpy(path.train), test=blends), fold)
+
+    return features + _on_blends(predict, path.train)
 
 
-def _blends(samples: Array) -> np.ndarray:
-    """Samples of which each entry lies somewhere between those of two others.
+def _on_blends(predict: Callable[[np.ndarray], np.ndarray], samples: Array) -> str:
+    """A digest of the answers to samples of which each entry lies between those of two others.
 
     They lie near the borders of classes, so a change to a classifier shows in its answers to
     them, even if it answers every test image as before.
     """
     samples, rng = to_numpy(samples), np.random.default_rng(0)
     first, second = samples[rng.integers(len(samples), size=(2, _BLENDS))].astype(float)
-    return first + rng.random(first.shape) * (second - first)
+    try:
+        answers = predict(first + rng.random(first.shape) * (second - first))
+    except Exception:  # It takes only certain values. With no evidence, nothing must match.
+        return uuid.uuid4().hex
+    return _digest(np.asarray(answers))
 
 
 def _digest(*arrays: Array) -> str:

@@ -23,7 +23,7 @@ from subspace2d.methods.validation import (
     check_same_namespace,
     warn_of_scale,
 )
-from subspace2d.persistence.state import State
+from subspace2d.persistence.state import State, learnt
 
 
 class LinearTransformer(ImageTransformer):
@@ -111,10 +111,20 @@ class LinearTransformer(ImageTransformer):
         return plain_copy
 
     @property
-    def _has_basis_images(self) -> bool:
-        """Whether a basis vector is as long as a whole sample, as an eigenface is."""
+    def _holds_images(self) -> bool:
+        """Whether a basis vector is a whole image, as an eigenface is, or other state may be."""
         size = math.prod(self._map.mean.shape)
-        return any(basis.vectors.shape[0] >= size for basis in self._map.bases.values())
+        if any(basis.vectors.shape[0] >= size for basis in self._map.bases.values()):
+            return True
+        harmless = {
+            "_map",
+            "image_shape_",
+            "classes_",
+            "feature_names_in_",
+            "_sklearn_output_config",
+        }
+        others = [value for name, value in learnt(self).items() if name not in harmless]
+        return not all(value is None or np.isscalar(value) for value in others)
 
     # From images to the samples that the map takes, and back.
 

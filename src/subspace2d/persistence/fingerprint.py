@@ -11,6 +11,7 @@ import pickle
 import sys
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 
@@ -18,9 +19,11 @@ import numpy as np
 
 from subspace2d import registry
 from subspace2d.core.source import is_installed, source_digest, users_modules
+from subspace2d.plugin_files import files_beside, plugin_modules
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, slice, type(Ellipsis))
 _READS_A_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME")
+_HIDES_WHAT_IT_READS = {"globals", "eval", "exec", "__import__"}
 _KNOWN_PACKAGES = {"subspace2d", "numpy", "scipy", "sklearn", *sys.stdlib_module_names}
 _UNREADABLE = (TypeError, ValueError, AttributeError, OSError, RecursionError, pickle.PickleError)
 _BOOKKEEPING = {
@@ -57,9 +60,10 @@ def has_users_code(value: object) -> bool:
 
 
 def helpers_fingerprint() -> str | None:
-    """That of the user's imported files. It covers those that code imports only as it runs."""
-    files = sorted(users_modules().items())
-    return fingerprint([(name, file.read_bytes()) for name, file in files if file.is_file()])
+    """That of the user's Python files which have been imported, or which a plug-in could import."""
+    files = {*users_modules().values(), *files_beside(plugin_modules)}
+    contents = {(file.name, file.read_bytes()) for file in files if file.is_file()}
+    return fingerprint(sorted(contents))
 
 
 class _Walk:
@@ -132,11 +136,14 @@ class _Walk:
             inner = [each for each in closure if callable(each) or type(each) in _PLAIN]
             return [function.__qualname__, stamp, inner]
         self.packages.add(str(function.__globals__.get("__name__")).partition(".")[0])
-        steps = _instructions(function.__code__)
+        steps = list(_instructions(function.__code__))
         names = sorted({step.argval for step in steps if step.opname in _READS_A_GLOBAL})
+        if hidden := _HIDES_WHAT_IT_READS.intersection(names):
+            raise ValueError(f"{function.__qualname__} calls {hidden}.")
+        imported = [_imported(step.argval) for step in steps if step.opname == "IMPORT_NAME"]
         read = {name: function.__globals__[name] for name in names if name in function.__globals__}
         defaults = (function.__defaults__, function.__kwdefaults__)
-        return [function.__code__, defaults, closure, read, vars(function)]
+        return [function.__code__, defaults, closure, read, imported, vars(function)]
 
 
 def _plugin_named(text: str) -> registry.Entry | None:
@@ -158,6 +165,18 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _instructions(constant)
+
+
+def _imported(name: str) -> object:
+    """What stands for a module that a function imports as it runs: its stamp, or else its text."""
+    top = name.partition(".")[0]
+    spec = find_spec(top) if top else None
+    file = spec.origin if spec and spec.has_location else None
+    if stamp := _file_stamp(top, file):
+        return stamp
+    folders = (spec and spec.submodule_search_locations) or ()
+    inner = sorted(each for folder in folders for each in Path(folder).rglob("*.py"))
+    return [each.read_bytes() for each in inner or ([Path(file)] if file else [])]
 
 
 def _stamp(module: ModuleType | None) -> str | None:

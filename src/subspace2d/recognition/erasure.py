@@ -5,6 +5,7 @@ Eigenfaces span the training faces, and a kernel method or another library's may
 """
 
 from dataclasses import replace
+from typing import TypeGuard
 
 import numpy as np
 from sklearn.base import clone
@@ -34,8 +35,8 @@ def most_trained(gallery: Gallery) -> int:
 
     Where the fit dealt the people into folds, whoever is in none was enrolled later.
     """
-    enrolled = np.flatnonzero(gallery.folds < 0) if gallery.fold_views else []
-    return int(enrolled[0]) if len(enrolled) else len(gallery.labels)
+    enrolled = np.flatnonzero(gallery.folds < 0)
+    return int(enrolled[0]) if gallery.fold_views and len(enrolled) else len(gallery.labels)
 
 
 def _erased(view: View, shape: tuple[int, ...]) -> View:
@@ -43,21 +44,24 @@ def _erased(view: View, shape: tuple[int, ...]) -> View:
     if not isinstance(encoder, Projected | Foreign):  # Its few filters describe no one image.
         return view
     method = encoder.method
-    if isinstance(encoder, Foreign):
-        if _learns_nothing(encoder, shape):
-            return view
-    elif isinstance(method, LinearTransformer) and not method._has_basis_images:
+    if isinstance(encoder, Projected) and _has_only_a_mean_image(method):
         if not method.mean_.any():
             return view
         offset = encoder.templates(np.zeros((1, *shape)))
         templates = Templates([block - offset for block in view.templates.blocks])
         encoder = replace(encoder, method=method._without_mean())
         return replace(view, encoder=encoder, templates=templates)
+    if _learns_nothing(Foreign(method, flat=isinstance(encoder, Foreign) and encoder.flat), shape):
+        return view
     raise ValueError(
         f"The method {type(method).__name__} may have been fitted on that person's images, and "
         "they could be rebuilt from what it has learnt. Nobody was removed: train again without "
         "them."
     )
+
+
+def _has_only_a_mean_image(method: object) -> TypeGuard[LinearTransformer]:
+    return isinstance(method, LinearTransformer) and not method._holds_images
 
 
 def _learns_nothing(encoder: Foreign, shape: tuple[int, ...]) -> bool:

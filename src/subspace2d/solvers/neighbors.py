@@ -32,6 +32,7 @@ _FEW_PAIRS = 0.2
 _CACHED_ROWS = 32
 _SLACK = 1e-9  # Far above rounding, so that a query's present neighbour is never dropped.
 _TOO_CLOSE = 1e-8  # A squared distance below this share of a squared length has few true digits.
+_ROOT_ROUNDING = 1e-6  # Of a length: far above what rounding adds to a distance near zero.
 _COMPILED_FROM = 2e7  # Fewer products are not worth the time that loading a kernel takes.
 
 
@@ -116,12 +117,18 @@ def _close_calls(
     Those are the queries whose ``best`` all score within a ``margin`` of a ``perfect`` match.
     """
     xp = namespace(scores)
-    last = xp.take_along_axis(scores, asarray_like(scores, best[:, -1:]), axis=1)[:, 0]
+    last = _last_scores(scores, best)
     asked = np.flatnonzero(to_numpy(last > perfect - margin))
     if not len(asked):
         return asked, asked
     in_reach = take_rows(scores, asked) >= take_rows(last - margin, asked)[:, None]
     return asked, np.flatnonzero(to_numpy(xp.any(in_reach, axis=0)))
+
+
+def _last_scores(scores: Array, best: np.ndarray) -> Array:
+    """The score of each query's furthest neighbour."""
+    positions = asarray_like(scores, best[:, -1:])
+    return namespace(scores).take_along_axis(scores, positions, axis=1)[:, 0]
 
 
 def _rows(features: Array, positions: np.ndarray, width: int) -> np.ndarray:
@@ -256,7 +263,11 @@ def _columns(
         if column.stop not in widths:
             continue
         best = highest(total, count)
-        asked, known = _close_calls(total, best, 0.0, _TOO_CLOSE**0.5 * lengths)
+        # Any one column may be a close call, and a root keeps only half of its few digits.
+        last = _last_scores(total, best)
+        in_reach = to_numpy(total >= (last - _ROOT_ROUNDING * lengths)[:, None])
+        asked = np.flatnonzero(in_reach.sum(axis=1) > count)
+        known = np.flatnonzero(in_reach[asked].any(axis=0))
         if len(asked):
             a, b = _rows(queries, asked, column.stop), _rows(gallery, known, column.stop)
             gaps = sum(cdist(a[:, each], b[:, each]) for each in columns[:number])
