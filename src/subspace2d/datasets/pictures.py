@@ -269,12 +269,19 @@ def _levels(image: Image.Image, color: bool, size: tuple[int, ...] | None) -> Pi
     mode = "RGB" if color else "L"
     if image.mode != mode:
         image = image.convert(mode)
-    stored, has_few_levels = image.size[::-1], image.getcolors(_MASK_LEVELS) is not None
+    stored, has_few_levels = image.size[::-1], _has_few_levels(image)
     if size:
         image = image.resize((size[1], size[0]), Image.Resampling.BICUBIC)
     shape = (*(size or stored), 3) if color else size or stored
     pixels = np.frombuffer(image.tobytes(), np.uint8).reshape(shape)
     return Picture(pixels, True, stored, has_few_levels)
+
+
+def _has_few_levels(image: Image.Image) -> bool:
+    """A few pixels on the diagonal settle this for most photographs, faster than a histogram."""
+    width, height = image.size
+    diagonal = {image.getpixel((width * n // 8, height * n // 8)) for n in range(1, 7)}
+    return len(diagonal) <= _MASK_LEVELS and image.getcolors(_MASK_LEVELS) is not None
 
 
 def npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:

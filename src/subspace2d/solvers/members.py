@@ -56,13 +56,14 @@ def far_origins(gallery: list[np.ndarray]) -> list[np.ndarray] | None:
 
     One outlier puts them there, by dragging the mean that was subtracted.
     """
-    samples = [stack[:: max(len(stack) // 16, 1)] for stack in gallery]
-    origins = [typical_row(sample) for sample in samples]
-    for sample, origin in zip(samples, origins, strict=True):
+    for stack in gallery:
+        sample = flatten(stack[:: max(len(stack) // 8, 1)])
         with np.errstate(over="ignore"):
-            spread = np.median(np.linalg.norm(flatten(sample - origin), axis=1))
-            if np.linalg.norm(origin) > _FAR * spread:
-                return origins
+            gaps, lengths = (
+                np.linalg.norm(a, axis=1) for a in (np.diff(sample, axis=0), sample[1:])
+            )
+        if 2 * np.count_nonzero(lengths > _FAR * gaps) > len(gaps):
+            return [typical_row(each) for each in gallery]
     return None
 
 
