@@ -25,7 +25,8 @@ def test_demsars_worked_example():
     test = ranks.friedman(-DEMSAR)
     assert test.mean_ranks.round(3).tolist() == [3.143, 2.0, 2.893, 1.964]
     without_ties = DEMSAR.size * DEMSAR.var() / (14 * 4 * (4**2 - 1) / 12)  # He does not correct.
-    assert test.chi2 * without_ties == pytest.approx(9.28, abs=0.006)
+    chi2 = test.chi2 * without_ties
+    assert (chi2, 13 * chi2 / (14 * 3 - chi2)) == pytest.approx((9.28, 3.69), abs=0.006)
     assert test.p_value == pytest.approx(stats.f.sf(test.f, 3, 39))
     assert ranks.critical_difference(14, 4) == pytest.approx(1.25, abs=0.005)
     assert ranks.critical_difference(14, 4, alpha=0.1) == pytest.approx(1.12, abs=0.005)

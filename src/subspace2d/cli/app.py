@@ -13,7 +13,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from subspace2d import __version__
 from subspace2d.cli.interrupt import INTERRUPTED, exit_on_interrupt
-from subspace2d.cli.terminal import note
+from subspace2d.cli.terminal import note, one_line
 from subspace2d.core.memory import NoRoomError
 
 FAILED = 2
@@ -88,19 +88,15 @@ def main(argv: Sequence[str] | None = None) -> int:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return BROKEN_PIPE
         except MemoryError as error:
-            note(f"error: {_one_line(error) or 'Out of memory.'}{_memory_remedy(error)}")
+            note(f"error: {one_line(error) or 'Out of memory.'}{_memory_remedy(error)}")
         except (CycloptsError, ValueError, OSError, ImportError) as error:
-            note(f"error: {_one_line(error) or type(error).__name__}")
+            note(f"error: {one_line(error) or type(error).__name__}")
         except (Exception, SystemExit) as error:  # Python would exit with 1, which is "no match".
             if isinstance(error, SystemExit) and error.code in (0, None, INTERRUPTED):
                 raise
             for line in traceback.format_exc().splitlines():
                 note(line)
         return FAILED
-
-
-def _one_line(error: Exception) -> str:
-    return " ".join(str(error).splitlines())
 
 
 def _memory_remedy(error: MemoryError) -> str:

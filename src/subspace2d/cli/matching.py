@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from subspace2d.cli.data import DataOptions
 from subspace2d.cli.model_file import as_gallery_labels, open_matcher, read_for
 from subspace2d.cli.options import Flag, Folder
-from subspace2d.cli.terminal import note, print_json, print_table, say
+from subspace2d.cli.terminal import note, one_line, print_json, print_table, say
 
 if TYPE_CHECKING:
     from subspace2d.recognition.matcher import Matcher
@@ -148,7 +148,7 @@ def _stream(
             with warnings.catch_warnings():  # This also forgets them, as a stream has no end.
                 answers = answer(matcher, [path])
         except (ValueError, OSError, MemoryError) as error:
-            cause, status = " ".join(str(error).splitlines()), BAD_FILE
+            cause, status = one_line(error), BAD_FILE
             entries: list[dict[str, object]] = [{"image": path, "label": None, "error": cause}]
             rows: list[list[object]] = [[path, "error", cause]]
         else:

@@ -31,6 +31,11 @@ def note(text: object) -> None:
     _console(stderr=True).print(visible(text), soft_wrap=True)
 
 
+def one_line(error: Exception) -> str:
+    """An error's message, with spaces for its line breaks."""
+    return " ".join(str(error).splitlines())
+
+
 def print_json(document: Any) -> None:
     """Print a command's ``--json`` result."""
     print(json.dumps(document, indent=2, allow_nan=False))

@@ -68,7 +68,7 @@ def _without_collection() -> Iterator[None]:
 def _with_compiler() -> Iterator[None]:
     """Compile even under NUMBA_DISABLE_JIT, which is set to debug other code.
 
-    As Python, the kernels would turn a comparison of seconds into one of hours.
+    As Python, the kernels would turn a comparison of seconds into one of minutes.
     """
     from numba import config
 

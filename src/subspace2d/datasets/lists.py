@@ -153,9 +153,11 @@ def _check_not_pairs(path: Path, rows: list[Row], column: int) -> None:
     others = [n for n in range(max((len(row.cells) for row in rows), default=0)) if n != column]
     tried = rows[:_ROWS_TRIED]
     images = [n for n in others if 2 * sum(is_another_image(row, n) for row in tried) > len(tried)]
+    if not images:
+        return
     values = [{row.cell(n).lower() for row in rows} for n in others if n not in images]
     has_verdicts = any(len(each) == 2 and each <= _VERDICTS for each in values)
-    if images and (has_verdicts or all(len(each) <= 2 for each in values)):
+    if has_verdicts or all(len(each) <= 2 for each in values):
         raise InputError(
             f"{path} is a list of pairs of images, as for verification, and not a data set. Give "
             "a list with one image and its class in each row; if the second image is a mask, "

@@ -50,9 +50,13 @@ class Preparation:
         if self.greys(image.shape):
             image = _grey(image)
         if self.size and image.shape[:2] != self.size:
-            limits = image.min(axis=(0, 1)), image.max(axis=(0, 1))
-            has_scale = is_picture or image.dtype == np.uint8
-            image = _resize(image, self.size).clip(*((0, 255) if has_scale else limits))
+            resized = _resize(image, self.size)
+            if image.dtype == np.uint8:
+                image = resized
+            elif is_picture:
+                image = resized.clip(0, 255)
+            else:
+                image = resized.clip(image.min(axis=(0, 1)), image.max(axis=(0, 1)))
         if self.equalize:
             image = _equalize(image)
         if self.color and image.ndim == 2:

@@ -8,14 +8,14 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, TypeAlias
 
 from sklearn.base import clone
 
 from subspace2d.core.threads import ordered_map, pinned_blas, thread_count
 from subspace2d.evaluation.plan import Cell, Outcome, Plan
 from subspace2d.evaluation.results import Key
-from subspace2d.persistence.fingerprint import fingerprint, has_users_code, helpers_fingerprint
+from subspace2d.persistence.fingerprint import Examined, examine, fingerprint, helpers_fingerprint
 from subspace2d.persistence.store import ResultStore
 from subspace2d.plugin_files import modules_beside, plugin_modules
 
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 Scheduler: TypeAlias = "str | Client | Cluster | None"
 Progress: TypeAlias = Callable[[int, int], None]
-Finding = TypeVar("Finding")
 _Finished: TypeAlias = list[tuple[Cell, Outcome]]
 
 
@@ -46,9 +45,9 @@ class Job:
         self.n_reused = 0
         """The cells that were read from the store."""
         self._keys: dict[Cell, str] = {}
-        self._row_keys = _row_keys(plan) if store else {}
-        self._users_rows = _users_rows(plan) if store else []
-        self._reuse({r: key for r, key in self._row_keys.items() if r not in self._users_rows})
+        self._rows = _examine_rows(plan) if store else {}
+        _warn_of_unreadable_code(self._rows)
+        self._reuse({row: str(key) for row, (key, is_users) in self._rows.items() if not is_users})
 
     @property
     def done(self) -> int:
@@ -59,19 +58,21 @@ class Job:
         """Compute the missing outcomes."""
         report = progress or (lambda *_: None)
         # Workers that cannot run a user's code should show that before any other work.
-        first = [Cell(0, *row) for row in (_users_rows(self.plan) if client else self._users_rows)]
-        if first:
+        rows = _examine_rows(self.plan) if client and not self._store else self._rows
+        if first := [Cell(0, *row) for row, found in rows.items() if found.has_users_code]:
             plan = replace(self.plan, wants_evidence=bool(self._store))
             self._compute(plan, first, n_jobs, client, report)
-            self._reuse_on_evidence()
+            if self._store:
+                self._reuse_on_evidence()
         self._compute(self.plan, self._cells, n_jobs, client, report)
 
     def _reuse_on_evidence(self) -> None:
         helpers, keys = helpers_fingerprint(), {}
-        for row in self._row_keys.keys() & self._users_rows:
-            first = self.outcomes[Cell(0, *row)]
-            behaviour = (first.evidence, first.predictions, first.inner_scores)
-            keys[row] = str(fingerprint((self._row_keys[row], helpers, behaviour)))
+        for row, found in self._rows.items():
+            if found.has_users_code and found.fingerprint:
+                first = self.outcomes[Cell(0, *row)]
+                behaviour = (first.evidence, first.predictions, first.inner_scores)
+                keys[row] = str(fingerprint((found.fingerprint, helpers, behaviour)))
         self._reuse(keys)
 
     def _reuse(self, row_keys: dict[Key, str]) -> None:
@@ -125,42 +126,39 @@ class Job:
         return finished
 
 
-def _for_each_row(plan: Plan, examine: Callable[[object], Finding]) -> dict[Key, list[Finding]]:
-    """Examine each part of the plan once, and list for each row what its own parts gave."""
+def _examine_rows(plan: Plan) -> dict[Key, Examined]:
+    """Examine the data, code and settings of each row. A part that rows share is walked once."""
     data = [plan.settings[key] for key in ("data_sha256", "versions")]
     common = examine((Plan, data, plan.classes, plan.groups, plan.seed, plan.damage))
     metric = examine(plan.metric)
     classifiers = {
         n: examine((clone(c.estimator), c.settings)) for n, c in plan.classifiers.items()
     }
-    rows = {}
+    methods = {}
     for name, method in plan.methods.items():
         counts = (method.count_parameter, plan.grid.rising(method))
-        own = examine((clone(method.estimator), method.settings, counts, method.takes_grey))
-        for row in (row for row in plan.rows() if row[0] == name):
-            rows[row] = [common, own]
-            if not method.own_classifier:
-                rows[row].append(classifiers[row[1]])
-            if plan.selects(*row):
-                rows[row].append(metric)
+        described = (clone(method.estimator), method.settings, counts, method.takes_grey)
+        methods[name] = examine(described)
+    rows = {}
+    for name, classifier in plan.rows():
+        parts = [common, methods[name]]
+        if not plan.methods[name].own_classifier:
+            parts.append(classifiers[classifier])
+        if plan.selects(name, classifier):
+            parts.append(metric)
+        keys = [part.fingerprint for part in parts]
+        key = None if None in keys else fingerprint(keys)
+        rows[name, classifier] = Examined(key, any(part.has_users_code for part in parts))
     return rows
 
 
-def _users_rows(plan: Plan) -> list[Key]:
-    """The rows whose method, classifier, damage or tuning runs a user's code."""
-    return [row for row, parts in _for_each_row(plan, has_users_code).items() if any(parts)]
-
-
-def _row_keys(plan: Plan) -> dict[Key, str]:
-    """A fingerprint of the data, code and settings of each row that can have one."""
-    rows = _for_each_row(plan, fingerprint)
-    if unread := dict.fromkeys(method for (method, _), parts in rows.items() if None in parts):
+def _warn_of_unreadable_code(rows: dict[Key, Examined]) -> None:
+    if unread := dict.fromkeys(method for (method, _), row in rows.items() if not row.fingerprint):
         warnings.warn(
             f"The results of {', '.join(unread)} are not kept for another run: the code refers to "
             "something that cannot be fingerprinted, so a change to it would go unseen.",
             stacklevel=4,
         )
-    return {row: str(fingerprint(parts)) for row, parts in rows.items() if None not in parts}
 
 
 @contextmanager

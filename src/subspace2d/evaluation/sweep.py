@@ -77,7 +77,8 @@ def sweep(
 
 def _sweep_classifier(method: Method, setting: Setting, counts: list[Count], fold: Fold) -> Sweep:
     """A method that is a classifier itself is fitted for each count."""
-    predictions, fit_seconds, seconds, evidence = [], 0.0, 0.0, ""
+    predictions, fit_seconds, seconds = [], 0.0, 0.0
+    evidence = _digest(fold.train, fold.test) if fold.wants_evidence else ""
     for count in counts:
         start = clock()
         fitted = fit(method.at(count, fold.seed, setting), fold.train, fold.classes[fold.codes])
@@ -85,7 +86,7 @@ def _sweep_classifier(method: Method, setting: Setting, counts: list[Count], fol
         predictions.append(_coded(fitted.predict(fold.test), fold.classes))
         fit_seconds, seconds = fit_seconds + middle - start, seconds + clock() - middle
         if fold.wants_evidence:
-            evidence += _digest(fold.train, fold.test) + _on_blends(fitted.predict, fold.train)
+            evidence += _on_blends(fitted.predict, fold.train)
     widths, times = np.zeros(len(counts), int), np.array([seconds])
     return Sweep(widths, np.zeros(0), fit_seconds, times, np.array([predictions]), [evidence])
 
@@ -108,8 +109,10 @@ def _sweep_transformer(
             before = clock()
             answers.append(_predict(classifier, path, fold))
             seconds[number] += clock() - before
-            if fold.wants_evidence:
-                evidence[number] += _evidence(classifier, path, fold)
+        if fold.wants_evidence:
+            features = _digest(path.train, path.test)
+            for number, classifier in enumerate(classifiers):
+                evidence[number] += features + _classifier_evidence(classifier, path, fold)
         widths += path.widths
         predictions.append(answers)
         del path  # The next features need the room.
@@ -122,16 +125,15 @@ def _sweep_transformer(
     return Sweep(np.array(widths), steps, fit_seconds, seconds, joined, evidence)
 
 
-def _evidence(classifier: BaseEstimator, path: FeaturePath, fold: Fold) -> str:
-    """A digest of the features and, unless the classifier is ours, of its answers to blends."""
-    features = _digest(path.train, path.test)
+def _classifier_evidence(classifier: BaseEstimator, path: FeaturePath, fold: Fold) -> str:
+    """A digest of its answers to blends. Those of our classifiers follow from the features."""
     if is_ours(classifier):
-        return features
+        return ""
 
     def predict(blends: np.ndarray) -> np.ndarray:
         return _predict(classifier, path._replace(train=to_numpy(path.train), test=blends), fold)
 
-    return features + _on_blends(predict, path.train)
+    return _on_blends(predict, path.train)
 
 
 def _on_blends(predict: Callable[[np.ndarray], np.ndarray], samples: Array) -> str:

@@ -14,6 +14,7 @@ from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,30 +34,33 @@ _BOOKKEEPING = {
 }
 
 
+class Examined(NamedTuple):
+    """What one walk through a value shows."""
+
+    fingerprint: str | None
+    has_users_code: bool
+    """Whether it refers, or may refer, to code from outside this package and its libraries."""
+
+
 def fingerprint(value: object) -> str | None:
     """A text that changes whenever the value, or code that it refers to, does.
 
     Installed code counts by the size and time of its files. Other code counts by its bytecode,
     and by the globals and closures that it reads. None means that some part could not be read.
     """
-    digest = hashlib.sha256()
+    return examine(value).fingerprint
+
+
+def examine(value: object) -> Examined:
+    """A value's `fingerprint`, and whether it has a user's code in it."""
+    digest, walk = hashlib.sha256(), _Walk()
     try:
-        for token in _Walk().tokens(value):
+        for token in walk.tokens(value):
             data = token if isinstance(token, bytes) else repr(token).encode()
             digest.update(b"%d:%b" % (len(data), data))
     except _UNREADABLE:
-        return None
-    return digest.hexdigest()
-
-
-def has_users_code(value: object) -> bool:
-    """Whether a value refers to code from outside this package and the libraries that it uses."""
-    walk = _Walk()
-    try:
-        list(walk.tokens(value))
-    except _UNREADABLE:
-        return True
-    return not walk.packages <= _KNOWN_PACKAGES
+        return Examined(None, has_users_code=True)
+    return Examined(digest.hexdigest(), has_users_code=not walk.packages <= _KNOWN_PACKAGES)
 
 
 def helpers_fingerprint() -> str | None:
