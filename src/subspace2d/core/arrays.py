@@ -7,9 +7,13 @@ from typing import Any, TypeAlias
 
 import array_api_compat as compat
 import numpy as np
+from numpy.typing import NDArray
 
 Array: TypeAlias = Any
 """An array of NumPy or of any library that follows the array API standard."""
+
+FloatArray: TypeAlias = NDArray[np.floating]
+IntArray: TypeAlias = NDArray[np.integer]
 
 LUMA = (0.299, 0.587, 0.114)
 """The shares of red, green and blue in grey: ITU-R BT.601, as in Pillow."""
