@@ -5,8 +5,8 @@ from .classifiers.ensemble import RandomSubspace2D as RandomSubspace2D
 from .classifiers.neighbors import NearestNeighbor as NearestNeighbor
 from .classifiers.svm import LinearSVM as LinearSVM
 from .core.basis import Basis as Basis
-from .datasets.dataset import Dataset as Dataset
-from .datasets.dataset import load_dataset as load_dataset
+from .datasets.load import load_dataset as load_dataset
+from .datasets.result import Dataset as Dataset
 from .evaluation.compare import compare as compare
 from .evaluation.reconstruction import Reconstruction as Reconstruction
 from .evaluation.reconstruction import compare_reconstruction as compare_reconstruction

@@ -16,7 +16,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 from subspace2d import load_dataset
-from subspace2d.datasets.faults import InputError
+from subspace2d.datasets.errors import InputError
 
 seeded = settings(max_examples=150, derandomize=True, deadline=None)
 IMAGES = np.random.default_rng(0).integers(0, 256, (6, 4, 4), np.uint8)

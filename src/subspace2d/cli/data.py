@@ -45,8 +45,8 @@ def read_data(
     preprocessing: Mapping[str, object] | None = None,
 ) -> "Dataset":
     """Load a command's DATA. A model's ``preprocessing`` takes the place of those options."""
-    from subspace2d.datasets.classes import UnclearClasses
-    from subspace2d.datasets.dataset import load_dataset
+    from subspace2d.datasets.folder_labels import UnclearClasses
+    from subspace2d.datasets.load import load_dataset
 
     arguments = asdict(options or DataOptions())
     arguments.update(preprocessing or {}, lazy=lazy)

@@ -42,7 +42,7 @@ def inspect(
     json
         Print everything, unabridged, as JSON.
     """
-    from subspace2d.datasets.faults import check_total
+    from subspace2d.datasets.errors import check_total
     from subspace2d.datasets.summary import summarize
     from subspace2d.persistence.atomic import check_free
 
@@ -74,7 +74,7 @@ def inspect(
 
 def _read(source: str | None, options: DataOptions) -> tuple["Dataset", list[str]]:
     """Load the data; if its sizes are mixed, resize it so as to describe it, and say so."""
-    from subspace2d.datasets.containers import is_container
+    from subspace2d.datasets.array_files import is_container
     from subspace2d.datasets.files import SizesDiffer
 
     lazy = source is not None and is_container(Path(source))
@@ -112,7 +112,7 @@ def _section(title: str, lines: Sequence[str]) -> None:
 
 
 def _print(source: str, facts: dict[str, Any], *, tensor: bool) -> None:
-    from subspace2d.datasets.faults import some
+    from subspace2d.datasets.errors import some
 
     def short(path: str) -> str:
         return path.removeprefix(f"{Path(source)}/")

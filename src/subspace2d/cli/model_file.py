@@ -137,7 +137,7 @@ def read_for(
 
 def as_gallery_labels(classes: "Labels", labels: Iterable["Label"]) -> list["Label"]:
     """Match labels with the gallery's by their text: ``7`` finds 7, and ``007`` does not."""
-    from subspace2d.datasets.naming import normalize_label
+    from subspace2d.datasets.file_names import normalize_label
 
     exact = {str(label): label for label in classes.tolist()}
     known = {normalize_label(text): label for text, label in exact.items()}

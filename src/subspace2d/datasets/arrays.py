@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from subspace2d.core.arrays import Array, size_text
-from subspace2d.datasets.containers import variables_in
-from subspace2d.datasets.faults import (
+from subspace2d.datasets.array_files import variables_in
+from subspace2d.datasets.errors import (
     InputError,
     announce,
     check_pixels,

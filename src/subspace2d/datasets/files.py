@@ -11,7 +11,7 @@ from typing import IO
 import numpy as np
 
 from subspace2d.core.arrays import size_text
-from subspace2d.datasets.faults import (
+from subspace2d.datasets.errors import (
     InputError,
     announce,
     check_room,
@@ -20,8 +20,8 @@ from subspace2d.datasets.faults import (
     some,
     warn_unused,
 )
+from subspace2d.datasets.file_names import wildcard_for
 from subspace2d.datasets.lazy import LazyImages
-from subspace2d.datasets.naming import wildcard_for
 from subspace2d.datasets.options import ReadOptions
 from subspace2d.datasets.pictures import Picture, decode, open_picture, suffix
 from subspace2d.datasets.pixels import Preparation, announce_greying

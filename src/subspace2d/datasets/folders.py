@@ -10,8 +10,7 @@ from typing import IO
 
 import numpy as np
 
-from subspace2d.datasets.classes import labels_by_layout
-from subspace2d.datasets.faults import (
+from subspace2d.datasets.errors import (
     IS_A_VIDEO,
     MAX_BYTES,
     MAX_ZIPPED_FILE_BYTES,
@@ -25,8 +24,9 @@ from subspace2d.datasets.faults import (
     some,
     warn_unused,
 )
+from subspace2d.datasets.file_names import excluded, labels_by_pattern, natural_order
 from subspace2d.datasets.files import Opener, open_file, read_files
-from subspace2d.datasets.naming import excluded, labels_by_pattern, natural_order
+from subspace2d.datasets.folder_labels import labels_by_layout
 from subspace2d.datasets.options import ReadOptions
 from subspace2d.datasets.pictures import image_suffixes, is_picture, suffix
 from subspace2d.datasets.result import Dataset

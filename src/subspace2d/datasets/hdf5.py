@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from subspace2d.datasets.faults import InputError
+from subspace2d.datasets.errors import InputError
 from subspace2d.datasets.variables import Variable
 
 if TYPE_CHECKING:

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from subspace2d.core.arrays import size_text
-from subspace2d.datasets.containers import is_container, variables_in
-from subspace2d.datasets.faults import (
+from subspace2d.datasets.array_files import is_container, variables_in
+from subspace2d.datasets.errors import (
     InputError,
     announce,
     option,
     reading,
     some,
 )
-from subspace2d.datasets.naming import normalize_label
+from subspace2d.datasets.file_names import normalize_label
 from subspace2d.datasets.tables import read_labels
 from subspace2d.datasets.variables import Variable
 

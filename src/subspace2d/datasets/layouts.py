@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from subspace2d.core.arrays import Array, size_text
-from subspace2d.datasets.faults import InputError, announce, option
-from subspace2d.datasets.folding import (
+from subspace2d.datasets.errors import InputError, announce, option
+from subspace2d.datasets.infer_shape import (
     MAX_ASPECT,
     by_column,
     choose_folding,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from subspace2d.core.arrays import size_text
-from subspace2d.datasets.faults import check_room
+from subspace2d.datasets.errors import check_room
 
 _BLOCK_BYTES = 2**23
 

@@ -13,7 +13,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 
 from subspace2d.core.arrays import size_text
-from subspace2d.datasets.faults import (
+from subspace2d.datasets.errors import (
     MAX_PHOTOGRAPH_PIXELS,
     MAX_PIXELS,
     InputError,
@@ -23,7 +23,7 @@ from subspace2d.datasets.faults import (
     option,
     too_long,
 )
-from subspace2d.datasets.headers import (
+from subspace2d.datasets.image_headers import (
     NEED_CONVERTING,
     check_bmp_length,
     check_netpbm_length,

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 from subspace2d.core.arrays import LUMA
-from subspace2d.datasets.faults import announce, option
+from subspace2d.datasets.errors import announce, option
 from subspace2d.datasets.options import ReadOptions
 
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from subspace2d.datasets.faults import InputError, announce, check_not_pointer, option, some
-from subspace2d.datasets.naming import normalize_label
+from subspace2d.datasets.errors import InputError, announce, check_not_pointer, option, some
+from subspace2d.datasets.file_names import normalize_label
 
 TEXT_ENDINGS = (".csv", ".tsv", ".txt")
 DELIMITERS = ",;\t| "

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from subspace2d.core.arrays import Array
-from subspace2d.datasets.faults import InputError, check_room, reading
+from subspace2d.datasets.errors import InputError, check_room, reading
 
 _SMALL = 2**26
 

@@ -77,7 +77,7 @@ class Gallery:
 
     def spelled(self, labels: Sequence[Label]) -> list[Label]:
         """Spell names as the gallery does, where only accents' encoding or outer spaces differ."""
-        from subspace2d.datasets.naming import normalize_label
+        from subspace2d.datasets.file_names import normalize_label
 
         own = {label for label in self.members.classes.tolist() if isinstance(label, str)}
         spellings = {normalize_label(label): label for label in sorted(own)}

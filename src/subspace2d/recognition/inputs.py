@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from subspace2d.core.arrays import is_foreign, size_text, to_numpy
-from subspace2d.datasets.faults import some
+from subspace2d.datasets.errors import some
 from subspace2d.methods.validation import check_images
 from subspace2d.recognition.encoders import Images
 from subspace2d.recognition.reading import (

@@ -15,7 +15,7 @@ from PIL import Image
 
 from subspace2d.core.arrays import flatten, size_text, spans
 from subspace2d.core.threads import ordered_map
-from subspace2d.datasets.faults import reading
+from subspace2d.datasets.errors import reading
 from subspace2d.datasets.options import ReadOptions
 from subspace2d.datasets.pictures import Picture, decode, from_pillow
 from subspace2d.datasets.pixels import Preparation

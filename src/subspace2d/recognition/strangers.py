@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from subspace2d.datasets.faults import some
+from subspace2d.datasets.errors import some
 from subspace2d.recognition.calibration import Calibration, Trials, groups
 from subspace2d.recognition.matcher import Matcher
 from subspace2d.recognition.rates import moved

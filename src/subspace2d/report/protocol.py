@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from subspace2d.datasets.dataset import BUNDLED
+from subspace2d.datasets.load import BUNDLED
 from subspace2d.evaluation import statistics
 from subspace2d.evaluation.results import Comparison, Key, describe_tests
 from subspace2d.report import escaping, latex, names

@@ -13,7 +13,7 @@ from typing import IO
 
 import numpy as np
 
-from subspace2d.datasets.faults import InputError, check_file_not_pointer, reading
+from subspace2d.datasets.errors import InputError, check_file_not_pointer, reading
 from subspace2d.datasets.hdf5 import hdf5_variables
 from subspace2d.datasets.matlab import matlab_variables
 from subspace2d.datasets.pictures import check_npy_length, npy_header

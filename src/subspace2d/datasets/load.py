@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from subspace2d.core.parameters import check_flags, check_number, check_texts
+from subspace2d.datasets.array_files import IDX_NAME, is_container
 from subspace2d.datasets.arrays import read_container, read_stack
-from subspace2d.datasets.containers import IDX_NAME, is_container
-from subspace2d.datasets.faults import (
+from subspace2d.datasets.errors import (
     IS_A_VIDEO,
     VIDEO_ENDINGS,
     InputError,
@@ -25,11 +25,11 @@ from subspace2d.datasets.faults import (
     some,
     warn_unused,
 )
+from subspace2d.datasets.file_names import excluded, labels_by_pattern, natural_order
 from subspace2d.datasets.files import read_files
 from subspace2d.datasets.folders import is_hidden, read_folder, read_zip
-from subspace2d.datasets.lists import read_list
-from subspace2d.datasets.naming import excluded, labels_by_pattern, natural_order
 from subspace2d.datasets.options import ReadOptions
+from subspace2d.datasets.path_lists import read_list
 from subspace2d.datasets.pictures import image_suffixes, is_picture
 from subspace2d.datasets.result import Dataset
 from subspace2d.datasets.tables import TEXT_ENDINGS

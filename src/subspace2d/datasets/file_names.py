@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from subspace2d.datasets.faults import InputError, announce, option
+from subspace2d.datasets.errors import InputError, announce, option
 
 _DIGITS = re.compile("([0-9]+)")
 

@@ -8,7 +8,7 @@ from typing import IO
 from PIL import Image, TiffImagePlugin
 from PIL.ExifTags import Base as Tag
 
-from subspace2d.datasets.faults import (
+from subspace2d.datasets.errors import (
     IS_A_VIDEO,
     VIDEO_ENDINGS,
     InputError,

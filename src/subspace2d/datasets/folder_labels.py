@@ -5,8 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from subspace2d.datasets.faults import InputError, announce, option, some
-from subspace2d.datasets.naming import normalize_label
+from subspace2d.datasets.errors import InputError, announce, option, some
+from subspace2d.datasets.file_names import normalize_label
 from subspace2d.datasets.pictures import image_suffixes, suffix
 
 _ROLE = re.compile(

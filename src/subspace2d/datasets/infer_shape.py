@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from subspace2d.core.arrays import Array, size_text
-from subspace2d.datasets.faults import InputError, announce, option
+from subspace2d.datasets.errors import InputError, announce, option
 from subspace2d.datasets.options import ReadOptions
 from subspace2d.datasets.variables import Variable
 
