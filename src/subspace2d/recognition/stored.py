@@ -1,7 +1,6 @@
 """A matcher as plain data, for model files. Each part is a dict of its fields, with a ``type``."""
 
-from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from subspace2d.recognition.calibration import Calibration
 from subspace2d.recognition.descriptor import Descriptor
@@ -13,33 +12,63 @@ from subspace2d.recognition.reading import OWN_FUNCTION, Reader
 from subspace2d.recognition.templates import Templates
 from subspace2d.recognition.views import View
 
-_PARTS: dict[str, type] = {
-    "matcher": Matcher,
-    "reader": Reader,
-    "gallery": Gallery,
-    "calibration": Calibration,
-    "familiarity": Familiarity,
-    "view": View,
-    "templates": Templates,
-    "descriptor": Descriptor,
-    "subspace": Subspace,
-    "counts": Counts,
-    "projected": Projected,
-    "foreign": Foreign,
+
+class _Part(NamedTuple):
+    """A class, and for each key in the file, the field that it holds."""
+
+    kind: type
+    fields: dict[str, str]
+
+
+def _same(*keys: str) -> dict[str, str]:
+    """Keys whose fields have the same names."""
+    return {key: key for key in keys}
+
+
+# Files exist with these types and keys, so they never change. A field may be renamed.
+_PARTS = {
+    "matcher": _Part(Matcher, _same("gallery", "reader")),
+    "reader": _Part(Reader, _same("shape", "color", "detect", "preprocessing", "sizes")),
+    "gallery": _Part(
+        Gallery,
+        _same("labels", "views", "fold_views", "folds", "seed", "familiarity", "calibration"),
+    ),
+    "calibration": _Part(
+        Calibration,
+        _same("rate", "thresholds", "supported", "people", "look_alikes", "slope", "changed")
+        | _same("offsets", "labelled"),
+    ),
+    "familiarity": _Part(
+        Familiarity, _same("descriptor", "sample", "templates", "midtones", "directions", "limits")
+    ),
+    "view": _Part(
+        View,
+        _same("encoder", "templates", "ridge_share", "limit", "weight", "copies", "copied")
+        | _same("fitted", "means", "ridge", "factor", "squares"),
+    ),
+    "templates": _Part(Templates, _same("blocks")),
+    "descriptor": _Part(
+        Descriptor, _same("window", "filters", "basis", "offsets", "edge_gain", "edge_offset")
+    ),
+    "subspace": _Part(Subspace, _same("left", "right", "level")),
+    "counts": _Part(Counts, _same("filters", "grid", "padding", "spread", "level", "separable")),
+    "projected": _Part(Projected, _same("method", "emphasis", "level")),
+    "foreign": _Part(Foreign, _same("method", "flat")),
 }
-_NAMES = {part: name for name, part in _PARTS.items()}
+_TYPES = {part.kind: name for name, part in _PARTS.items()}
 
 
 def to_plain(value: Any) -> Any:
     """Turn the parts in ``value`` into dicts. An encoder's estimator stays as it is."""
     if isinstance(value, list):
         return [to_plain(item) for item in value]
-    if type(value) not in _NAMES:
+    if type(value) not in _TYPES:
         return value
-    plain = {field.name: to_plain(getattr(value, field.name)) for field in fields(value)}
+    name = _TYPES[type(value)]
+    plain = {key: to_plain(getattr(value, field)) for key, field in _PARTS[name].fields.items()}
     if callable(plain.get("detect")):
         plain["detect"] = OWN_FUNCTION
-    return {"type": _NAMES[type(value)], **plain}
+    return {"type": name, **plain}
 
 
 def from_plain(value: Any) -> Any:
@@ -48,8 +77,8 @@ def from_plain(value: Any) -> Any:
         return [from_plain(item) for item in value]
     if not (isinstance(value, dict) and "type" in value):
         return value
-    part = _PARTS[value["type"]]
-    return part(**{name: from_plain(item) for name, item in value.items() if name != "type"})
+    kind, fields = _PARTS[value["type"]]
+    return kind(**{fields[key]: from_plain(item) for key, item in value.items() if key != "type"})
 
 
 def holds_estimators(plain: dict[str, Any]) -> bool:
