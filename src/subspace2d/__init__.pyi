@@ -5,8 +5,8 @@ from .classifiers.ensemble import RandomSubspace2D as RandomSubspace2D
 from .classifiers.neighbors import NearestNeighbor as NearestNeighbor
 from .classifiers.svm import LinearSVM as LinearSVM
 from .core.basis import Basis as Basis
+from .datasets.dataset import Dataset as Dataset
 from .datasets.load import load_dataset as load_dataset
-from .datasets.result import Dataset as Dataset
 from .evaluation.compare import compare as compare
 from .evaluation.reconstruction import Reconstruction as Reconstruction
 from .evaluation.reconstruction import compare_reconstruction as compare_reconstruction
@@ -26,7 +26,7 @@ from .methods.projection import Projection2D as Projection2D
 from .methods.tensor import MPCA as MPCA
 from .persistence.models import load as load
 from .persistence.models import save as save
-from .recognition.export import export_onnx as export_onnx
+from .recognition.onnx import export_onnx as export_onnx
 from .recognition.recognizer import Recognizer as Recognizer
 from .registry import list_methods as list_methods
 from .registry import make_method as make_method

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_curve
 
 import subspace2d as s2d
 from subspace2d.recognition import gallery, views
-from subspace2d.recognition.assessment import assess
+from subspace2d.recognition.metrics import assess
 from subspace2d.recognition.rates import fit_tail, interval, shortfall
 
 SMALL = s2d.FilterCascade(5)

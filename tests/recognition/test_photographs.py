@@ -9,7 +9,7 @@ import pytest
 from PIL import ExifTags, Image
 
 import subspace2d as s2d
-from subspace2d.recognition import faces as detector
+from subspace2d.recognition import detection as detector
 
 pytestmark = pytest.mark.filterwarnings("ignore:There are too few people")
 

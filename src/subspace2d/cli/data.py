@@ -11,7 +11,7 @@ from cyclopts import Group, Parameter, Token
 from subspace2d.datasets.options import ReadOptions
 
 if TYPE_CHECKING:
-    from subspace2d.datasets.result import Dataset
+    from subspace2d.datasets.dataset import Dataset
 
 
 def _parse_sides(_: type, tokens: Sequence[Token]) -> tuple[int, ...]:

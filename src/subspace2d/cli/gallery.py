@@ -249,7 +249,7 @@ def export(
     """
     from subspace2d.persistence.atomic import check_free
     from subspace2d.persistence.models import load
-    from subspace2d.recognition.export import export_onnx, exported_files
+    from subspace2d.recognition.onnx import export_onnx, exported_files
 
     estimator = load(model)
     for file in exported_files(estimator, out):

@@ -13,7 +13,7 @@ from subspace2d.cli.terminal import note, print_json, say
 from subspace2d.core.arrays import size_text
 
 if TYPE_CHECKING:
-    from subspace2d.datasets.result import Dataset
+    from subspace2d.datasets.dataset import Dataset
 
 _SHEET_ENDINGS = (".png", ".pdf", ".svg")
 _LINES = 6
@@ -75,7 +75,7 @@ def inspect(
 def _read(source: str | None, options: DataOptions) -> tuple["Dataset", list[str]]:
     """Load the data; if its sizes are mixed, resize it so as to describe it, and say so."""
     from subspace2d.datasets.array_files import is_container
-    from subspace2d.datasets.files import SizesDiffer
+    from subspace2d.datasets.stacking import SizesDiffer
 
     lazy = source is not None and is_container(Path(source))
     try:

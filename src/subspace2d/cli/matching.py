@@ -254,7 +254,7 @@ def evaluate(
     json
         Print JSON, with the curves.
     """
-    from subspace2d.recognition.assessment import assess
+    from subspace2d.recognition.metrics import assess
     from subspace2d.report.folder import OutputFolder
 
     folder = None if out is None else OutputFolder(out, overwrite)

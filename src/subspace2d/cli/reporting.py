@@ -12,7 +12,7 @@ from subspace2d.report.folder import OutputFolder
 from subspace2d.report.tables import Table
 
 if TYPE_CHECKING:
-    from subspace2d.datasets.result import Dataset
+    from subspace2d.datasets.dataset import Dataset
 
 
 @contextmanager

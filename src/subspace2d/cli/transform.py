@@ -12,7 +12,7 @@ from subspace2d.cli.options import Flag, parse_count
 from subspace2d.cli.terminal import print_json, progress_bar, say
 
 if TYPE_CHECKING:
-    from subspace2d.datasets.result import Dataset
+    from subspace2d.datasets.dataset import Dataset
 
 
 def transform(

@@ -9,6 +9,7 @@ import numpy as np
 
 from subspace2d.core.arrays import Array, size_text
 from subspace2d.datasets.array_files import variables_in
+from subspace2d.datasets.dataset import Dataset, SizeCount, Sizes, tally
 from subspace2d.datasets.errors import (
     InputError,
     announce,
@@ -17,14 +18,13 @@ from subspace2d.datasets.errors import (
     reading,
     warn_unused,
 )
-from subspace2d.datasets.files import check_stored_shape, prepare, stack
 from subspace2d.datasets.labels import describe, find_labels, is_named_as_labels, is_vector
 from subspace2d.datasets.layouts import Layout, choose_layout
 from subspace2d.datasets.lazy import LazyImages
 from subspace2d.datasets.options import ReadOptions
 from subspace2d.datasets.pictures import Picture
-from subspace2d.datasets.pixels import Preparation, announce_greying
-from subspace2d.datasets.result import Dataset, SizeCount, Sizes, tally
+from subspace2d.datasets.preprocessing import Preparation, announce_greying
+from subspace2d.datasets.stacking import check_stored_shape, prepare, stack
 from subspace2d.datasets.variables import Variable
 
 _IMAGES_NAME = re.compile(r"(.*/)?(x|fea|data?|images?|imgs?|faces)", re.IGNORECASE)

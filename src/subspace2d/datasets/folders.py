@@ -10,6 +10,7 @@ from typing import IO
 
 import numpy as np
 
+from subspace2d.datasets.dataset import Dataset
 from subspace2d.datasets.errors import (
     IS_A_VIDEO,
     MAX_BYTES,
@@ -25,11 +26,10 @@ from subspace2d.datasets.errors import (
     warn_unused,
 )
 from subspace2d.datasets.file_names import excluded, labels_by_pattern, natural_order
-from subspace2d.datasets.files import Opener, open_file, read_files
 from subspace2d.datasets.folder_labels import labels_by_layout
 from subspace2d.datasets.options import ReadOptions
 from subspace2d.datasets.pictures import image_suffixes, is_picture, suffix
-from subspace2d.datasets.result import Dataset
+from subspace2d.datasets.stacking import Opener, open_file, read_files
 
 _READ_AT_ONCE = 2**24
 _HIDDEN = re.compile(

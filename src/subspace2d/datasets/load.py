@@ -14,6 +14,7 @@ import numpy as np
 from subspace2d.core.parameters import check_flags, check_number, check_texts
 from subspace2d.datasets.array_files import IDX_NAME, is_container
 from subspace2d.datasets.arrays import read_container, read_stack
+from subspace2d.datasets.dataset import Dataset
 from subspace2d.datasets.errors import (
     IS_A_VIDEO,
     VIDEO_ENDINGS,
@@ -26,12 +27,11 @@ from subspace2d.datasets.errors import (
     warn_unused,
 )
 from subspace2d.datasets.file_names import excluded, labels_by_pattern, natural_order
-from subspace2d.datasets.files import read_files
 from subspace2d.datasets.folders import is_hidden, read_folder, read_zip
 from subspace2d.datasets.options import ReadOptions
 from subspace2d.datasets.path_lists import read_list
 from subspace2d.datasets.pictures import image_suffixes, is_picture
-from subspace2d.datasets.result import Dataset
+from subspace2d.datasets.stacking import read_files
 from subspace2d.datasets.tables import TEXT_ENDINGS
 from subspace2d.datasets.variables import Variable
 

@@ -14,13 +14,13 @@ from pathlib import Path
 
 import numpy as np
 
+from subspace2d.datasets.dataset import Dataset
 from subspace2d.datasets.errors import InputError, announce, option, warn_unused
 from subspace2d.datasets.file_names import composed, excluded, labels_by_pattern
-from subspace2d.datasets.files import read_files
 from subspace2d.datasets.options import ReadOptions
 from subspace2d.datasets.pictures import image_suffixes, suffix
 from subspace2d.datasets.pixel_tables import read_pixel_rows
-from subspace2d.datasets.result import Dataset
+from subspace2d.datasets.stacking import read_files
 from subspace2d.datasets.tables import (
     DELIMITERS,
     LABEL_HEADING,

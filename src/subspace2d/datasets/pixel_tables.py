@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from subspace2d.datasets.arrays import read_stack
+from subspace2d.datasets.dataset import Dataset
 from subspace2d.datasets.errors import InputError, announce, check_room, option, warn_unused
 from subspace2d.datasets.file_names import natural_order
 from subspace2d.datasets.labels import find_labels
 from subspace2d.datasets.options import ReadOptions
-from subspace2d.datasets.result import Dataset
 from subspace2d.datasets.tables import (
     DELIMITERS,
     Row,

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from subspace2d.core.arrays import Array, spans
+from subspace2d.datasets.dataset import Dataset
 from subspace2d.datasets.lazy import LazyImages
-from subspace2d.datasets.result import Dataset
 
 _SLAB_PIXELS = 2**22
 

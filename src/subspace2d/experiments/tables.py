@@ -14,8 +14,8 @@ from sklearn.base import BaseEstimator
 
 from subspace2d import registry
 from subspace2d.core.parameters import check_flags, check_texts
+from subspace2d.datasets.dataset import Dataset
 from subspace2d.datasets.load import BUNDLED, load_dataset
-from subspace2d.datasets.result import Dataset
 from subspace2d.evaluation.estimators import Grid, Listing, labelled, title_of
 from subspace2d.evaluation.provenance import without_folders
 

@@ -11,9 +11,9 @@ import numpy as np
 from sklearn.base import clone
 
 from subspace2d.methods.linear import LinearTransformer
+from subspace2d.recognition.custom_encoder import fit_foreign
 from subspace2d.recognition.encoders import Foreign, Projected
 from subspace2d.recognition.gallery import Gallery
-from subspace2d.recognition.named import fit_foreign
 from subspace2d.recognition.templates import Templates
 from subspace2d.recognition.views import View
 

@@ -18,8 +18,8 @@ from subspace2d.core.threads import ordered_map
 from subspace2d.datasets.errors import reading
 from subspace2d.datasets.options import ReadOptions
 from subspace2d.datasets.pictures import Picture, decode, from_pillow
-from subspace2d.datasets.pixels import Preparation
-from subspace2d.recognition import faces
+from subspace2d.datasets.preprocessing import Preparation
+from subspace2d.recognition import detection
 from subspace2d.recognition.encoders import Images
 from subspace2d.recognition.results import Box
 from subspace2d.recognition.views import Indices
@@ -128,7 +128,7 @@ class Reader:
 
     shape: tuple[int, ...]
     color: bool
-    detect: str | faces.Detector | None = None
+    detect: str | detection.Detector | None = None
     preprocessing: dict[str, object] = field(default_factory=dict)
     sizes: list[list[int]] | None = None
 
@@ -224,15 +224,15 @@ class Reader:
         shape, most = (self.shape[0], self.shape[1]), 1 if which == "largest" else None
         picture = photograph.convert("RGB" if self.color else "L")
         if callable(self.detect):
-            boxes = faces.own_boxes(self.detect, photograph)[:most]
-            return [(faces.crop_box(picture, box, shape), box) for box in boxes]
+            boxes = detection.own_boxes(self.detect, photograph)[:most]
+            return [(detection.crop_box(picture, box, shape), box) for box in boxes]
         grey = picture.convert("L")
         detected = (
-            faces.find_large_faces(grey)
+            detection.find_large_faces(grey)
             if which == "large"
-            else faces.find_faces(grey, which == "all")
+            else detection.find_faces(grey, which == "all")
         )[:most]
-        return [(faces.crop(picture, face, shape), face.box) for face in detected]
+        return [(detection.crop(picture, face, shape), face.box) for face in detected]
 
     def warn_of_sizes(self, sizes: Iterable[Sequence[int]]) -> None:
         """Warn if a probe's shape is far from the training images', as resizing hides that."""

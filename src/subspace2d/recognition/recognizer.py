@@ -17,8 +17,7 @@ from subspace2d.core.parameters import check_flags, check_number
 from subspace2d.datasets.errors import check_pixels, some
 from subspace2d.methods.validation import check_labels
 from subspace2d.persistence.state import State
-from subspace2d.recognition import faces, named
-from subspace2d.recognition.design import build_gallery
+from subspace2d.recognition import custom_encoder, detection
 from subspace2d.recognition.encoders import Images
 from subspace2d.recognition.erasure import most_trained, without_training_images
 from subspace2d.recognition.gallery import Gallery, Labels
@@ -28,6 +27,7 @@ from subspace2d.recognition.reading import OWN_FUNCTION, Reader, Sources, are_bl
 from subspace2d.recognition.results import Identification, Label, Verification
 from subspace2d.recognition.stored import from_plain, to_plain
 from subspace2d.recognition.strangers import calibrated_on
+from subspace2d.recognition.training import build_gallery
 
 _EDITING = RLock()
 """Edits take turns, so that none is lost. A lock of a model's own would stop its being copied."""
@@ -111,7 +111,7 @@ class Recognizer(StackClassifier):
         *,
         n_components: int | float | tuple[int, int] | None = None,
         false_accept_rate: float | None = 0.01,
-        detect: str | faces.Detector | None = None,
+        detect: str | detection.Detector | None = None,
         size: tuple[int, int] | None = None,
         equalize: bool = False,
         color: bool = False,
@@ -142,7 +142,7 @@ class Recognizer(StackClassifier):
         self.__dict__.pop("_matcher", None)  # A refit that fails must not leave half a model.
         rate = self._rate()
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        method = named.resolve(self.method, self.n_components, seed, self.n_jobs)
+        method = custom_encoder.resolve(self.method, self.n_components, seed, self.n_jobs)
         images = TrainingSet.of(self, X, self._new_reader(method, X), self.n_jobs)
         gallery = build_gallery(
             method,
@@ -338,10 +338,10 @@ class Recognizer(StackClassifier):
         """Check the parameters that say how images are prepared."""
         check_flags(equalize=self.equalize, color=self.color)
         if isinstance(self.detect, str) and self.detect == "face":
-            faces.require_detector()
+            detection.require_detector()
         elif not (self.detect is None or callable(self.detect)):
             raise ValueError(f"detect must be None, 'face' or a function; got {self.detect!r}.")
-        size = faces.CROP if self.size is None and self.detect else self.size
+        size = detection.CROP if self.size is None and self.detect else self.size
         if size is not None:
             if np.shape(size) != (2,):
                 raise ValueError(f"size must be (height, width); got {size!r}.")
@@ -349,7 +349,7 @@ class Recognizer(StackClassifier):
                 check_number("Each side of size", side, 1, whole=True)
             check_pixels("size", size)
         color = getattr(method, "input_kind", None) == "color"
-        color |= not named.is_ours(method) and bool(self.color or has_colour(X))
+        color |= not custom_encoder.is_ours(method) and bool(self.color or has_colour(X))
         sides = [int(side) for side in (() if size is None else size)]
         steps = {"size": sides or None, "color": color, "equalize": bool(self.equalize)}
         shape = (*sides, *(3,) * color) if sides else ()

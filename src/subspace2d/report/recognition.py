@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from subspace2d.recognition.assessment import Assessment
+from subspace2d.recognition.metrics import Assessment
 from subspace2d.report.figures import Chart, chart, finish, new_axes, style
 from subspace2d.report.page import Report, Section
 from subspace2d.report.tables import Table

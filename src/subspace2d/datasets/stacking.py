@@ -11,6 +11,7 @@ from typing import IO
 import numpy as np
 
 from subspace2d.core.arrays import size_text
+from subspace2d.datasets.dataset import Dataset, Sizes, tally
 from subspace2d.datasets.errors import (
     InputError,
     announce,
@@ -24,8 +25,7 @@ from subspace2d.datasets.file_names import wildcard_for
 from subspace2d.datasets.lazy import LazyImages
 from subspace2d.datasets.options import ReadOptions
 from subspace2d.datasets.pictures import Picture, decode, open_picture, suffix
-from subspace2d.datasets.pixels import Preparation, announce_greying
-from subspace2d.datasets.result import Dataset, Sizes, tally
+from subspace2d.datasets.preprocessing import Preparation, announce_greying
 
 Opener = Callable[[str], IO[bytes]]
 

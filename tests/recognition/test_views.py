@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import subspace2d as s2d
-from subspace2d.recognition import named, templates, views
+from subspace2d.recognition import custom_encoder, templates, views
 from subspace2d.recognition.encoders import Foreign, unit_gain
 from subspace2d.recognition.held_out import HeldOut, scores_left_out
 from subspace2d.recognition.templates import Templates
@@ -132,7 +132,7 @@ def test_an_ensemble_gives_the_weighted_mean_of_its_members_inner_products(make_
     ensemble = s2d.RandomSubspace2D(
         method, n_estimators=6, n_components=2, pool=5, exponent=1, random_state=0
     )
-    view = named.fit_view(ensemble, images, people)
+    view = custom_encoder.fit_view(ensemble, images, people)
     features = view.encoder.features(view.encoder.templates(images))
 
     ensemble.fit(unit_gain(images, False), people)

@@ -12,7 +12,7 @@ from subspace2d.core import memory
 from subspace2d.core.arrays import spans
 from subspace2d.core.parameters import check_number
 from subspace2d.core.threads import ordered_map
-from subspace2d.recognition import familiarity, named
+from subspace2d.recognition import custom_encoder, familiarity
 from subspace2d.recognition.descriptor import COARSE, FINE, Descriptor, Style
 from subspace2d.recognition.encoders import Images, Subspace, encode
 from subspace2d.recognition.familiarity import Familiarity
@@ -73,9 +73,11 @@ def build_gallery(
     else:
         sample = whitening_sample(people, _FITTED_IMAGES, seed)
         fitted_to = images[sample]
-        views = [named.fit_view(method, fitted_to, people[sample])]
+        views = [custom_encoder.fit_view(method, fitted_to, people[sample])]
         if with_strangers:
-            fold_views, folds = named.fold_views(method, views[0], fitted_to, sample, people, seed)
+            fold_views, folds = custom_encoder.fold_views(
+                method, views[0], fitted_to, sample, people, seed
+            )
         first, *rest = _filled(views + fold_views, images, people, n_jobs)
         views = [first.whitened(people, seed)]
         fold_views = [

@@ -9,14 +9,14 @@ from PIL import Image
 
 import subspace2d as s2d
 from subspace2d.datasets import pictures
-from subspace2d.recognition import faces
+from subspace2d.recognition import detection
 
 cv2 = pytest.importorskip("cv2")
 pytestmark = pytest.mark.filterwarnings("ignore:There are too few people")
 
 THREADS = """
 from concurrent.futures import ThreadPoolExecutor
-from subspace2d.recognition.faces import require_detector
+from subspace2d.recognition.detection import require_detector
 
 with ThreadPoolExecutor(8) as pool:
     list(pool.map(lambda _: require_detector(), range(8)))
@@ -29,17 +29,17 @@ def test_threads_may_be_the_first_to_need_it():
 
 
 def test_the_cascade_loads_from_any_path_and_is_checked(tmp_path, monkeypatch):
-    whole = (tmp_path / cv2.data.haarcascades / faces._CASCADE).read_bytes()
+    whole = (tmp_path / cv2.data.haarcascades / detection._CASCADE).read_bytes()
     (folder := tmp_path / "José 李").mkdir()
     monkeypatch.setattr(cv2.data, "haarcascades", str(folder))
     with pytest.raises(ImportError, match="needs OpenCV"):
-        faces._load_cascade()
+        detection._load_cascade()
     for content in (b"", whole[:5000]):
-        (folder / faces._CASCADE).write_bytes(content)
+        (folder / detection._CASCADE).write_bytes(content)
         with pytest.raises(ImportError, match="damaged"):
-            faces._load_cascade()
-    (folder / faces._CASCADE).write_bytes(whole)
-    assert len(faces._load_cascade()(np.zeros((30, 30), "u1"))) == 0
+            detection._load_cascade()
+    (folder / detection._CASCADE).write_bytes(whole)
+    assert len(detection._load_cascade()(np.zeros((30, 30), "u1"))) == 0
 
 
 @pytest.fixture(scope="module")

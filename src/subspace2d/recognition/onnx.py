@@ -14,8 +14,8 @@ from subspace2d.core.arrays import spans
 from subspace2d.methods.base import ImageTransformer
 from subspace2d.persistence.atomic import PRIVATE, atomic_write
 from subspace2d.recognition.gallery import Gallery
-from subspace2d.recognition.graph import INPUT, Graph, embedding, linear
 from subspace2d.recognition.matcher import Matcher
+from subspace2d.recognition.onnx_graph import INPUT, Graph, embedding, linear
 from subspace2d.recognition.recognizer import Recognizer
 
 _ROWS = 512
