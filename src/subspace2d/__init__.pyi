@@ -17,9 +17,9 @@ from .evaluation.studies import compare_reordered as compare_reordered
 from .evaluation.studies import compare_reshaped as compare_reshaped
 from .experiments.experiment import Experiment as Experiment
 from .methods.cascade import FilterCascade as FilterCascade
+from .methods.estimator_checks import check_method as check_method
 from .methods.flat import Fisherfaces as Fisherfaces
 from .methods.flat import FlatPCA as FlatPCA
-from .methods.laws import check_method as check_method
 from .methods.lda import LDA2D as LDA2D
 from .methods.pca import PCA2D as PCA2D
 from .methods.projection import Projection2D as Projection2D

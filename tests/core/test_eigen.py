@@ -7,7 +7,7 @@ from scipy.stats import ortho_group
 
 from subspace2d.core import eigen
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import resolve
+from subspace2d.core.dimensions import resolve
 from subspace2d.core.eigen import eigh, fix_signs, spectrum
 
 SIZE = 240

@@ -12,10 +12,10 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import subspace2d as s2d
-from subspace2d.core import shared_work
+from subspace2d.core import fit_cache
 from subspace2d.core.folds import inner_folds
 from subspace2d.evaluation.corruption import read_damage
-from subspace2d.evaluation.grids import CountWarning, edge
+from subspace2d.evaluation.grids import DimensionWarning, edge
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best count")
 TUNE = {"2dlda": {"regularization": [1e-6, 10]}, "nn": {"n_neighbors": [1, 3]}}
@@ -28,7 +28,7 @@ def data(make_images):
 
 def test_each_method_has_its_own_counts(data):
     counts = {"pca": "10-20:10", "*": [2, 8, 10]}
-    with pytest.warns(CountWarning, match="left out for (2dpca.*7|a2dpca.*9)"):
+    with pytest.warns(DimensionWarning, match="left out for (2dpca.*7|a2dpca.*9)"):
         result = s2d.compare(*data, ["pca", "2dpca", "a2dpca"], "nn", n_components=counts, cv=2)
     assert result.n_components == [2, 8, 10, 20]
     rows = [(row["method"], row["n_components"]) for row in result.records()]
@@ -136,7 +136,7 @@ def test_a_search_over_the_count_shows_no_count(data):
 
 def test_shared_work_is_charged_to_every_method(data, monkeypatch):
     ticks = iter(range(0, 10**6, 100))
-    monkeypatch.setattr(shared_work, "time", type("Clock", (), {"perf_counter": ticks.__next__}))
+    monkeypatch.setattr(fit_cache, "time", type("Clock", (), {"perf_counter": ticks.__next__}))
     result = s2d.compare(*data, ["2dpca", "a2dpca", "db2dpca"], "nn", n_components=2, cv="2x1")
     # On that clock each piece takes 100 s. Only what a method did not itself compute is added.
     borrowed = [round(result.seconds[method, ""], -2) for method in ("2dpca", "a2dpca", "db2dpca")]

@@ -13,7 +13,7 @@ from sklearn.model_selection import StratifiedShuffleSplit
 import subspace2d as s2d
 from subspace2d.evaluation.plan import Plan
 
-pytestmark = pytest.mark.filterwarnings("ignore::subspace2d.evaluation.grids.CountWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::subspace2d.evaluation.grids.DimensionWarning")
 
 STUDY = """
 seed = 3

@@ -11,7 +11,7 @@ import subspace2d as s2d
 from subspace2d import plugin_files
 from subspace2d.evaluation.plan import Plan
 
-pytestmark = pytest.mark.filterwarnings("ignore::subspace2d.evaluation.grids.CountWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::subspace2d.evaluation.grids.DimensionWarning")
 
 PLUGIN = """
 import importlib, os, pathlib

@@ -153,7 +153,7 @@ def lines(rows):
 
 
 def is_nested(estimator):
-    return getattr(estimator, "_is_nested", getattr(estimator, "nested", False))
+    return getattr(estimator, "is_nested", getattr(estimator, "nested", False))
 
 
 def source(entry):

@@ -102,7 +102,7 @@ def test_flat_rows_and_other_types_give_the_same_features(name, data):
     assert len(method.get_feature_names_out()) == expected.shape[1]
 
 
-@pytest.mark.parametrize("name", [n for n in NAMES if getattr(find(n).estimator, "_is_nested", 0)])
+@pytest.mark.parametrize("name", [n for n in NAMES if getattr(find(n).estimator, "is_nested", 0)])
 def test_nested_methods_hold_every_smaller_fit(name, data):
     images, labels = data
     for scheme in SCHEMES[:4] if name in ONE_SIDED else [None]:
@@ -113,7 +113,7 @@ def test_nested_methods_hold_every_smaller_fit(name, data):
         features = small.transform(images)
         leading = path.test[:, np.argsort(path.positions[: path.widths[0]])]
         np.testing.assert_allclose(leading, features, atol=1e-8)
-        cut = large.set_params(n_components=4).fit(images, labels)._truncated(2)
+        cut = large.set_params(n_components=4).fit(images, labels).truncate(2)
         np.testing.assert_allclose(
             cut.inverse_transform(cut.transform(images)), small.inverse_transform(features)
         )

@@ -7,7 +7,7 @@ from subspace2d.report import escaping, findings, study_tables
 from subspace2d.report.bibliography import Bibliography
 from subspace2d.report.study import Study
 
-pytestmark = pytest.mark.filterwarnings("ignore::subspace2d.evaluation.grids.CountWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::subspace2d.evaluation.grids.DimensionWarning")
 
 
 @pytest.mark.parametrize(

@@ -29,11 +29,11 @@ class StackClassifier(ClassifierMixin, Stateful, BaseEstimator):
 class FeatureClassifier(StackClassifier):
     """A classifier that ``compare`` can run at every number of features in one go."""
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         raise NotImplementedError
 
     def _training_rows(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        self._check_parameters()
+        self.check_parameters()
         rows = self._as_rows(check_images(self, X, reset=True))
         self.classes_, codes = check_labels(self, y, len(rows))
         return rows, codes
@@ -75,7 +75,7 @@ class FeatureClassifier(StackClassifier):
         """
         if is_overridden(self, "fit", "predict"):
             return None
-        self._check_parameters()
+        self.check_parameters()
         classes, codes = np.unique(y_train, return_inverse=True)
         winners = self._predict_codes(X_train, codes, X_test, widths, columns)
         return None if winners is None else classes[winners]

@@ -51,7 +51,7 @@ class CRC(FeatureClassifier):
         self.regularization = regularization
         self.normalize = normalize
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         if self.regularization != "auto":
             check_number("regularization, if not 'auto',", self.regularization, 0, above=True)
         check_choice("normalize", self.normalize, (True, False))

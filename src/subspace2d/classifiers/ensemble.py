@@ -14,7 +14,7 @@ from subspace2d.classifiers.neighbors import require_neighbors
 from subspace2d.classifiers.subspaces import Panel, Sizes, available, pooled
 from subspace2d.classifiers.tuning import Trials
 from subspace2d.core.arrays import to_numpy
-from subspace2d.core.counts import per_mode, require_at_most
+from subspace2d.core.dimensions import per_mode, require_at_most
 from subspace2d.core.parameters import check_choice, check_number
 from subspace2d.core.schemes import SIDES
 from subspace2d.methods.projection import Projection2D
@@ -121,7 +121,7 @@ class RandomSubspace2D(StackClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_number("n_estimators", self.n_estimators, 1, _MOST_MEMBERS, whole=True)
         check_number("n_neighbors", self.n_neighbors, 1, whole=True)
         check_choice("metric", self.metric, METRICS)
@@ -138,7 +138,7 @@ class RandomSubspace2D(StackClassifier):
         """The unfitted method, set to find every eigenvector."""
         method = make_method(self.method) if isinstance(self.method, str) else clone(self.method)
         if not (
-            isinstance(method, Projection2D) and method._is_nested and method.input_kind != "color"
+            isinstance(method, Projection2D) and method.is_nested and method.input_kind != "color"
         ):
             raise ValueError(
                 f"An ensemble needs a method that gives an ordered basis of grey images, in the "
@@ -147,11 +147,11 @@ class RandomSubspace2D(StackClassifier):
         own = method.get_params(deep=False).keys() & {"n_components", "image_shape"}
         return method.set_params(**dict.fromkeys(own))
 
-    def _check_class_sizes(self, sizes: np.ndarray) -> None:
-        self._method()._check_class_sizes(sizes)
+    def check_class_sizes(self, sizes: np.ndarray) -> None:
+        self._method().check_class_sizes(sizes)
 
-    def _max_count(self, shape: tuple[int, ...]) -> int:
-        return self._method()._max_count(shape)
+    def max_components(self, shape: tuple[int, ...]) -> int:
+        return self._method().max_components(shape)
 
     def _panel(self, keys: dict[str, np.ndarray]) -> Panel:
         return Panel(keys, self.metric, self.n_neighbors, self.n_jobs)
@@ -172,7 +172,7 @@ class RandomSubspace2D(StackClassifier):
         X : array-like of shape (n, h, w) or (n, h * w)
         y : array-like of shape (n,)
         """
-        self._check_parameters()
+        self.check_parameters()
         images = to_numpy(check_images(self, X, reset=True))
         classes, codes = check_labels(self, y, len(images))
         require_neighbors(self.n_neighbors, len(images))

@@ -54,7 +54,7 @@ class NearestNeighbor(FeatureClassifier):
         self.metric = metric
         self.column_length = column_length
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_number("n_neighbors", self.n_neighbors, 1, whole=True)
         check_choice("metric", self.metric, METRICS)
         if self.column_length is not None:

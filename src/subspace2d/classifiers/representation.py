@@ -77,7 +77,7 @@ class SRC(_ByResidual):
     def __init__(self, regularization: float = 0.01) -> None:
         self.regularization = regularization
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_number("regularization", self.regularization, 1e-8, 0.99)
 
     def _residuals(
@@ -101,7 +101,7 @@ class LRC(_ByResidual):
     def __init__(self, regularization: float = 1e-10) -> None:
         self.regularization = regularization
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_number("regularization", self.regularization, 1e-12)
 
     def _residuals(

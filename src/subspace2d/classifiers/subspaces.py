@@ -22,7 +22,7 @@ def available(model: Projection2D) -> Sizes:
 
 def pooled(model: Projection2D, images: np.ndarray, count: int) -> list[np.ndarray]:
     """The feature matrices of the leading ``count`` eigenvectors of each side."""
-    smaller = model._truncated(count)
+    smaller = model.truncate(count)
     if is_overridden(model, "feature_matrices"):
         blocks = smaller.feature_matrices(images)
     else:

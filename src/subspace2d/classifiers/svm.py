@@ -92,7 +92,7 @@ class LinearSVM(_Machine):
     def __init__(self, C: float = 1.0) -> None:
         self.C = C
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_number("C", self.C, 0, above=True)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -147,7 +147,7 @@ class RadialSVM(_Machine):
         self.C = C
         self.gamma = gamma
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_number("C", self.C, 0, above=True)
         if self.gamma != "scale":
             check_number("gamma, if not 'scale',", self.gamma, 0, above=True)

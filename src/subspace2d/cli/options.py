@@ -16,9 +16,9 @@ def parse_names(text: str) -> list[str]:
 
 def parse_counts(text: str | None) -> list[int | float] | None:
     """Read ``1-16``, ``2-30:2`` (in steps of 2), ``1,2,4`` or ``0.9``."""
-    from subspace2d.core import counts
+    from subspace2d.core import dimensions
 
-    return None if text is None else counts.parse_counts(text, "--components")
+    return None if text is None else dimensions.parse_dimensions(text, "--components")
 
 
 def parse_grids(texts: list[str] | None) -> list[int | float] | dict[str, Any] | None:

@@ -68,7 +68,7 @@ def transform(
     (chosen,) = read_methods(method)
     if chosen.own_classifier:
         raise ValueError(f"{method} is a classifier, and gives no features.")
-    if components and not chosen.count_parameter:
+    if components and not chosen.dimension_parameter:
         raise ValueError(f"{method} takes no count, or has its own. Leave out --components.")
     has_shares = hasattr(chosen.estimator, "inverse_transform")  # A cascade has none.
     model = chosen.at(parse_count(components) or (0.9 if has_shares else None), seed)

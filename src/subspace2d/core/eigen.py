@@ -6,7 +6,7 @@ from scipy.sparse.linalg import ArpackError, eigsh
 
 from subspace2d.core.arrays import Array, asarray_like, device, namespace
 from subspace2d.core.blas import add_product, cholesky
-from subspace2d.core.counts import Count, resolve
+from subspace2d.core.dimensions import Dimension, resolve
 
 _PARTIAL_FROM = 400
 _LANCZOS_FROM, _LANCZOS_SHARE, _LANCZOS_RESTARTS = 800, 1 / 24, 12
@@ -67,7 +67,7 @@ def eigh(matrix: Array, count: int | None = None) -> tuple[Array, Array]:
     return xp.flip(values)[:count], fix_signs(xp.flip(vectors, axis=1)[:, :count])
 
 
-def spectrum(matrix: Array, count: Count) -> tuple[Array, Array]:
+def spectrum(matrix: Array, count: Dimension) -> tuple[Array, Array]:
     """The eigenvalues of a scatter matrix, descending, and the vectors that ``count`` keeps.
 
     If few of many are kept, the last value may stand for the sum of all that follow.

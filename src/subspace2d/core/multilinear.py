@@ -84,7 +84,7 @@ class MultilinearMap:
         return self.means[0]
 
     @property
-    def counts(self) -> dict[int, int]:
+    def dimensions(self) -> dict[int, int]:
         """The number of components of each reduced mode, in the order of the modes."""
         return {mode: int(self.bases[mode].vectors.shape[1]) for mode in sorted(self.bases)}
 
@@ -97,18 +97,20 @@ class MultilinearMap:
     @property
     def shapes(self) -> list[tuple[int, ...]]:
         """The shape of each block of one sample."""
-        counts, lengths = self.counts, list(enumerate(self.mean.shape))
-        return [tuple(counts[m] if m in modes else n for m, n in lengths) for modes in self.blocks]
+        dimensions, lengths = self.dimensions, list(enumerate(self.mean.shape))
+        return [
+            tuple(dimensions[m] if m in modes else n for m, n in lengths) for modes in self.blocks
+        ]
 
     @property
     def n_features(self) -> int:
         """The number of features of one sample."""
         return sum(map(math.prod, self.shapes))
 
-    def truncate(self, counts: Mapping[int, int]) -> Self:
+    def truncate(self, dimensions: Mapping[int, int]) -> Self:
         """The map with so many leading components of each mode."""
         return replace(
-            self, bases={m: basis.truncate(counts[m]) for m, basis in self.bases.items()}
+            self, bases={m: basis.truncate(dimensions[m]) for m, basis in self.bases.items()}
         )
 
     @cached_property
@@ -129,7 +131,7 @@ class MultilinearMap:
         for modes in self.blocks:
             component = self.components[modes[-1]]
             numbers[component >= 0] = first + component[component >= 0]
-            first += self.counts[modes[-1]]
+            first += self.dimensions[modes[-1]]
         return numbers
 
     def nesting(self, rising: list[dict[int, int]]) -> tuple[np.ndarray, list[int]]:
@@ -138,7 +140,7 @@ class MultilinearMap:
         Returns the order, and how many features each truncation has.
         """
         entries = [
-            np.searchsorted([counts[mode] for counts in rising], component, side="right")
+            np.searchsorted([dimensions[mode] for dimensions in rising], component, side="right")
             for mode, component in self.components.items()
         ]
         entry, level = np.max(entries, axis=0), np.max(list(self.components.values()), axis=0)
@@ -152,7 +154,7 @@ class MultilinearMap:
 
         ``n_maps`` says how many such maps will project them.
         """
-        if not thin_products.is_thin(stacks, self.counts, len(order), n_maps):
+        if not thin_products.is_thin(stacks, self.dimensions, len(order), n_maps):
             return None
         if not all(np.array_equal(mean, self.mean) for mean in self.means[1:]):
             return None
@@ -205,11 +207,13 @@ class MultilinearMap:
 
     def _is_interleaved(self, order: np.ndarray) -> bool:
         """Whether the order is a column of ``X U``, a row of ``V'X``, the next column and so on."""
-        if not (self.direct and self.mean.ndim == 2 and self.counts.get(0) == self.counts.get(1)):
+        if not (
+            self.direct and self.mean.ndim == 2 and self.dimensions.get(0) == self.dimensions.get(1)
+        ):
             return False
-        (height, width), count = self.mean.shape, self.counts[0]
-        columns = np.arange(height * count).reshape(count, height)
-        rows = columns.size + np.arange(width * count).reshape(width, count).T
+        (height, width), dimension = self.mean.shape, self.dimensions[0]
+        columns = np.arange(height * dimension).reshape(dimension, height)
+        rows = columns.size + np.arange(width * dimension).reshape(width, dimension).T
         return np.array_equal(order, np.hstack([columns, rows]).ravel())
 
     def unflatten(self, flat: Array) -> list[Array]:

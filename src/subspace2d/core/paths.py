@@ -5,7 +5,7 @@ count, so a path must give what those refits would.
 
 A transformer's ``transform_path(X_train, y_train, X_test, n_components)`` gives `FeaturePath`
 tuples whose widths, end to end, match those rising counts. If it has a parameter ``shared``, it is
-given a `SharedWork`.
+given a `FitCache`.
 
 A classifier's ``predict_path(X_train, y_train, X_test, widths)`` gives the labels, (widths, test
 rows), that fits on so many leading features predict. The widths rise, and the labels are numbers

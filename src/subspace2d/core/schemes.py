@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from subspace2d.core.arrays import namespace, size_text
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Count, require_at_most
+from subspace2d.core.dimensions import Dimension, require_at_most
 from subspace2d.core.multilinear import MultilinearMap, fold, multiply, unfold
 from subspace2d.core.stacks import Stack, view
 
@@ -24,10 +24,10 @@ SIDES = ("left", "right")
 Sides: TypeAlias = dict[str, Basis]
 """A basis for "right" and/or "left", each with the mean of the stack that it was solved on."""
 
-Counts: TypeAlias = dict[int, Count]
+Dimensions: TypeAlias = dict[int, Dimension]
 """The count for each mode that is to be reduced."""
 
-Solver: TypeAlias = Callable[[Stack, Count], Basis]
+Solver: TypeAlias = Callable[[Stack, Dimension], Basis]
 
 
 def modes_of(scheme: str, order: int) -> list[int]:
@@ -35,12 +35,12 @@ def modes_of(scheme: str, order: int) -> list[int]:
     return {"left": [0], "right": [order - 1]}.get(scheme, list(range(order)))
 
 
-def check_counts(counts: Counts, shape: tuple[int, ...]) -> None:
+def check_dimensions(dimensions: Dimensions, shape: tuple[int, ...]) -> None:
     """Refuse more components than a mode has entries."""
-    for mode, count in counts.items():
+    for mode, dimension in dimensions.items():
         name = ("the height", "the width")[mode] if len(shape) == 2 else f"mode {mode}"
         kind = "images" if len(shape) == 2 else "samples"
-        require_at_most(count, shape[mode], f"{name} of {size_text(shape)} {kind}")
+        require_at_most(dimension, shape[mode], f"{name} of {size_text(shape)} {kind}")
 
 
 def combine(bases: Mapping[int, Basis], shape: tuple[int, ...], direct: bool) -> MultilinearMap:
@@ -51,16 +51,21 @@ def combine(bases: Mapping[int, Basis], shape: tuple[int, ...], direct: bool) ->
     return MultilinearMap(_without_means(bases), tuple(means), direct)
 
 
-def fit_modes(solver: Solver, samples: Stack, scheme: str, counts: Counts) -> MultilinearMap:
+def fit_modes(
+    solver: Solver, samples: Stack, scheme: str, dimensions: Dimensions
+) -> MultilinearMap:
     """Fit by any scheme but the alternating one."""
     shape = tuple(samples.shape[1:])
     if scheme != "sequential":
-        bases = {mode: solver(_unfolded(samples, mode), count) for mode, count in counts.items()}
+        bases = {
+            mode: solver(_unfolded(samples, mode), dimension)
+            for mode, dimension in dimensions.items()
+        }
         return combine(bases, shape, scheme == "direct")
-    last, *others = sorted(counts, reverse=True)
-    fitted = combine({last: solver(_unfolded(samples, last), counts[last])}, shape, False)
+    last, *others = sorted(dimensions, reverse=True)
+    fitted = combine({last: solver(_unfolded(samples, last), dimensions[last])}, shape, False)
     for mode in others:
-        basis = solver(_reduced(samples, fitted, mode), counts[mode])
+        basis = solver(_reduced(samples, fitted, mode), dimensions[mode])
         shift = fold(basis.mean, mode, fitted.shapes[0])[None, ...]
         mean = (
             fitted.mean + multiply(shift, {m: b.synthesis for m, b in fitted.bases.items()})[0, ...]
@@ -73,7 +78,7 @@ def alternate(
     solver: Solver,
     samples: Stack,
     start: MultilinearMap,
-    counts: Counts,
+    dimensions: Dimensions,
     max_iter: int,
     tol: float | None,
     reduce: Callable[[Stack, MultilinearMap, int], Stack] | None = None,
@@ -84,10 +89,10 @@ def alternate(
     or a solver that gives no eigenvalues, exactly ``max_iter`` sweeps are made. ``reduce`` is
     another way from the samples, the map and the mode to what the solver takes.
     """
-    fitted, last, history, converged = start, max(counts), [], tol is None
+    fitted, last, history, converged = start, max(dimensions), [], tol is None
     for _ in range(max_iter):
-        for mode in sorted(counts):
-            basis = solver((reduce or _reduced)(samples, fitted, mode), counts[mode])
+        for mode in sorted(dimensions):
+            basis = solver((reduce or _reduced)(samples, fitted, mode), dimensions[mode])
             fitted = replace(fitted, bases=_without_means({**fitted.bases, mode: basis}))
         if basis.values is None:
             continue

@@ -16,7 +16,7 @@ from subspace2d.core.threads import thread_count
 from subspace2d.evaluation import estimators
 from subspace2d.evaluation.corruption import Corrupt, read_damage
 from subspace2d.evaluation.estimators import Grid, Listing, require_listed
-from subspace2d.evaluation.grids import CountsArgument, CountWarning, edge, make_grid
+from subspace2d.evaluation.grids import DimensionsArgument, DimensionWarning, edge, make_grid
 from subspace2d.evaluation.inputs import Seed, as_images, as_seed
 from subspace2d.evaluation.jobs import Job, Progress, Scheduler, connected
 from subspace2d.evaluation.plan import Cell, Outcome, Plan
@@ -35,7 +35,7 @@ def compare(
     methods: Listing = estimators.METHODS,
     classifiers: Listing = estimators.CLASSIFIERS,
     *,
-    n_components: CountsArgument = None,
+    n_components: DimensionsArgument = None,
     cv: object = None,
     groups: ArrayLike | None = None,
     select: bool = False,
@@ -153,7 +153,7 @@ def make_plan(
     methods: Listing,
     classifiers: Listing,
     *,
-    n_components: CountsArgument = None,
+    n_components: DimensionsArgument = None,
     cv: object = None,
     groups: ArrayLike | None = None,
     select: bool = False,
@@ -215,7 +215,7 @@ def make_plan(
             "ours": ours,
             **estimators.describe(listed, rules),
             "classifiers": {classifier.name: classifier.describe() for classifier in rules},
-            "unswept": [method.name for method in listed if method.count_parameter is None],
+            "unswept": [method.name for method in listed if method.dimension_parameter is None],
             **provenance(images, codes),
         },
     )
@@ -281,11 +281,11 @@ def collect(plan: Plan, outcomes: Mapping[Cell, Outcome]) -> Comparison:
         message = (
             f"The best count lies at the edge of its grid, so one beyond may do better: {rows}."
         )
-        warnings.warn(message, CountWarning, stacklevel=3)
+        warnings.warn(message, DimensionWarning, stacklevel=3)
     return Comparison(
         scores=scores,
         n_components=list(plan.grid.columns),
-        counts=plan.grid.counts,
+        counts=plan.grid.dimensions,
         n_features=n_features,
         selection_scores=selection or None,
         tuning=tuning,

@@ -15,7 +15,7 @@ from subspace2d.classifiers.base import FeatureClassifier, StackClassifier
 from subspace2d.classifiers.neighbors import NearestNeighbor
 from subspace2d.core import stacks
 from subspace2d.core.arrays import LUMA, Array, namespace, size_text
-from subspace2d.core.counts import Components
+from subspace2d.core.dimensions import Components
 from subspace2d.core.stacks import Stack
 from subspace2d.evaluation.provenance import without_folders
 from subspace2d.methods.base import ImageTransformer
@@ -73,7 +73,7 @@ class Named:
             raise ValueError(
                 f"To tune {self.name}, give each setting a list of values; got {grid!r}."
             )
-        if getattr(self, "count_parameter", None) in grid:
+        if getattr(self, "dimension_parameter", None) in grid:
             raise ValueError(f"The counts of {self.name} are listed as its components, not tuned.")
         if both := sorted(self.given.intersection(grid)):
             raise ValueError(f"The setting {both[0]!r} of {self.name} is both set and tuned.")
@@ -88,7 +88,7 @@ class Named:
         for setting in self.settings:
             estimator = self.copy(0, setting)
             try:
-                getattr(estimator, "_check_parameters", lambda: None)()
+                getattr(estimator, "check_parameters", lambda: None)()
             except ValueError as error:
                 raise ValueError(f"{self.name}: {error}") from error
         return self
@@ -98,21 +98,21 @@ class Named:
 class Method(Named):
     """A transformer, or a classifier that takes the images themselves."""
 
-    count_parameter: str | None
+    dimension_parameter: str | None
     """The parameter that takes each count; None if the method runs once, as it is."""
     own_classifier: str | None
     """For a method that is a classifier itself, the classifier it is listed under."""
     takes_grey: bool = False
     """Whether the images are in colour, and must be made grey for this method."""
 
-    def at(self, count: Components, seed: int, setting: Setting | None = None) -> BaseEstimator:
+    def at(self, dimension: Components, seed: int, setting: Setting | None = None) -> BaseEstimator:
         """An unfitted copy for this count."""
-        counts = {self.count_parameter: count} if self.count_parameter else {}
-        return self.copy(seed, setting).set_params(**counts)
+        dimensions = {self.dimension_parameter: dimension} if self.dimension_parameter else {}
+        return self.copy(seed, setting).set_params(**dimensions)
 
     def describe(self) -> str:
         """The estimator's text, with "k" for the parameter that takes each count."""
-        swept = {self.count_parameter: "k"} if self.count_parameter else {}
+        swept = {self.dimension_parameter: "k"} if self.dimension_parameter else {}
         return _text_of(clone(self.estimator).set_params(**swept))
 
     def for_samples(self, shape: tuple[int, ...], tensor: bool) -> Self:
@@ -203,7 +203,7 @@ def _named(name: str, value: _Item, role: str) -> Named:
     )
 
 
-def _count_parameter(estimator: BaseEstimator) -> str | None:
+def _dimension_parameter(estimator: BaseEstimator) -> str | None:
     """The parameter that a sweep sets, unless there is none or the estimator chooses it itself."""
     parameters = estimator.get_params()
     keys = [key for key in parameters if _is(key, "n_components")]
@@ -237,8 +237,8 @@ def read_methods(methods: Listing) -> list[Method]:
             own_classifier = "nn" if is_ours(estimator) and not is_other else "own"
         elif not (hasattr(estimator, "transform") and hasattr(estimator, "fit")):
             raise ValueError(f"The method {name!r} is neither a transformer nor a classifier.")
-        parameter = None if "n_components" in named.given else _count_parameter(estimator)
-        method = Method(**vars(named), count_parameter=parameter, own_classifier=own_classifier)
+        parameter = None if "n_components" in named.given else _dimension_parameter(estimator)
+        method = Method(**vars(named), dimension_parameter=parameter, own_classifier=own_classifier)
         listed.append(method.checked())
     return listed
 

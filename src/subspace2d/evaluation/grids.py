@@ -9,82 +9,90 @@ from typing import TypeAlias
 import numpy as np
 
 from subspace2d.core.arrays import size_text
-from subspace2d.core.counts import check_count, parse_counts
+from subspace2d.core.dimensions import check_dimension, parse_dimensions
 from subspace2d.evaluation.estimators import Method, require_listed
 
-MOST_COUNTS = 10_000
+MOST_DIMENSIONS = 10_000
 OTHERS = "*"
 
 _Listed: TypeAlias = int | float | str | Iterable[int | float] | None
-CountsArgument: TypeAlias = _Listed | Mapping[str, _Listed]
+DimensionsArgument: TypeAlias = _Listed | Mapping[str, _Listed]
 """The ``n_components`` argument."""
 
 
-class CountWarning(UserWarning):
+class DimensionWarning(UserWarning):
     """A grid of counts does not suit a method."""
 
 
 @dataclass(frozen=True)
-class CountGrid:
+class DimensionGrid:
     """The columns of a result, and what each method does in them."""
 
     columns: list[int | float]
-    counts: dict[str, list[int | float | None]]
+    dimensions: dict[str, list[int | float | None]]
     """The count that a method uses in each column; None where it is not measured."""
     limits: dict[str, int | None]
 
     def rising(self, method: Method) -> list[int | float | None]:
         """The distinct counts of a method. One that runs as it is has just None."""
-        if method.count_parameter is None:
+        if method.dimension_parameter is None:
             return [None]
-        return [*sorted({count for count in self.counts[method.name] if count is not None})]
+        return [
+            *sorted(
+                {dimension for dimension in self.dimensions[method.name] if dimension is not None}
+            )
+        ]
 
     def spread(self, method: Method, values: np.ndarray, fill: float, axis: int = -1) -> np.ndarray:
         """Values for the `rising` counts, along ``axis``, as values for the columns."""
-        counts, rising = self.counts[method.name], self.rising(method)
-        places = [rising.index(count) if count in rising else 0 for count in counts]
+        dimensions, rising = self.dimensions[method.name], self.rising(method)
+        places = [rising.index(dimension) if dimension in rising else 0 for dimension in dimensions]
         spread = values.take(places, axis=axis)
-        np.moveaxis(spread, axis, 0)[[count is None for count in counts]] = fill
+        np.moveaxis(spread, axis, 0)[[dimension is None for dimension in dimensions]] = fill
         return spread
 
 
 def shape_limit(method: Method, shape: tuple[int, ...]) -> int | None:
     """The largest count that samples of this shape allow, if the method says."""
-    if method.count_parameter != "n_components" or not hasattr(method.estimator, "_max_count"):
+    if method.dimension_parameter != "n_components" or not hasattr(
+        method.estimator, "max_components"
+    ):
         return None
     is_colour = method.takes_grey or getattr(method.estimator, "input_kind", None) == "color"
     copies = (method.copy(0, setting) for setting in method.settings)
-    return min(copy._max_count(shape[:2] if is_colour else shape) for copy in copies)
+    return min(copy.max_components(shape[:2] if is_colour else shape) for copy in copies)
 
 
 def data_limit(estimator: object, codes: np.ndarray) -> int | None:
     """The largest count that training images of these classes allow, if the method says."""
-    limit = getattr(estimator, "_data_limit", lambda _: None)(codes)
+    limit = getattr(estimator, "max_rank", lambda _: None)(codes)
     return None if limit is None else max(limit, 1)
 
 
-def read_counts(listed: _Listed) -> list[int | float]:
+def read_dimensions(listed: _Listed) -> list[int | float]:
     """Check one list of counts or shares."""
     if isinstance(listed, str):
-        listed = parse_counts(listed)
-    given = list(islice(listed, MOST_COUNTS + 1)) if isinstance(listed, Iterable) else [listed]
-    if len(given) > MOST_COUNTS:
-        raise ValueError(f"At most {MOST_COUNTS:,} counts of components can be compared.")
-    for count in given:
-        if count is None or isinstance(count, tuple | list | np.ndarray):
-            raise ValueError(f"List counts or shares; set {count!r} as 'name:n_components=...'.")
-    counts = [count for count in map(check_count, given) if count is not None]
-    if not counts or len(set(counts)) < len(counts):
+        listed = parse_dimensions(listed)
+    given = list(islice(listed, MOST_DIMENSIONS + 1)) if isinstance(listed, Iterable) else [listed]
+    if len(given) > MOST_DIMENSIONS:
+        raise ValueError(f"At most {MOST_DIMENSIONS:,} counts of components can be compared.")
+    for dimension in given:
+        if dimension is None or isinstance(dimension, tuple | list | np.ndarray):
+            raise ValueError(
+                f"List counts or shares; set {dimension!r} as 'name:n_components=...'."
+            )
+    dimensions = [dimension for dimension in map(check_dimension, given) if dimension is not None]
+    if not dimensions or len(set(dimensions)) < len(dimensions):
         raise ValueError("n_components must list at least one count, and each count once.")
-    return counts
+    return dimensions
 
 
 def make_grid(
-    n_components: CountsArgument,
+    n_components: DimensionsArgument,
     methods: Sequence[Method],
     shape: tuple[int, ...],
     training_codes: Iterable[np.ndarray] = (),
-) -> CountGrid:
+) -> DimensionGrid:
     """Read ``n_components``. None is 1 to 16, or as far as every method goes.
 
     A count that the shape does not allow a method is dropped for that method. One that the classes
@@ -94,12 +102,12 @@ def make_grid(
     common = own.pop(OTHERS, None)
     require_listed("n_components", own, methods)
     for method in methods:
-        if own.get(method.name) is not None and method.count_parameter is None:
+        if own.get(method.name) is not None and method.dimension_parameter is None:
             message = f"{method.name} takes no count, or has its own, so its counts are ignored."
-            warnings.warn(message, CountWarning, 4)
+            warnings.warn(message, DimensionWarning, 4)
     limits = {method.name: shape_limit(method, shape) for method in methods}
     if common is None:
-        sharing = [m for m in methods if m.count_parameter and own.get(m.name) is None]
+        sharing = [m for m in methods if m.dimension_parameter and own.get(m.name) is None]
         bounds = (
             [] if isinstance(n_components, Mapping) else [limits[m.name] or 16 for m in sharing]
         )
@@ -108,48 +116,55 @@ def make_grid(
     for method in methods:
         listed = common if own.get(method.name) is None else own[method.name]
         if listed is None:
-            listed = [count for count in default if count <= (limits[method.name] or count)]
-        asked[method.name] = read_counts(listed)
+            listed = [
+                dimension
+                for dimension in default
+                if dimension <= (limits[method.name] or dimension)
+            ]
+        asked[method.name] = read_dimensions(listed)
         common = asked[method.name] if listed is common else common  # It may be an iterator.
     grids = list(asked.values())
     is_common = all(grid == grids[0] for grid in grids)
-    columns = grids[0] if is_common else sorted({count for grid in grids for count in grid})
+    columns = grids[0] if is_common else sorted({dimension for grid in grids for dimension in grid})
 
     trainings = [np.unique(codes, return_inverse=True)[1] for codes in training_codes]
-    counts = {}
+    dimensions = {}
     for method in methods:
         name, limit = method.name, limits[method.name]
         kept = _allowed(name, asked[name], limit, shape)
         copies = [method.copy(0, setting) for setting in method.settings]
         held = [data_limit(copy, codes) for copy in copies for codes in trainings]
-        if method.count_parameter and (most := min(filter(None, held), default=None)):
+        if method.dimension_parameter and (most := min(filter(None, held), default=None)):
             limits[name] = limit = min(most, limit or most)
             if most < max(kept):
                 message = f"On these images {name} has only {most} component(s); "
-                warnings.warn(message + "larger counts stand for that many.", CountWarning, 4)
-        counts[name] = [min(count, limit or count) if count in kept else None for count in columns]
-    return CountGrid(columns, counts, limits)
+                warnings.warn(message + "larger counts stand for that many.", DimensionWarning, 4)
+        dimensions[name] = [
+            min(dimension, limit or dimension) if dimension in kept else None
+            for dimension in columns
+        ]
+    return DimensionGrid(columns, dimensions, limits)
 
 
 def _allowed(
-    name: str, counts: list[int | float], limit: int | None, shape: tuple[int, ...]
+    name: str, dimensions: list[int | float], limit: int | None, shape: tuple[int, ...]
 ) -> set[int | float]:
-    kept = {count for count in counts if count <= (limit or count)}
+    kept = {dimension for dimension in dimensions if dimension <= (limit or dimension)}
     reason = f"on {size_text(shape)} images the limit is {limit}"
     if not kept:
-        raise ValueError(f"{min(counts)} components are too many for {name}: {reason}.")
-    if len(kept) < len(counts):
-        warnings.warn(f"Larger counts are left out for {name}: {reason}.", CountWarning, 5)
+        raise ValueError(f"{min(dimensions)} components are too many for {name}: {reason}.")
+    if len(kept) < len(dimensions):
+        warnings.warn(f"Larger counts are left out for {name}: {reason}.", DimensionWarning, 5)
     return kept
 
 
 def edge(
-    counts: Sequence[int | float | None], scores: np.ndarray, limit: int | None
+    dimensions: Sequence[int | float | None], scores: np.ndarray, limit: int | None
 ) -> float | None:
     """The best of these rising counts, if it stands alone at an end beyond which others lie."""
     best = np.flatnonzero(scores >= scores.max() - 1e-12)
-    count = counts[best[0]]
-    if len(counts) < 2 or len(best) > 1 or count is None:
+    dimension = dimensions[best[0]]
+    if len(dimensions) < 2 or len(best) > 1 or dimension is None:
         return None
-    goes_up = count == counts[-1] and count != limit
-    return count if goes_up or (count == counts[0] and count != 1) else None
+    goes_up = dimension == dimensions[-1] and dimension != limit
+    return dimension if goes_up or (dimension == dimensions[0] and dimension != 1) else None

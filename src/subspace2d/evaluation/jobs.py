@@ -136,7 +136,7 @@ def _examine_rows(plan: Plan) -> dict[Key, Examined]:
     }
     methods = {}
     for name, method in plan.methods.items():
-        counts = (method.count_parameter, plan.grid.rising(method))
+        counts = (method.dimension_parameter, plan.grid.rising(method))
         described = (clone(method.estimator), method.settings, counts, method.takes_grey)
         methods[name] = examine(described)
     rows = {}

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from subspace2d.core.arrays import Array, asarray_like, take_rows, to_numpy
+from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.folds import grouped_inner_folds, inner_folds
 from subspace2d.core.moments import Remainders
-from subspace2d.core.shared_work import SharedWork
 from subspace2d.evaluation.corruption import Damage
 from subspace2d.evaluation.devices import to_device
 from subspace2d.evaluation.estimators import Method, Named, Setting
-from subspace2d.evaluation.grids import CountGrid
+from subspace2d.evaluation.grids import DimensionGrid
 from subspace2d.evaluation.scoring import Metric
 from subspace2d.evaluation.splits import Split
 from subspace2d.evaluation.sweep import Fold, Sweep, sweep
@@ -50,7 +50,7 @@ class _InnerFold(NamedTuple):
 
     kept: np.ndarray
     held: np.ndarray
-    shared: dict[bool, SharedWork]
+    shared: dict[bool, FitCache]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -64,7 +64,7 @@ class Plan:
     splits: list[Split]
     methods: dict[str, Method]
     classifiers: dict[str, Named]
-    grid: CountGrid
+    grid: DimensionGrid
     seed: int
     damage: Damage | None
     select: bool
@@ -114,7 +114,7 @@ class Plan:
                 )
         for name, method in self.methods.items():
             try:
-                getattr(method.estimator, "_check_class_sizes", lambda _: None)(poorest)
+                getattr(method.estimator, "check_class_sizes", lambda _: None)(poorest)
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from error
 
@@ -155,7 +155,7 @@ class Plan:
         shared, n = {}, len(self.codes)
         is_partition = np.array_equal(np.sort(np.concatenate(split)), np.arange(n))
         if self.remainders and is_partition and 2 * len(split[0]) > n:
-            shared[False] = SharedWork(partial(self.remainders.without, number))
+            shared[False] = FitCache(partial(self.remainders.without, number))
         present, codes = np.unique(self.codes[split[0]], return_inverse=True)
         return Fold(train, codes, self.classes[present], test, seed, shared, self.wants_evidence)
 

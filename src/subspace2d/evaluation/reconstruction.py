@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from subspace2d.core import stacks
 from subspace2d.core.arrays import flatten, is_foreign, to_numpy
-from subspace2d.core.counts import Count
+from subspace2d.core.dimensions import Dimension
 from subspace2d.core.paths import is_overridden
 from subspace2d.core.stacks import Stack
 from subspace2d.core.threads import ordered_map
@@ -19,7 +19,7 @@ from subspace2d.evaluation import estimators, exhibits
 from subspace2d.evaluation.corruption import Corrupt, Damage, read_damage
 from subspace2d.evaluation.estimators import Listing, Method
 from subspace2d.evaluation.fits import Fitted, fit
-from subspace2d.evaluation.grids import CountsArgument, make_grid
+from subspace2d.evaluation.grids import DimensionsArgument, make_grid
 from subspace2d.evaluation.inputs import Seed, as_images, as_seed
 from subspace2d.evaluation.jobs import Progress
 from subspace2d.evaluation.provenance import provenance
@@ -94,7 +94,7 @@ def compare_reconstruction(
     y: ArrayLike | None = None,
     methods: Listing = estimators.METHODS,
     *,
-    n_components: CountsArgument = None,
+    n_components: DimensionsArgument = None,
     cv: object = None,
     groups: ArrayLike | None = None,
     corrupt: Corrupt | None = None,
@@ -160,7 +160,9 @@ def compare_reconstruction(
 
     originals, given = _examples(next(parts()))
     damaged = {} if np.array_equal(originals, given) else {"damaged": exhibits.thin(given)}
-    common = [c for i, c in enumerate(grid.columns) if all(own[i] for own in grid.counts.values())]
+    common = [
+        c for i, c in enumerate(grid.columns) if all(own[i] for own in grid.dimensions.values())
+    ]
     shown = min(common or grid.columns, key=lambda count: abs(count - min(10, min(shape[:2]) / 4)))
     result = Reconstruction(
         errors={},
@@ -257,23 +259,23 @@ def _exhibit(
 
 
 def _fit(
-    method: Method, counts: Sequence[Count], part: _Part, seed: int, n_jobs: int | None
+    method: Method, counts: Sequence[Dimension], part: _Part, seed: int, n_jobs: int | None
 ) -> list[Fitted]:
     """The fit at each of the rising counts: parts of one fit, if the method is nested."""
     images, estimator = method.view_stack(part.train), method.estimator
 
-    def at(count: Count) -> Fitted:
+    def at(count: Dimension) -> Fitted:
         return fit(method.at(count, seed), images, part.labels)
 
     if not (
         isinstance(estimator, Projection2D)
-        and estimator._is_nested
+        and estimator.is_nested
         and not is_overridden(estimator, "fit", "transform", "inverse_transform")
         and all(isinstance(count, int) for count in counts)
     ):
         return list(ordered_map(at, counts, n_jobs))
     (largest,) = ordered_map(at, counts[-1:], 1)
-    return [Fitted(largest.model._truncated(count)) for count in counts]
+    return [Fitted(largest.model.truncate(count)) for count in counts]
 
 
 def _rebuild(fitted: Fitted, images: np.ndarray) -> tuple[np.ndarray, int]:

@@ -15,7 +15,7 @@ from subspace2d.core.parameters import check_choice, check_number
 from subspace2d.evaluation import layouts
 from subspace2d.evaluation.compare import collect, make_plan, require_memory
 from subspace2d.evaluation.estimators import METHODS, Listing, read_methods
-from subspace2d.evaluation.grids import CountsArgument, CountWarning, make_grid
+from subspace2d.evaluation.grids import DimensionsArgument, DimensionWarning, make_grid
 from subspace2d.evaluation.inputs import Seed, as_images, as_seed
 from subspace2d.evaluation.jobs import Job, Progress, Scheduler, connected
 from subspace2d.evaluation.plan import Cell, Outcome
@@ -76,7 +76,7 @@ def compare_reshaped(
     heights: Iterable[int] | None = None,
     fill: str = "nearest",
     n_shuffles: int = 2,
-    n_components: CountsArgument = SHARES,
+    n_components: DimensionsArgument = SHARES,
     image_shape: tuple[int, int] | None = None,
     random_state: Seed = 0,
     **options: Any,
@@ -122,7 +122,7 @@ def compare_reshaped(
         check_number("A height", height, 1, size, whole=True)
         shape = (height, -(-size // height), *images.shape[3:])
         ready = [method.for_samples(shape, False) for method in read_methods(methods)]
-        with warnings.catch_warnings(action="ignore", category=CountWarning):
+        with warnings.catch_warnings(action="ignore", category=DimensionWarning):
             make_grid(n_components, ready, shape)
 
     def make(variant: int, height: int) -> np.ndarray:
@@ -163,7 +163,7 @@ def _run(
             with warnings.catch_warnings():
                 if results:  # The first case has said all that there is to say of the data.
                     warnings.filterwarnings("ignore", ".*(identical copy|same splits|repeats)")
-                    warnings.simplefilter("ignore", CountWarning)
+                    warnings.simplefilter("ignore", DimensionWarning)
                 plan = make_plan(make(), y, methods, classifiers, **options)
                 if client is None:
                     require_memory(plan, n_jobs)

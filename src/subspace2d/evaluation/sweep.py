@@ -12,9 +12,9 @@ from sklearn.utils import get_tags
 
 from subspace2d.core.arrays import Array, is_foreign, to_numpy
 from subspace2d.core.compiled import clock
-from subspace2d.core.counts import Count
+from subspace2d.core.dimensions import Dimension
+from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.paths import FeaturePath, has_path, is_overridden
-from subspace2d.core.shared_work import SharedWork
 from subspace2d.core.stacks import is_finite
 from subspace2d.evaluation.estimators import Method, Setting, is_ours
 from subspace2d.evaluation.fits import fit, private_copy
@@ -32,7 +32,7 @@ class Fold(NamedTuple):
     classes: np.ndarray
     test: Array
     seed: int
-    shared: dict[bool, SharedWork]
+    shared: dict[bool, FitCache]
     """For the images as they are, under False, and made grey, under True."""
     wants_evidence: bool = False
 
@@ -55,7 +55,7 @@ def sweep(
     method: Method,
     setting: Setting,
     classifiers: Sequence[BaseEstimator],
-    counts: Sequence[Count],
+    dimensions: Sequence[Dimension],
     fold: Fold,
 ) -> Sweep:
     """Fit on the fold's training images, and predict its test images at these rising counts."""
@@ -64,30 +64,32 @@ def sweep(
         fold = fold._replace(train=to_numpy(fold.train), test=to_numpy(fold.test), shared={})
     fold = fold._replace(train=method.view(fold.train), test=method.view(fold.test))
     if most := data_limit(model, fold.codes):  # An inner fold allows fewer than its split.
-        counts = [count and min(count, most) for count in counts]
-    distinct = list(dict.fromkeys(counts))
+        dimensions = [dimension and min(dimension, most) for dimension in dimensions]
+    distinct = list(dict.fromkeys(dimensions))
     if method.own_classifier:
         result = _sweep_classifier(method, setting, distinct, fold)
     else:
         result = _sweep_transformer(method, setting, classifiers, distinct, fold)
-    places = [distinct.index(count) for count in counts]
+    places = [distinct.index(dimension) for dimension in dimensions]
     n_features, predictions = result.n_features[places], result.predictions[:, places]
     return result._replace(n_features=n_features, predictions=predictions)
 
 
-def _sweep_classifier(method: Method, setting: Setting, counts: list[Count], fold: Fold) -> Sweep:
+def _sweep_classifier(
+    method: Method, setting: Setting, dimensions: list[Dimension], fold: Fold
+) -> Sweep:
     """A method that is a classifier itself is fitted for each count."""
     predictions, fit_seconds, seconds = [], 0.0, 0.0
     evidence = _digest(fold.train, fold.test) if fold.wants_evidence else ""
-    for count in counts:
+    for dimension in dimensions:
         start = clock()
-        fitted = fit(method.at(count, fold.seed, setting), fold.train, fold.classes[fold.codes])
+        fitted = fit(method.at(dimension, fold.seed, setting), fold.train, fold.classes[fold.codes])
         middle = clock()
         predictions.append(_coded(fitted.predict(fold.test), fold.classes))
         fit_seconds, seconds = fit_seconds + middle - start, seconds + clock() - middle
         if fold.wants_evidence:
             evidence += _on_blends(fitted.predict, fold.train)
-    widths, times = np.zeros(len(counts), int), np.array([seconds])
+    widths, times = np.zeros(len(dimensions), int), np.array([seconds])
     return Sweep(widths, np.zeros(0), fit_seconds, times, np.array([predictions]), [evidence])
 
 
@@ -95,14 +97,14 @@ def _sweep_transformer(
     method: Method,
     setting: Setting,
     classifiers: Sequence[BaseEstimator],
-    counts: list[Count],
+    dimensions: list[Dimension],
     fold: Fold,
 ) -> Sweep:
-    shared = fold.shared.setdefault(method.takes_grey, SharedWork())
+    shared = fold.shared.setdefault(method.takes_grey, FitCache())
     widths: list[int] = []
     predictions, seconds, evidence = [], np.zeros(len(classifiers)), [""] * len(classifiers)
     fit_seconds, start = 0.0, clock()
-    for model, path in _features(method, setting, counts, fold, shared):
+    for model, path in _features(method, setting, dimensions, fold, shared):
         fit_seconds += clock() - start
         answers, history = [], getattr(model, "objective_history_", None)
         for number, classifier in enumerate(classifiers):
@@ -118,8 +120,8 @@ def _sweep_transformer(
         del path  # The next features need the room.
         start = clock()
     fit_seconds += shared.settle()
-    if len(widths) != len(counts):
-        raise ValueError(f"transform_path gave {len(widths)} widths for {len(counts)} counts.")
+    if len(widths) != len(dimensions):
+        raise ValueError(f"transform_path gave {len(widths)} widths for {len(dimensions)} counts.")
     steps = list(history.values())[-1] if isinstance(history, dict) and history else np.zeros(0)
     joined = np.concatenate(predictions, axis=1)
     return Sweep(np.array(widths), steps, fit_seconds, seconds, joined, evidence)
@@ -156,12 +158,14 @@ def _digest(*arrays: Array) -> str:
 
 
 def _features(
-    method: Method, setting: Setting, counts: list[Count], fold: Fold, shared: SharedWork
+    method: Method, setting: Setting, dimensions: list[Dimension], fold: Fold, shared: FitCache
 ) -> Iterator[tuple[BaseEstimator, FeaturePath]]:
     """The features at every count: from the method's path if it has one, or else by refits."""
-    model, paths = method.at(counts[-1], fold.seed, setting), None
-    if has_path(model, "transform_path") and method.count_parameter in ("n_components", None):
-        wanted = counts if method.count_parameter else [getattr(model, "n_components", None)]
+    model, paths = method.at(dimensions[-1], fold.seed, setting), None
+    if has_path(model, "transform_path") and method.dimension_parameter in ("n_components", None):
+        wanted = (
+            dimensions if method.dimension_parameter else [getattr(model, "n_components", None)]
+        )
         paths = _call(
             model, "transform_path", fold.train, fold.codes, fold.test, wanted, shared=shared
         )
@@ -169,8 +173,8 @@ def _features(
         trusted = not is_overridden(model, "transform_path")
         yield from map(lambda path: (model, path if trusted else _checked(*path)), paths)  # noqa: C417  Holds none.
         return
-    for count in counts:
-        fitted = fit(method.at(count, fold.seed, setting), fold.train, fold.classes[fold.codes])
+    for dimension in dimensions:
+        fitted = fit(method.at(dimension, fold.seed, setting), fold.train, fold.classes[fold.codes])
         rows, queries = fitted.features(fold.train), fitted.features(fold.test)
         yield fitted.model, _checked(rows, queries, [rows.shape[1]])
 
@@ -213,7 +217,7 @@ def _call(
     train: Array,
     codes: np.ndarray,
     test: Array,
-    sizes: Sequence[Count],
+    sizes: Sequence[Dimension],
     **optional: object,
 ) -> Array:
     """Call a path method, with those optional arguments that it takes."""

@@ -16,7 +16,12 @@ from subspace2d.core.parameters import check_flags, check_number, check_texts
 from subspace2d.evaluation.compare import collect, make_plan, require_memory
 from subspace2d.evaluation.corruption import Corrupt, read_damage
 from subspace2d.evaluation.estimators import CLASSIFIERS, Listing, read_classifiers, read_methods
-from subspace2d.evaluation.grids import OTHERS, CountsArgument, CountWarning, read_counts
+from subspace2d.evaluation.grids import (
+    OTHERS,
+    DimensionsArgument,
+    DimensionWarning,
+    read_dimensions,
+)
 from subspace2d.evaluation.jobs import Job, Progress, Scheduler, connected
 from subspace2d.evaluation.plan import Plan
 from subspace2d.evaluation.provenance import without_folders
@@ -109,7 +114,7 @@ class Experiment:
     _: KW_ONLY
     cv: object = None
     corrupt: Corrupt | Sequence[Corrupt] = "none"
-    components: CountsArgument = None
+    components: DimensionsArgument = None
     ours: str | None = None
     select: bool = False
     scoring: Scoring | None = None
@@ -184,7 +189,7 @@ class Experiment:
                 n_reused = sum(job.n_reused for job in jobs.values())
                 settings["reused"] = [n_reused, sum(len(job.outcomes) for job in jobs.values())]
             results = Results(settings=settings)
-            with warnings.catch_warnings(action="ignore", category=CountWarning):
+            with warnings.catch_warnings(action="ignore", category=DimensionWarning):
                 results |= {place: collect(job.plan, job.outcomes) for place, job in jobs.items()}
             _warn_of_edges(results)
             if folder:
@@ -208,7 +213,7 @@ class Experiment:
         counts = {}
         for name, listed in {OTHERS: self.components, **methods.components}.items():
             with at_key("components" if name == OTHERS else f"methods.{name}.components"):
-                counts[name] = None if listed is None else read_counts(listed)
+                counts[name] = None if listed is None else read_dimensions(listed)
         for role, read, given in (
             ("methods", read_methods, methods),
             ("classifiers", read_classifiers, classifiers),
@@ -350,6 +355,6 @@ def _warn_of_edges(results: Results) -> None:
         warnings.warn(
             f"In {len(names)} cell(s), on {', '.join(dict.fromkeys(names))}, the best count of "
             f"{method} lies at the edge of its grid, {count}. Widen methods.{method}.components.",
-            CountWarning,
+            DimensionWarning,
             stacklevel=3,
         )

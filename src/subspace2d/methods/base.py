@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from subspace2d.core.counts import Components
+from subspace2d.core.dimensions import Components
 from subspace2d.persistence.state import Stateful
 
 INPUT_KINDS = ("matrix", "vector", "tensor", "color")
@@ -22,14 +22,14 @@ class ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Statef
     image_shape_: tuple[int, ...]
     _flat_input: bool
 
-    def _max_count(self, shape: tuple[int, ...]) -> int:
+    def max_components(self, shape: tuple[int, ...]) -> int:
         """The largest whole ``n_components`` that samples of this shape allow."""
         return min(shape[:2])
 
-    def _check_class_sizes(self, sizes: np.ndarray) -> None:
+    def check_class_sizes(self, sizes: np.ndarray) -> None:
         """Refuse training classes of these sizes, if the method cannot be fitted on them."""
 
-    def _data_limit(self, codes: np.ndarray) -> int | None:
+    def max_rank(self, codes: np.ndarray) -> int | None:
         """The most components that training images of these classes can give, if that binds."""
         return None
 

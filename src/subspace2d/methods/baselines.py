@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_non_neg
 from subspace2d.core import memory
 from subspace2d.core.arrays import flatten, to_numpy, working_dtype
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Count, check_count, require_at_most, resolve
+from subspace2d.core.dimensions import Dimension, check_dimension, require_at_most, resolve
 from subspace2d.core.eigen import fix_signs
 from subspace2d.core.parameters import check_number
 from subspace2d.core.stacks import materialise
@@ -31,7 +31,7 @@ class _OfRows(ImageTransformer):
 
     input_kind = "vector"
 
-    n_components: Count = field(default=None, kw_only=False)
+    n_components: Dimension = field(default=None, kw_only=False)
     image_shape: tuple[int, ...] | None = None
 
     def _encode(self, rows: np.ndarray) -> np.ndarray:
@@ -77,7 +77,7 @@ class Pixels(_OfRows):
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Note the shape of the samples."""
-        check_count(self.n_components)
+        check_dimension(self.n_components)
         check_images(self, X, reset=True)
         return self
 
@@ -107,10 +107,10 @@ class NMF(_OfRows):
     max_iter: int = 1000
     tol: float = 1e-3
 
-    def _max_count(self, shape: tuple[int, ...]) -> int:
+    def max_components(self, shape: tuple[int, ...]) -> int:
         return math.prod(shape)
 
-    def _data_limit(self, codes: np.ndarray) -> int:
+    def max_rank(self, codes: np.ndarray) -> int:
         return len(codes)
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
@@ -119,16 +119,19 @@ class NMF(_OfRows):
         check_number("tol", self.tol, 0)
         rows = flatten(to_numpy(materialise(check_images(self, X, reset=True), "fitting NMF", 4)))
         check_non_negative(rows, "NMF")
-        (n, size), count = rows.shape, check_count(self.n_components) or min(*rows.shape, 50)
-        if isinstance(count, float):
-            count = int(principal_basis(rows[:, None, :], count).vectors.shape[1])
-        require_at_most(count, min(n, size), f"for n_samples={n} of {size} pixels")
+        (n, size), dimension = (
+            rows.shape,
+            check_dimension(self.n_components) or min(*rows.shape, 50),
+        )
+        if isinstance(dimension, float):
+            dimension = int(principal_basis(rows[:, None, :], dimension).vectors.shape[1])
+        require_at_most(dimension, min(n, size), f"for n_samples={n} of {size} pixels")
         # scikit-learn's start has thresholds that assume values near 1.
-        solver = decomposition.NMF(count, max_iter=self.max_iter, tol=self.tol, random_state=0)
+        solver = decomposition.NMF(dimension, max_iter=self.max_iter, tol=self.tol, random_state=0)
         components = solver.fit(rows / (rows.max() or 1.0)).components_
         lengths = np.linalg.norm(components, axis=1, keepdims=True)
         self.components_ = components / np.where(lengths > 0, lengths, 1)
-        self.n_components_, self.n_iter_ = int(count), int(solver.n_iter_)
+        self.n_components_, self.n_iter_ = int(dimension), int(solver.n_iter_)
         return self
 
     def _encode(self, rows: np.ndarray) -> np.ndarray:
@@ -170,20 +173,20 @@ class FlatLDA(VectorProjection):
 
     shrinkage: float | str | None = None
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         if self.shrinkage not in (None, "auto"):
             check_number("shrinkage, if not 'auto' or None,", self.shrinkage, 0, 1)
 
-    def _check_class_sizes(self, sizes: np.ndarray) -> None:
+    def check_class_sizes(self, sizes: np.ndarray) -> None:
         require_separable("LDA", sizes)
 
-    def _data_limit(self, codes: np.ndarray) -> int:
+    def max_rank(self, codes: np.ndarray) -> int:
         return int(codes.max())
 
-    def solve(self, X: np.ndarray, n_components: Count, y: np.ndarray | None = None) -> Basis:
+    def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         sizes, size, mean = np.bincount(np.asarray(y)), X.shape[1], X.mean(axis=0)
-        self._check_class_sizes(sizes)
+        self.check_class_sizes(sizes)
         most = min(len(sizes) - 1, size)
         require_at_most(n_components, most, f"for {len(sizes)} classes of {size} pixels")
         if np.array_equal(X, X[np.unique(np.asarray(y), return_index=True)[1]][y]):

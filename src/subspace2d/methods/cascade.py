@@ -1,7 +1,6 @@
 """Filter cascades: ours with 2DPCA's filters, L1-2DPCA-Net and PCANet."""
 
 from collections.abc import Callable
-from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -102,7 +101,7 @@ class FilterCascade(ImageTransformer):
         self.image_shape = image_shape
         self.n_jobs = n_jobs
 
-    def _max_count(self, shape: tuple[int, ...]) -> int:
+    def max_components(self, shape: tuple[int, ...]) -> int:
         return min(cascade.MAX_FILTERS, self.patch_size ** (1 if self.criterion == "l1" else 2))
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -118,9 +117,11 @@ class FilterCascade(ImageTransformer):
         if self.patch_size % 2 == 0:
             raise ValueError(f"patch_size must be odd; got {self.patch_size}.")
         recipe = _RECIPES[self.criterion]
-        most = self._max_count(())
-        count: Any = min(recipe.filters, most) if self.n_components is None else self.n_components
-        check_number("n_components, the filters in a stage,", count, 1, most, whole=True)
+        most = self.max_components(())
+        dimension: Any = (
+            min(recipe.filters, most) if self.n_components is None else self.n_components
+        )
+        check_number("n_components, the filters in a stage,", dimension, 1, most, whole=True)
         grid = recipe.grid if self.grid is None else self.grid
         if np.shape(grid) != (2,) or not all(
             isinstance(cuts, Integral) and 1 <= cuts <= _MAX_GRID for cuts in grid
@@ -128,9 +129,9 @@ class FilterCascade(ImageTransformer):
             raise ValueError(f"grid must be (rows, columns), from 1 to {_MAX_GRID}; got {grid!r}.")
         images = np.asarray(check_images(self, X, reset=True))
         self.filters_ = cascade.learn_filters(
-            images, int(count), int(self.patch_size), recipe.learner, recipe.padding
+            images, int(dimension), int(self.patch_size), recipe.learner, recipe.padding
         )
-        self.n_components_, self.grid_ = int(count), (int(grid[0]), int(grid[1]))
+        self.n_components_, self.grid_ = int(dimension), (int(grid[0]), int(grid[1]))
         self._padding, self._roots = recipe.padding, self.criterion != "l1"
         return self
 
@@ -171,11 +172,5 @@ class FilterCascade(ImageTransformer):
 
 
 def _histograms(fitted: FilterCascade, images: np.ndarray) -> np.ndarray:
-    count = _RECIPES[fitted.criterion].histograms
-    return count(images, fitted.filters_, fitted.grid_, fitted._padding)
-
-
-def count_codes(fitted: FilterCascade, images: np.ndarray) -> np.ndarray:
-    """The integer histograms of checked images, of shape (n, maps, blocks, codes)."""
-    runs = (images[span] for span in spans(len(images), _TASK))
-    return np.concatenate(list(ordered_map(partial(_histograms, fitted), runs, fitted.n_jobs)))
+    histograms = _RECIPES[fitted.criterion].histograms
+    return histograms(images, fitted.filters_, fitted.grid_, fitted._padding)

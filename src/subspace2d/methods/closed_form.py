@@ -10,13 +10,13 @@ from sklearn.utils.metaestimators import available_if
 
 from subspace2d.core.arrays import Array, asarray_like, namespace, to_numpy
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Count
+from subspace2d.core.dimensions import Dimension
+from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.moments import Moments, merge, moments
 from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_number
 from subspace2d.core.paths import is_overridden
-from subspace2d.core.schemes import SEPARATE, SIDES, Counts, combine, fit_modes
-from subspace2d.core.shared_work import SharedWork
+from subspace2d.core.schemes import SEPARATE, SIDES, Dimensions, combine, fit_modes
 from subspace2d.core.stacks import Stack
 from subspace2d.methods.projection import Projection2D
 from subspace2d.methods.validation import check_images, check_labels, check_same_namespace
@@ -35,24 +35,26 @@ class ClosedForm(Projection2D):
     """A subclass defines ``_criterion`` and ``_alternate``."""
 
     nested = True
-    _reads_shares = True
+    takes_shares = True
     _stored: ClassVar = {"moments": "_moments"}
 
     smoothness: float
     max_iter: int
 
-    def _criterion(self, measured: Moments, side: str, count: Count) -> Basis:
+    def _criterion(self, measured: Moments, side: str, dimension: Dimension) -> Basis:
         raise NotImplementedError
 
-    def _alternate(self, images: Stack, counts: Counts, codes: np.ndarray | None) -> MultilinearMap:
+    def _alternate(
+        self, images: Stack, dimensions: Dimensions, codes: np.ndarray | None
+    ) -> MultilinearMap:
         raise NotImplementedError
 
     def _is_solvable(self, measured: Moments) -> bool:
         """Whether enough batches have come in to find a basis."""
         return True
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number("smoothness", self.smoothness, 0)
         check_number("max_iter", self.max_iter, 1, whole=True)
 
@@ -60,38 +62,46 @@ class ClosedForm(Projection2D):
         # Discriminants divide by the smallest variances, which float32 does not resolve.
         return moments(images, codes, sides, single=not self.supervised, n_jobs=self.n_jobs)
 
-    def solve(self, X: Stack, n_components: Count, y: np.ndarray | None = None) -> Basis:
+    def solve(self, X: Stack, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         """Find the basis of the right side, as `Projection2D.solve` describes."""
         return self._criterion(self._measure(X, y, ("right",)), "right", n_components)
 
-    def _solve_moments(self, measured: Moments, counts: Counts, direct: bool) -> MultilinearMap:
-        bases = {m: self._criterion(measured, SIDES[m], count) for m, count in counts.items()}
+    def _solve_moments(
+        self, measured: Moments, dimensions: Dimensions, direct: bool
+    ) -> MultilinearMap:
+        bases = {
+            m: self._criterion(measured, SIDES[m], dimension) for m, dimension in dimensions.items()
+        }
         return combine(bases, self.image_shape_, direct)
 
     def _fit_map(
-        self, samples: Stack, counts: Counts, codes: np.ndarray | None, shared: SharedWork | None
+        self,
+        samples: Stack,
+        dimensions: Dimensions,
+        codes: np.ndarray | None,
+        shared: FitCache | None,
     ) -> MultilinearMap:
         self.__dict__.pop("_moments", None)
         if is_overridden(self, "solve"):
-            return super()._fit_map(samples, counts, codes, shared)
+            return super()._fit_map(samples, dimensions, codes, shared)
         if self.scheme == "alternating":
-            return self._alternate(samples, counts, codes)
+            return self._alternate(samples, dimensions, codes)
         if self.scheme == "sequential":
-            return fit_modes(partial(self.solve, y=codes), samples, self.scheme, counts)
-        sides, direct = tuple(SIDES[mode] for mode in counts), self.scheme == "direct"
+            return fit_modes(partial(self.solve, y=codes), samples, self.scheme, dimensions)
+        sides, direct = tuple(SIDES[mode] for mode in dimensions), self.scheme == "direct"
         if shared is None:
             self._moments = self._measure(samples, codes, sides)
-            return self._solve_moments(self._moments, counts, direct)
+            return self._solve_moments(self._moments, dimensions, direct)
         quick = shared.remainder if codes is None else None
         measure = quick or partial(moments, samples, codes)
         settings, bases = repr((type(self), self.get_params() | {"scheme": None})), {}
         # Squarish images have cheap scatter on both sides, which are then measured together.
         squarish = max(self.image_shape_) <= 4 * min(self.image_shape_)
-        for mode, count in counts.items():
+        for mode, dimension in dimensions.items():
             sides = SIDES if squarish else (SIDES[mode],)
             measured = shared.get((Moments, self.supervised, sides), partial(measure, sides))
-            solve = partial(self._criterion, measured, SIDES[mode], count)
-            bases[mode] = shared.get((settings, mode, count), solve)
+            solve = partial(self._criterion, measured, SIDES[mode], dimension)
+            bases[mode] = shared.get((settings, mode, dimension), solve)
         return combine(bases, self.image_shape_, direct)
 
     @available_if(_is_mergeable)
@@ -109,8 +119,8 @@ class ClosedForm(Projection2D):
         """
         seen = getattr(self, "_moments", None)
         images = check_images(self, X, reset=seen is None, stream=True)
-        counts = self._counts(self.n_components)
-        sides = tuple(SIDES[mode] for mode in counts)
+        dimensions = self._dimensions(self.n_components)
+        sides = tuple(SIDES[mode] for mode in dimensions)
         classes, codes = check_labels(self, y, images.shape[0]) if self.supervised else (None, None)
         measured = self._measure(images, codes, sides)
         if seen is not None:
@@ -127,7 +137,7 @@ class ClosedForm(Projection2D):
                 classes = union
             measured = merge(seen, measured)
         if self._is_solvable(measured):
-            self._keep(self._solve_moments(measured, counts, self.scheme == "direct"))
+            self._keep(self._solve_moments(measured, dimensions, self.scheme == "direct"))
         self._moments = measured
         if classes is not None:
             self.classes_ = asarray_like(y, classes)

@@ -10,11 +10,11 @@ import numpy as np
 
 from subspace2d.core.arrays import flatten
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Components, Count, check_count, require_at_most
+from subspace2d.core.dimensions import Components, Dimension, check_dimension, require_at_most
+from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_number
-from subspace2d.core.schemes import SCHEMES, Counts, fit_modes
-from subspace2d.core.shared_work import SharedWork
+from subspace2d.core.schemes import SCHEMES, Dimensions, fit_modes
 from subspace2d.core.stacks import Stack, materialise, view
 from subspace2d.methods.iterative import Iterative
 from subspace2d.methods.projection import Projection2D
@@ -40,25 +40,25 @@ class ColorPCA2D(Projection2D):
 
     input_kind = "color"
     nested = True
-    _reads_shares = True
+    takes_shares = True
     _batch = 64
 
     def __init__(
-        self, n_components: Count = None, *, image_shape: tuple[int, int] | None = None
+        self, n_components: Dimension = None, *, image_shape: tuple[int, int] | None = None
     ) -> None:
         self.n_components = n_components
         self.image_shape = image_shape
 
-    def solve(self, X: np.ndarray, n_components: Count, y: np.ndarray | None = None) -> Basis:
+    def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         mean = X.mean(axis=0)
         return Basis(dense_basis((X - mean).reshape(-1, X.shape[2]), n_components), mean=mean)
 
-    def _counts(self, n_components: Components) -> Counts:
-        count = check_count(n_components)
-        require_at_most(count, self._max_count(self.image_shape_), "the number of pixels")
-        return {1: count}
+    def _dimensions(self, n_components: Components) -> Dimensions:
+        dimension = check_dimension(n_components)
+        require_at_most(dimension, self.max_components(self.image_shape_), "the number of pixels")
+        return {1: dimension}
 
-    def _max_count(self, shape: tuple[int, ...]) -> int:
+    def max_components(self, shape: tuple[int, ...]) -> int:
         return math.prod(shape)
 
     def _arrange(self, images: np.ndarray) -> np.ndarray:
@@ -75,8 +75,8 @@ class QuaternionMap(MultilinearMap):
     """
 
     @property
-    def counts(self) -> dict[int, int]:
-        return {mode: count // 4 for mode, count in super().counts.items()}
+    def dimensions(self) -> dict[int, int]:
+        return {mode: dimension // 4 for mode, dimension in super().dimensions.items()}
 
     @property
     def shapes(self) -> list[tuple[int, ...]]:
@@ -86,8 +86,8 @@ class QuaternionMap(MultilinearMap):
     def _real(self) -> MultilinearMap:
         return MultilinearMap(self.bases, self.means, self.direct)
 
-    def truncate(self, counts: Mapping[int, int]) -> Self:
-        return super().truncate({mode: 4 * count for mode, count in counts.items()})
+    def truncate(self, dimensions: Mapping[int, int]) -> Self:
+        return super().truncate({mode: 4 * dimension for mode, dimension in dimensions.items()})
 
     def projector(
         self, dtype: object, order: np.ndarray | None = None
@@ -125,22 +125,26 @@ class QuaternionPCA2D(Projection2D):
 
     input_kind = "color"
     nested = True
-    _schemes: ClassVar[tuple[str, ...]] = SCHEMES[:5]
+    schemes: ClassVar[tuple[str, ...]] = SCHEMES[:5]
     _map_type = QuaternionMap
 
-    def solve(self, X: np.ndarray, n_components: Count, y: np.ndarray | None = None) -> Basis:
+    def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         start = quaternion.quaternion_start(X, n_components)
         return Basis(start.basis, mean=start.mean)
 
     def _fit_map(
-        self, samples: Stack, counts: Counts, codes: np.ndarray | None, shared: SharedWork | None
+        self,
+        samples: Stack,
+        dimensions: Dimensions,
+        codes: np.ndarray | None,
+        shared: FitCache | None,
     ) -> MultilinearMap:
-        def solver(embedded: Stack, count: Count) -> Basis:
+        def solver(embedded: Stack, dimension: Dimension) -> Basis:
             first_rows = view(embedded, lambda part: part[:, ::4].copy())
-            basis = self.solve(materialise(first_rows, "a quaternion fit", 8), count)
+            basis = self.solve(materialise(first_rows, "a quaternion fit", 8), dimension)
             return replace(basis, mean=quaternion.embed(basis.mean.reshape(len(basis.mean), -1, 4)))
 
-        real = fit_modes(solver, samples, self.scheme, counts)
+        real = fit_modes(solver, samples, self.scheme, dimensions)
         return QuaternionMap(real.bases, real.means, real.direct)
 
     def _arrange(self, images: np.ndarray) -> np.ndarray:
@@ -167,9 +171,9 @@ class FNormQuaternionPCA2D(QuaternionPCA2D, Iterative):
 
     nested = False
 
-    def solve(self, X: np.ndarray, n_components: Count, y: np.ndarray | None = None) -> Basis:
+    def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         start = quaternion.quaternion_start(X, n_components)
-        leading = partial(quaternion.leading, count=start.basis.shape[1] // 4)
+        leading = partial(quaternion.leading, dimension=start.basis.shape[1] // 4)
         return reweighted(Prepared(X), start, Loss(), self._stop, leading)
 
 
@@ -187,11 +191,11 @@ class QuaternionG2DPCA(QuaternionPCA2D, Iterative):
     p: float = 2.0
     tol: float = 1e-4
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_norms(self.s, self.p)
 
-    def solve(self, X: np.ndarray, n_components: Count, y: np.ndarray | None = None) -> Basis:
+    def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         start = quaternion.quaternion_start(X, n_components)
         return quaternion.quaternion_greedy(X, start, Norms(self.s, self.p), self._stop)
 
@@ -210,10 +214,10 @@ class RidgeQuaternionPCA2D(QuaternionPCA2D, Iterative):
 
     regularization: float = 1e-3
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number("regularization", self.regularization, 1e-12)
 
-    def solve(self, X: np.ndarray, n_components: Count, y: np.ndarray | None = None) -> Basis:
+    def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         start = quaternion.quaternion_start(X, n_components)
         return regression(start, self.regularization / 4, 0.0, self._stop)  # B is there 4 times.

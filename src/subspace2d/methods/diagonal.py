@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Count
+from subspace2d.core.dimensions import Dimension
 from subspace2d.core.moments import moments
 from subspace2d.core.schemes import SCHEMES
 from subspace2d.methods.projection import Projection2D
@@ -25,10 +25,10 @@ class DiaPCA(Projection2D):
     """
 
     nested = True
-    _reads_shares = True
-    _schemes = SCHEMES[:5]
+    takes_shares = True
+    schemes = SCHEMES[:5]
 
-    def solve(self, X: np.ndarray, n_components: Count, y: np.ndarray | None = None) -> Basis:
+    def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         height, width = X.shape[1:]
         i, j = np.indices((height, width))
         diagonal = X[:, i, (i + j) % width] if height <= width else X[:, (i + j) % height, j]

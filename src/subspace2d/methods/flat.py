@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 
 from subspace2d.core.arrays import Array, asarray_like, flatten, namespace
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Count, check_count, require_at_most, resolve
+from subspace2d.core.dimensions import Dimension, check_dimension, require_at_most, resolve
 from subspace2d.core.eigen import eigh, fix_signs, spectrum
 from subspace2d.core.moments import moments
 from subspace2d.core.multilinear import MultilinearMap
@@ -27,30 +27,32 @@ FACTOR_COPIES = 6
 """The float64 copies of the images that PCA holds at once, if they are fewer than their pixels."""
 
 
-def principal_basis(rows: Stack, count: Count) -> Basis:
+def principal_basis(rows: Stack, dimension: Dimension) -> Basis:
     """PCA of a stack (n, 1, d). The last of the values is the variance that is not kept.
 
     With few images, no pixels-by-pixels matrix is formed.
     """
     xp, (n, _, size) = namespace(rows), rows.shape
-    require_at_most(count, min(n, size), f"for {n} images (n_samples={n}) of {size} pixels")
+    require_at_most(dimension, min(n, size), f"for {n} images (n_samples={n}) of {size} pixels")
     if n < size:
         flat = flatten(materialise(rows, "PCA of fewer images than pixels", FACTOR_COPIES))
         mean = xp.mean(flat, axis=0, keepdims=True)
-        return _basis_of_factor(flat - mean, mean, n, count)
+        return _basis_of_factor(flat - mean, mean, n, dimension)
     measured = moments(rows, None, ("right",))
     covariance = measured.within["right"] / max(n - 1, 1)
     values, vectors = (
-        eigh(covariance, count) if isinstance(count, int) else spectrum(covariance, count)
+        eigh(covariance, dimension)
+        if isinstance(dimension, int)
+        else spectrum(covariance, dimension)
     )
-    kept = resolve(count, values)
+    kept = resolve(dimension, values)
     values = _with_rest(xp.clip(values[:kept], min=0.0), float(xp.linalg.trace(covariance)))
     return Basis(vectors[:, :kept], mean=measured.mean, values=values)
 
 
-def _basis_of_factor(factor: Array, mean: Array, n: int, count: Count) -> Basis:
+def _basis_of_factor(factor: Array, mean: Array, n: int, dimension: Dimension) -> Basis:
     """As above, from any matrix whose ``factor' factor`` is the scatter."""
-    values, vectors = principal_rows(factor, count)
+    values, vectors = principal_rows(factor, dimension)
     total = float(namespace(factor).linalg.vector_norm(factor)) ** 2
     return Basis(vectors, mean=mean, values=_with_rest(values, total) / max(n - 1, 1))
 
@@ -67,7 +69,7 @@ class VectorProjection(Projection2D):
 
     input_kind = "vector"
     nested = True
-    _reads_shares = True
+    takes_shares = True
 
     scheme: str = field(default="right", init=False)
     fusion: str | float = field(default="average", init=False)
@@ -76,10 +78,10 @@ class VectorProjection(Projection2D):
 class FlatProjection(VectorProjection):
     """One whose ``solve`` also reads stacks (n, 1, d) on disk, or of another array library."""
 
-    def _solve_stack(self, stack: Stack, count: Count, codes: np.ndarray | None) -> Basis:
+    def _solve_stack(self, stack: Stack, dimension: Dimension, codes: np.ndarray | None) -> Basis:
         if is_overridden(self, "solve"):
-            return super()._solve_stack(stack, count, codes)
-        return self.solve(stack, count, codes)  # type: ignore[arg-type]
+            return super()._solve_stack(stack, dimension, codes)
+        return self.solve(stack, dimension, codes)  # type: ignore[arg-type]
 
     @property
     def components_(self) -> Array:
@@ -123,15 +125,15 @@ class FlatPCA(FlatProjection):
     _stored: ClassVar = {"n_seen": "_n_seen", "factor": "_factor"}
 
     def __init__(
-        self, n_components: Count = None, *, image_shape: tuple[int, int] | None = None
+        self, n_components: Dimension = None, *, image_shape: tuple[int, int] | None = None
     ) -> None:
         self.n_components = n_components
         self.image_shape = image_shape
 
-    def _data_limit(self, codes: np.ndarray) -> int:
+    def max_rank(self, codes: np.ndarray) -> int:
         return len(codes)
 
-    def solve(self, X: Stack, n_components: Count, y: np.ndarray | None = None) -> Basis:
+    def solve(self, X: Stack, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         """Find the basis, as `Projection2D.solve` describes."""
         self._n_seen, self._factor = int(X.shape[0]), None
         return principal_basis(_as_stack(X), n_components)
@@ -155,7 +157,7 @@ class FlatPCA(FlatProjection):
         """
         first = not self.__sklearn_is_fitted__()
         images = check_images(self, X, reset=first, stream=True)
-        count, xp = self._counts(self.n_components)[1], namespace(images)
+        dimension, xp = self._dimensions(self.n_components)[1], namespace(images)
         rows = flatten(materialise(images, "this batch", 3))
         n, mean = rows.shape[0], xp.mean(rows, axis=0, keepdims=True)
         factor = rows - mean
@@ -169,10 +171,10 @@ class FlatPCA(FlatProjection):
             mean, n = mean - seen / (seen + n) * gap, seen + n
         if factor.shape[0] > factor.shape[1]:
             factor = xp.linalg.qr(factor)[1]
-        require_at_most(count, factor.shape[1], "the number of pixels")
-        if not isinstance(count, float):  # Early batches may hold fewer images than components.
-            count = min(count or n, n, factor.shape[0])
-        self._keep(combine({1: _basis_of_factor(factor, mean, n, count)}, mean.shape, False))
+        require_at_most(dimension, factor.shape[1], "the number of pixels")
+        if not isinstance(dimension, float):  # Early batches may hold fewer images than components.
+            dimension = min(dimension or n, n, factor.shape[0])
+        self._keep(combine({1: _basis_of_factor(factor, mean, n, dimension)}, mean.shape, False))
         self._n_seen, self._factor = n, factor
         return self
 
@@ -211,7 +213,7 @@ class Fisherfaces(FlatProjection):
 
     def __init__(
         self,
-        n_components: Count = None,
+        n_components: Dimension = None,
         *,
         pca_components: int | float | str = "auto",
         regularization: float = 1e-6,
@@ -222,25 +224,25 @@ class Fisherfaces(FlatProjection):
         self.regularization = regularization
         self.image_shape = image_shape
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_number("regularization", self.regularization, 0)
         if self.pca_components != "auto":
             check_number("pca_components, if not 'auto',", self.pca_components, 0, above=True)
 
-    def _check_class_sizes(self, sizes: np.ndarray) -> None:
+    def check_class_sizes(self, sizes: np.ndarray) -> None:
         require_separable("Fisherfaces", sizes)
 
-    def _data_limit(self, codes: np.ndarray) -> int:
+    def max_rank(self, codes: np.ndarray) -> int:
         most = int(codes.max())
         return min(most, self.pca_components) if isinstance(self.pca_components, int) else most
 
-    def solve(self, X: Stack, n_components: Count, y: np.ndarray | None = None) -> Basis:
+    def solve(self, X: Stack, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         """Find the basis, as `Projection2D.solve` describes."""
         rows, sizes = _as_stack(X), np.bincount(np.asarray(y))
-        self._check_class_sizes(sizes)
+        self.check_class_sizes(sizes)
         n, c = rows.shape[0], len(sizes)
         automatic = min(max(c - 1, min((n - c) // 3, 200)), rows.shape[2])
-        size = automatic if self.pca_components == "auto" else check_count(self.pca_components)
+        size = automatic if self.pca_components == "auto" else check_dimension(self.pca_components)
         pca = principal_basis(rows, size)
         project = MultilinearMap({1: pca}, (pca.mean,)).projector(namespace(rows).float64)
         scores = apply(rows, project, least=self._least)[:, None, :]

@@ -8,12 +8,12 @@ from scipy import sparse
 from subspace2d.core import memory
 from subspace2d.core.arrays import to_numpy
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Count, require_at_most, resolve
+from subspace2d.core.dimensions import Dimension, require_at_most, resolve
 from subspace2d.core.eigen import fix_signs
+from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_choice, check_number
-from subspace2d.core.schemes import Counts, alternate
-from subspace2d.core.shared_work import SharedWork
+from subspace2d.core.schemes import Dimensions, alternate
 from subspace2d.core.stacks import Stack, materialise, read
 from subspace2d.methods.flat import VectorProjection, principal_basis
 from subspace2d.methods.projection import Projection2D
@@ -24,7 +24,7 @@ from subspace2d.solvers.locality import (
     neighbour_graph,
     require_graph_size,
 )
-from subspace2d.solvers.mixtures import mixture_weights, preserve_mixtures
+from subspace2d.solvers.npe import mixture_weights, preserve_mixtures
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -40,13 +40,13 @@ class _Neighbourly(Projection2D):
         """Whether the graph needs labels."""
         return self.same_class is True
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number("n_neighbors", self.n_neighbors, 1, whole=True)
         check_choice("same_class", self.same_class, (True, False))
         check_number("regularization", self.regularization, 0)
 
-    def _check_class_sizes(self, sizes: np.ndarray) -> None:
+    def check_class_sizes(self, sizes: np.ndarray) -> None:
         require_graph_size(int(sizes.sum()))
         if self.supervised and sizes.max() < 2:
             raise ValueError("same_class=True needs two samples of some class.")
@@ -55,7 +55,7 @@ class _Neighbourly(Projection2D):
         name = type(self).__name__
         if n < 2:
             raise ValueError(f"{name} needs neighbouring samples, but there is only 1 sample.")
-        self._check_class_sizes(np.array([n]) if codes is None else np.bincount(codes))
+        self.check_class_sizes(np.array([n]) if codes is None else np.bincount(codes))
         memory.require(64 * n * min(self.n_neighbors, n), f"{name}'s graph", "lower n_neighbors")
 
 
@@ -65,12 +65,12 @@ class _AfterPCA(VectorProjection, _Neighbourly):
 
     pca_components: int | str = "auto"
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         if self.pca_components != "auto":
             check_number("pca_components, if not 'auto',", self.pca_components, 1, whole=True)
 
-    def _data_limit(self, codes: np.ndarray) -> int:
+    def max_rank(self, codes: np.ndarray) -> int:
         return self._stage_size(len(codes))
 
     def _stage_size(self, n: int) -> int:
@@ -80,7 +80,7 @@ class _AfterPCA(VectorProjection, _Neighbourly):
     def _embed(self, scores: np.ndarray, codes: np.ndarray | None) -> Basis:
         raise NotImplementedError
 
-    def solve(self, X: np.ndarray, n_components: Count, y: np.ndarray | None = None) -> Basis:
+    def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         self._require_neighbours(len(X), y)
         size = min(self._stage_size(len(X)), X.shape[1])
         require_at_most(n_components, size, "the size of the PCA stage (pca_components)")
@@ -148,7 +148,7 @@ class TSA(_Neighbourly, TensorProjection):
     scheme: str = "alternating"
 
     @property
-    def _is_nested(self) -> bool:
+    def is_nested(self) -> bool:
         return self.scheme != "sequential"
 
     def _graph(self, samples: np.ndarray, codes: np.ndarray | None) -> sparse.csr_array:
@@ -156,20 +156,28 @@ class TSA(_Neighbourly, TensorProjection):
         memory.require(64 * max(self.image_shape_) ** 2, "TSA", "give flat rows their image_shape")
         return neighbour_graph(samples, self.n_neighbors, codes)
 
-    def solve(self, X: np.ndarray, n_components: Count, y: np.ndarray | None = None) -> Basis:
+    def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         return locality(X, self._graph(X, y), n_components, self.regularization)
 
     def _fit_map(
-        self, samples: Stack, counts: Counts, codes: np.ndarray | None, shared: SharedWork | None
+        self,
+        samples: Stack,
+        dimensions: Dimensions,
+        codes: np.ndarray | None,
+        shared: FitCache | None,
     ) -> MultilinearMap:
         if self.scheme != "alternating":
-            return super()._fit_map(samples, counts, codes, shared)
+            return super()._fit_map(samples, dimensions, codes, shared)
         whole = to_numpy(materialise(samples, "fitting TSA", 6))
         graph = self._graph(whole, codes)
 
-        def solver(stack: Stack, count: Count) -> Basis:
-            return locality(read(stack, slice(0, len(whole))), graph, count, self.regularization)
+        def solver(stack: Stack, dimension: Dimension) -> Basis:
+            return locality(
+                read(stack, slice(0, len(whole))), graph, dimension, self.regularization
+            )
 
         start = MultilinearMap({}, (whole.mean(axis=0),))
-        fitted = alternate(solver, whole, start, dict.fromkeys(counts), self.max_iter, None)
-        return fitted.truncate({m: resolve(k, fitted.bases[m].values) for m, k in counts.items()})
+        fitted = alternate(solver, whole, start, dict.fromkeys(dimensions), self.max_iter, None)
+        return fitted.truncate(
+            {m: resolve(k, fitted.bases[m].values) for m, k in dimensions.items()}
+        )

@@ -13,12 +13,12 @@ import numpy as np
 
 from subspace2d.core.arrays import to_numpy
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Count
+from subspace2d.core.dimensions import Dimension
+from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.multilinear import MultilinearMap, unfold
 from subspace2d.core.parameters import check_number
 from subspace2d.core.paths import is_overridden
-from subspace2d.core.schemes import SCHEMES, Counts, combine, fit_modes
-from subspace2d.core.shared_work import SharedWork
+from subspace2d.core.schemes import SCHEMES, Dimensions, combine, fit_modes
 from subspace2d.core.stacks import Stack, materialise, view
 from subspace2d.methods.projection import Projection2D
 from subspace2d.methods.validation import check_basis
@@ -30,13 +30,13 @@ from subspace2d.solvers.prepared import SPARE_BYTES, Prepared
 class Iterative(Projection2D):
     """A criterion that is improved step by step from 2DPCA."""
 
-    _schemes: ClassVar[tuple[str, ...]] = SCHEMES[:5]
+    schemes: ClassVar[tuple[str, ...]] = SCHEMES[:5]
 
     max_iter: int = 300
     tol: float = 1e-6
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number("max_iter", self.max_iter, 1, whole=True)
         check_number("tol", self.tol, 0)
 
@@ -54,7 +54,7 @@ class Iterative(Projection2D):
 class Refitted(Iterative):
     """An iterative criterion that needs a fit for each count. A sweep's fits share their stack."""
 
-    def _descend(self, stack: Prepared, count: int) -> Basis:
+    def _descend(self, stack: Prepared, dimension: int) -> Basis:
         raise NotImplementedError
 
     def solve(self, X: np.ndarray, n_components: int, y: np.ndarray | None = None) -> Basis:
@@ -66,32 +66,34 @@ class Refitted(Iterative):
         return Prepared(np.ascontiguousarray(samples), repeated=repeated)
 
     def _fit_prepared(
-        self, stack: Callable[[int], Prepared], samples: Stack, counts: Counts
+        self, stack: Callable[[int], Prepared], samples: Stack, dimensions: Dimensions
     ) -> MultilinearMap:
         """Fit whole numbers of components, given the prepared stack of each mode."""
 
-        def solve(mode: int, count: Count) -> Basis:
-            basis = self._descend(stack(mode), cast(int, count))
-            return check_basis(type(self).__name__, basis, stack(mode).images, count)
+        def solve(mode: int, dimension: Dimension) -> Basis:
+            basis = self._descend(stack(mode), cast(int, dimension))
+            return check_basis(type(self).__name__, basis, stack(mode).images, dimension)
 
         if self.scheme != "sequential":
-            bases = {mode: solve(mode, count) for mode, count in counts.items()}
+            bases = {mode: solve(mode, dimension) for mode, dimension in dimensions.items()}
             return combine(bases, self.image_shape_, self.scheme == "direct")
         return fit_modes(
             lambda part, k: solve(1, k) if part is samples else self._solve_stack(part, k, None),
             samples,
             self.scheme,
-            counts,
+            dimensions,
         )
 
     def _refits(
         self,
         samples: Stack,
-        n_components: Sequence[Count],
+        n_components: Sequence[Dimension],
         codes: np.ndarray | None,
-        shared: SharedWork | None,
+        shared: FitCache | None,
     ) -> Iterator[tuple[MultilinearMap, list[dict[int, int]]]]:
-        many = len(n_components) > 1 and all(isinstance(count, int) for count in n_components)
+        many = len(n_components) > 1 and all(
+            isinstance(dimension, int) for dimension in n_components
+        )
         small = len(samples.shape) == 3 and 8 * math.prod(samples.shape) <= SPARE_BYTES
         if not (many and small) or is_overridden(self, "solve"):
             yield from super()._refits(samples, n_components, codes, shared)
@@ -101,6 +103,9 @@ class Refitted(Iterative):
         def stack(mode: int) -> Prepared:
             return self._prepare(view(samples, partial(unfold, mode=mode)), repeated=True)
 
-        maps = [self._fit_prepared(stack, samples, self._counts(count)) for count in n_components]
+        maps = [
+            self._fit_prepared(stack, samples, self._dimensions(dimension))
+            for dimension in n_components
+        ]
         stack.cache_clear()  # The features need the room.
-        yield from ((fitted, [fitted.counts]) for fitted in maps)
+        yield from ((fitted, [fitted.dimensions]) for fitted in maps)

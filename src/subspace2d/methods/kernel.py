@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from subspace2d.core.arrays import Array, flatten, to_numpy, working_dtype
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Count, check_count, require_at_most, resolve
+from subspace2d.core.dimensions import Dimension, check_dimension, require_at_most, resolve
 from subspace2d.core.parameters import check_choice, check_number
 from subspace2d.core.paths import FeaturePath, is_overridden
 from subspace2d.core.stacks import apply, materialise
@@ -30,19 +30,19 @@ class _KernelMethod(ImageTransformer):
     nested: ClassVar[bool] = True
     _stored: ClassVar = {"kernel": "_kernel_settings", "mean": "_mean"}
 
-    n_components: Count = field(default=None, kw_only=False)
+    n_components: Dimension = field(default=None, kw_only=False)
     kernel: str = "rbf"
     gamma: float | str = "auto"
     degree: int = 2
     image_shape: tuple[int, ...] | None = None
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         check_choice("kernel", self.kernel, kernels.KERNELS)
         check_number("degree", self.degree, 1, whole=True)
         if self.gamma != "auto":
             check_number("gamma, if not 'auto',", self.gamma, 0, above=True)
 
-    def _max_count(self, shape: tuple[int, ...]) -> int:
+    def max_components(self, shape: tuple[int, ...]) -> int:
         return math.prod(shape) if self.kernel == "linear" else 2**31
 
     def _rows(self, samples: np.ndarray) -> np.ndarray:
@@ -55,7 +55,7 @@ class _KernelMethod(ImageTransformer):
         kernels.require_room(n_rows, length, "use fewer samples, or a linear method")
         return slice(None)
 
-    def _solve(self, rows: np.ndarray, count: Count, codes: np.ndarray | None) -> Basis:
+    def _solve(self, rows: np.ndarray, dimension: Dimension, codes: np.ndarray | None) -> Basis:
         raise NotImplementedError
 
     @property
@@ -65,8 +65,8 @@ class _KernelMethod(ImageTransformer):
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Learn from the samples ``X`` and, for a discriminant, their labels ``y``."""
-        self._check_parameters()
-        count = check_count(self.n_components)
+        self.check_parameters()
+        dimension = check_dimension(self.n_components)
         samples, codes = check_images(self, X, reset=True, stream=True), None
         n = samples.shape[0]
         if self.supervised:
@@ -78,9 +78,11 @@ class _KernelMethod(ImageTransformer):
         automatic = self.gamma == "auto"
         self.gamma_ = kernels.natural_gamma(self.kernel, lines) if automatic else float(self.gamma)
         self._kernel_settings = (str(self.kernel), int(self.degree))
-        basis = self._solve(rows, count, codes)
+        basis = self._solve(rows, dimension, codes)
         existing = max(int(basis.vectors.any(axis=0).sum()), 1)
-        self.n_components_ = kept = existing if count is None else resolve(count, basis.values)
+        self.n_components_ = kept = (
+            existing if dimension is None else resolve(dimension, basis.values)
+        )
         self.coef_, self.eigenvalues_ = basis.vectors[:, :kept].copy(), basis.values[:kept]
         self._mean = basis.mean.reshape(rows.shape[1], -1)
         return self
@@ -105,7 +107,7 @@ class _KernelMethod(ImageTransformer):
         X_train: Array,
         y_train: np.ndarray | None,
         X_test: Array,
-        n_components: Sequence[Count],
+        n_components: Sequence[Dimension],
     ) -> Iterable[FeaturePath] | None:
         """Give the features at each of these rising whole counts, from one fit."""
         if is_overridden(self, "fit", "transform") or {*map(type, n_components)} != {int}:
@@ -113,7 +115,7 @@ class _KernelMethod(ImageTransformer):
         self.set_params(n_components=n_components[-1]).fit(X_train, y_train)
         train, test = (np.asarray(self.transform(part), float) for part in (X_train, X_test))
         height = len(self._mean)
-        widths = [height * count for count in cast(Sequence[int], n_components)]
+        widths = [height * dimension for dimension in cast(Sequence[int], n_components)]
         return [FeaturePath(train, test, widths, columns=np.arange(widths[-1]) // height)]
 
     @property
@@ -145,13 +147,13 @@ class KPCA(_KernelMethod):
         Shape of the samples when they come as flat rows.
     """
 
-    def _data_limit(self, codes: np.ndarray) -> int:
+    def max_rank(self, codes: np.ndarray) -> int:
         return len(codes)
 
-    def _solve(self, rows: np.ndarray, count: Count, codes: np.ndarray | None) -> Basis:
-        require_at_most(count, len(rows), f"the number of samples (n_samples={len(rows)})")
+    def _solve(self, rows: np.ndarray, dimension: Dimension, codes: np.ndarray | None) -> Basis:
+        require_at_most(dimension, len(rows), f"the number of samples (n_samples={len(rows)})")
         gram = self._kernel(self.landmarks_)
-        return kernels.kernel_principal(gram, count if isinstance(count, int) else None)
+        return kernels.kernel_principal(gram, dimension if isinstance(dimension, int) else None)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -172,20 +174,20 @@ class KDA(_KernelMethod):
 
     regularization: float = 1e-2
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number("regularization", self.regularization, 0, above=True)
 
-    def _check_class_sizes(self, sizes: np.ndarray) -> None:
+    def check_class_sizes(self, sizes: np.ndarray) -> None:
         require_separable("KDA", sizes)
 
-    def _data_limit(self, codes: np.ndarray) -> int:
+    def max_rank(self, codes: np.ndarray) -> int:
         return int(codes.max())
 
-    def _solve(self, rows: np.ndarray, count: Count, codes: np.ndarray | None) -> Basis:
+    def _solve(self, rows: np.ndarray, dimension: Dimension, codes: np.ndarray | None) -> Basis:
         codes = np.asarray(codes)
-        self._check_class_sizes(np.bincount(codes))
-        require_at_most(count, self._data_limit(codes), "one less than the number of classes")
+        self.check_class_sizes(np.bincount(codes))
+        require_at_most(dimension, self.max_rank(codes), "one less than the number of classes")
         gram = self._kernel(self.landmarks_)
         return kernels.kernel_discriminant(gram, codes, self.regularization)
 
@@ -211,12 +213,12 @@ class KernelPCA2D(_KernelMethod):
 
     n_landmarks: int | None = 500
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         if self.n_landmarks is not None:
             check_number("n_landmarks", self.n_landmarks, 1, whole=True)
 
-    def _max_count(self, shape: tuple[int, ...]) -> int:
+    def max_components(self, shape: tuple[int, ...]) -> int:
         return min(shape[1], self.n_landmarks or shape[1])  # More would expand the images.
 
     def _landmarks(self, n_rows: int) -> np.ndarray:
@@ -224,7 +226,7 @@ class KernelPCA2D(_KernelMethod):
         kernels.require_room(size, self.image_shape_[1], "lower n_landmarks")
         return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
 
-    def _solve(self, rows: np.ndarray, count: Count, codes: np.ndarray | None) -> Basis:
+    def _solve(self, rows: np.ndarray, dimension: Dimension, codes: np.ndarray | None) -> Basis:
         size = len(self.landmarks_)
-        require_at_most(count, size, f"the number of landmark rows (n_samples={len(rows)})")
+        require_at_most(dimension, size, f"the number of landmark rows (n_samples={len(rows)})")
         return kernels.kernel_rows(rows, self._kernel)

@@ -6,19 +6,19 @@ import numpy as np
 
 from subspace2d.core.arrays import Array, asarray_like, namespace, to_numpy
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Components, Count
+from subspace2d.core.dimensions import Components, Dimension
 from subspace2d.core.moments import SIDES, Moments
 from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_number
-from subspace2d.core.schemes import Counts, alternate
+from subspace2d.core.schemes import Dimensions, alternate
 from subspace2d.core.stacks import Stack
 from subspace2d.methods.closed_form import ClosedForm
 from subspace2d.solvers.criteria import inseparable, separation
 
 
-def require_separable(name: str, counts: np.ndarray) -> None:
+def require_separable(name: str, sizes: np.ndarray) -> None:
     """Refuse class sizes on which discriminant analysis has no meaning."""
-    if reason := inseparable(counts):
+    if reason := inseparable(sizes):
         raise ValueError(f"{name} cannot be fitted: {reason}. 2DPCA ('2dpca') needs no labels.")
 
 
@@ -91,37 +91,44 @@ class LDA2D(ClosedForm):
         self.image_shape = image_shape
         self.n_jobs = n_jobs
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number("regularization", self.regularization, 0)
 
-    def _check_class_sizes(self, sizes: np.ndarray) -> None:
+    def check_class_sizes(self, sizes: np.ndarray) -> None:
         require_separable("2DLDA", sizes)
 
     def _is_solvable(self, measured: Moments) -> bool:
         # Each class adds at most as many directions to a side as the other side has lines.
         lines, rivals = self.image_shape_[::-1], len(measured.counts) - 1
-        counts = self._counts(self.n_components)
+        dimensions = self._dimensions(self.n_components)
         return inseparable(measured.counts) is None and all(
-            (count or 0) <= rivals * lines[mode] for mode, count in counts.items()
+            (dimension or 0) <= rivals * lines[mode] for mode, dimension in dimensions.items()
         )
 
-    def _criterion(self, measured: Moments, side: str, count: Count) -> Basis:
-        self._check_class_sizes(measured.counts)
+    def _criterion(self, measured: Moments, side: str, dimension: Dimension) -> Basis:
+        self.check_class_sizes(measured.counts)
         ridge = self.regularization
-        return separation(measured, side, count, ridge=ridge, smoothness=self.smoothness)
+        return separation(measured, side, dimension, ridge=ridge, smoothness=self.smoothness)
 
-    def _alternate(self, images: Stack, counts: Counts, codes: np.ndarray | None) -> MultilinearMap:
+    def _alternate(
+        self, images: Stack, dimensions: Dimensions, codes: np.ndarray | None
+    ) -> MultilinearMap:
         measured = self._measure(images, codes, SIDES)
-        sizes = self._solve_moments(measured, counts, False).counts
+        sizes = self._solve_moments(measured, dimensions, False).dimensions
         # Ye starts from the first columns; those of a constant border would show nothing.
         total = measured.within["right"] + measured.between("right")
         spread = to_numpy(namespace(total).linalg.diagonal(total))
         first = np.argsort(spread <= 1e-12 * spread.max(), kind="stable")[: sizes[1]]
         right = Basis(asarray_like(total, np.eye(len(spread))[:, first]))
         start = MultilinearMap({1: right}, (measured.mean,))
-        counts = {mode: None if count is None else sizes[mode] for mode, count in counts.items()}
-        return alternate(partial(self.solve, y=codes), images, start, counts, self.max_iter, None)
+        dimensions = {
+            mode: None if dimension is None else sizes[mode]
+            for mode, dimension in dimensions.items()
+        }
+        return alternate(
+            partial(self.solve, y=codes), images, start, dimensions, self.max_iter, None
+        )
 
     @property
     def eigenvalues_(self) -> dict[str, Array]:

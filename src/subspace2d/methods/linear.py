@@ -38,7 +38,7 @@ class LinearTransformer(ImageTransformer):
     fusion: str | float
     _map: MultilinearMap
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         """Refuse bad parameters. Subclasses extend this."""
         if isinstance(self.fusion, str):
             check_choice("fusion, if not a number,", self.fusion, ("average", "least-squares"))
@@ -85,7 +85,7 @@ class LinearTransformer(ImageTransformer):
             Or (n, d), if the fit was on flat rows without an ``image_shape``.
         """
         fitted = self._fitted()
-        self._check_parameters()
+        self.check_parameters()
         flat = plain(X) if is_dask_array(X) else check_array(plain(X))
         check_same_namespace(self, "inverse_transform", flat, fitted.mean)
         if flat.shape[1] != fitted.n_features:
@@ -98,10 +98,10 @@ class LinearTransformer(ImageTransformer):
 
         return apply(flat, restore, self.n_jobs, least=self._least)
 
-    def _truncated(self, count: int) -> Self:
+    def truncate(self, dimension: int) -> Self:
         """A fitted copy with the leading ``count`` components, good for transforms only."""
         smaller = copy.copy(self)
-        smaller._map = self._map.truncate(dict.fromkeys(self._map.bases, count))
+        smaller._map = self._map.truncate(dict.fromkeys(self._map.bases, dimension))
         return smaller
 
     def _without_mean(self) -> Self:
@@ -210,8 +210,8 @@ class LinearTransformer(ImageTransformer):
     @property
     def n_components_(self) -> int | tuple[int, ...]:
         """The number of components of each reduced mode."""
-        counts = tuple(self._fitted().counts.values())
-        return counts if len(counts) > 1 else counts[0]
+        dimensions = tuple(self._fitted().dimensions.values())
+        return dimensions if len(dimensions) > 1 else dimensions[0]
 
     @property
     def objective_history_(self) -> dict[str, np.ndarray]:

@@ -6,13 +6,13 @@ import numpy as np
 
 from subspace2d.core.arrays import Array
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Components, Count, resolve
+from subspace2d.core.dimensions import Components, Dimension, resolve
+from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.moments import SIDES, Moments
 from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_choice, check_number
 from subspace2d.core.paths import is_overridden
-from subspace2d.core.schemes import Counts, alternate
-from subspace2d.core.shared_work import SharedWork
+from subspace2d.core.schemes import Dimensions, alternate
 from subspace2d.core.stacks import Stack
 from subspace2d.methods.closed_form import ClosedForm
 from subspace2d.solvers.criteria import variance
@@ -101,24 +101,26 @@ class PCA2D(ClosedForm):
         self.image_shape = image_shape
         self.n_jobs = n_jobs
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_choice("center", self.center, (True, False))
         check_number("tol", self.tol, 0)
 
-    def _criterion(self, measured: Moments, side: str, count: Count) -> Basis:
-        return variance(measured, side, count, center=self.center, smoothness=self.smoothness)
+    def _criterion(self, measured: Moments, side: str, dimension: Dimension) -> Basis:
+        return variance(measured, side, dimension, center=self.center, smoothness=self.smoothness)
 
-    def _alternate(self, images: Stack, counts: Counts, codes: np.ndarray | None) -> MultilinearMap:
-        start = self._solve_moments(self._measure(images, None, SIDES), counts, False)
-        return alternate(self.solve, images, start, {**start.counts}, self.max_iter, self.tol)
+    def _alternate(
+        self, images: Stack, dimensions: Dimensions, codes: np.ndarray | None
+    ) -> MultilinearMap:
+        start = self._solve_moments(self._measure(images, None, SIDES), dimensions, False)
+        return alternate(self.solve, images, start, {**start.dimensions}, self.max_iter, self.tol)
 
     def _refits(
         self,
         samples: Stack,
-        n_components: Sequence[Count],
+        n_components: Sequence[Dimension],
         codes: np.ndarray | None,
-        shared: SharedWork | None,
+        shared: FitCache | None,
     ) -> Iterator[tuple[MultilinearMap, list[dict[int, int]]]]:
         """Alternating fits of few images share their start, and a copy that suits both sides."""
         small = isinstance(samples, np.ndarray) and 8 * samples.size <= SPARE_BYTES
@@ -134,19 +136,21 @@ class PCA2D(ClosedForm):
             within = scatter(part, SIDES[mode])
             return Moments(measured.counts, np.zeros((1, 1, len(within))), {"right": within})
 
-        def solve(part: Moments, count: Count) -> Basis:
-            return self._criterion(part, "right", count)
+        def solve(part: Moments, dimension: Dimension) -> Basis:
+            return self._criterion(part, "right", dimension)
 
-        whole = self._solve_moments(measured, self._counts(None), False)
+        whole = self._solve_moments(measured, self._dimensions(None), False)
         maps = []
-        for count in n_components:
-            counts = {m: resolve(c, whole.bases[m].values) for m, c in self._counts(count).items()}
-            start = whole.truncate(counts)
+        for dimension in n_components:
+            dimensions = {
+                m: resolve(c, whole.bases[m].values) for m, c in self._dimensions(dimension).items()
+            }
+            start = whole.truncate(dimensions)
             maps.append(
-                alternate(solve, samples, start, {**counts}, self.max_iter, self.tol, reduce)
+                alternate(solve, samples, start, {**dimensions}, self.max_iter, self.tol, reduce)
             )
         centred = np.empty(0)  # The features need the room.
-        yield from ((fitted, [fitted.counts]) for fitted in maps)
+        yield from ((fitted, [fitted.dimensions]) for fitted in maps)
 
     @property
     def explained_variance_(self) -> dict[str, Array]:

@@ -12,16 +12,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from subspace2d.core import schemes
 from subspace2d.core.arrays import Array, asarray_like, namespace, to_numpy
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Components, Count, check_count, per_mode, resolve
+from subspace2d.core.dimensions import Components, Dimension, check_dimension, per_mode, resolve
+from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.moments import moments
 from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_choice
 from subspace2d.core.paths import FeaturePath, is_overridden
-from subspace2d.core.schemes import SCHEMES, SEPARATE, Counts
-from subspace2d.core.shared_work import SharedWork
+from subspace2d.core.schemes import (
+    SCHEMES,
+    SEPARATE,
+    Dimensions,
+    alternate,
+    check_dimensions,
+    fit_modes,
+    modes_of,
+)
 from subspace2d.core.stacks import Stack, materialise
 from subspace2d.methods.base import INPUT_KINDS
 from subspace2d.methods.linear import LinearTransformer
@@ -92,8 +99,8 @@ class Projection2D(LinearTransformer):
 
     nested: ClassVar[bool] = False
 
-    _schemes: ClassVar[tuple[str, ...]] = SCHEMES
-    _reads_shares: ClassVar[bool] = False
+    schemes: ClassVar[tuple[str, ...]] = SCHEMES
+    takes_shares: ClassVar[bool] = False
     """Whether `solve` takes a share or None as it is."""
 
     n_components: Components = field(default=None, kw_only=False)
@@ -144,8 +151,8 @@ class Projection2D(LinearTransformer):
         if self.supervised:
             classes, codes = check_labels(self, y, images.shape[0])
             self.classes_ = asarray_like(y, classes)
-        counts = self._counts(self.n_components)
-        self._keep(self._fit_map(self._arranged(images), counts, codes, None))
+        dimensions = self._dimensions(self.n_components)
+        self._keep(self._fit_map(self._arranged(images), dimensions, codes, None))
         return self
 
     def transform_path(
@@ -153,9 +160,9 @@ class Projection2D(LinearTransformer):
         X_train: Array,
         y_train: np.ndarray | None,
         X_test: Array,
-        n_components: Sequence[Count],
+        n_components: Sequence[Dimension],
         *,
-        shared: SharedWork | None = None,
+        shared: FitCache | None = None,
     ) -> Iterator[FeaturePath] | None:
         """Give the features at each of these rising counts, from one fit if the method is nested.
 
@@ -175,29 +182,33 @@ class Projection2D(LinearTransformer):
         if self.supervised:
             codes = check_labels(self, y_train, X_train.shape[0])[1]
         maps = self._fit_path(self._arranged(X_train), n_components, codes, shared)
-        n_maps = 1 if self._is_nested else len(n_components)
+        n_maps = 1 if self.is_nested else len(n_components)
         return (self._path(fitted, rising, X_train, X_test, n_maps) for fitted, rising in maps)
 
     # Fitting. A solver that finds several modes at once overrides _fit_map.
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_choice("input_kind", self.input_kind, INPUT_KINDS)
-        check_choice("scheme", self.scheme, ["right"] if self._is_flat else self._schemes)
+        check_choice("scheme", self.scheme, ["right"] if self._is_flat else self.schemes)
 
-    def _counts(self, n_components: Components) -> Counts:
+    def _dimensions(self, n_components: Components) -> Dimensions:
         """Check the parameters, and give the count for each mode that the scheme reduces."""
-        self._check_parameters()
+        self.check_parameters()
         if self._is_flat:
-            return {1: check_count(n_components)}
+            return {1: check_dimension(n_components)}
         shape = self.image_shape_
         each = per_mode(n_components, len(shape))
-        counts = {mode: each[mode] for mode in schemes.modes_of(self.scheme, len(shape))}
-        schemes.check_counts(counts, shape)
-        return counts
+        dimensions = {mode: each[mode] for mode in modes_of(self.scheme, len(shape))}
+        check_dimensions(dimensions, shape)
+        return dimensions
 
     def _fit_map(
-        self, samples: Stack, counts: Counts, codes: np.ndarray | None, shared: SharedWork | None
+        self,
+        samples: Stack,
+        dimensions: Dimensions,
+        codes: np.ndarray | None,
+        shared: FitCache | None,
     ) -> MultilinearMap:
         """Fit arranged samples, which may be on disk and have not been checked for NaN.
 
@@ -205,75 +216,75 @@ class Projection2D(LinearTransformer):
         """
         solver = partial(self._solve_stack, codes=codes)
         if self.scheme != "alternating":
-            return schemes.fit_modes(solver, samples, self.scheme, counts)
-        start = schemes.fit_modes(solver, samples, "bilateral", counts)
-        fitted = schemes.alternate(solver, samples, start, {**start.counts}, _SWEEPS, 1e-9)
+            return fit_modes(solver, samples, self.scheme, dimensions)
+        start = fit_modes(solver, samples, "bilateral", dimensions)
+        fitted = alternate(solver, samples, start, {**start.dimensions}, _SWEEPS, 1e-9)
         # There is no max_iter to raise, so the last sweep stands without a warning.
         return replace(
             fitted, bases={m: replace(b, converged=True) for m, b in fitted.bases.items()}
         )
 
-    def _solve_stack(self, stack: Stack, count: Count, codes: np.ndarray | None) -> Basis:
+    def _solve_stack(self, stack: Stack, dimension: Dimension, codes: np.ndarray | None) -> Basis:
         """Call `solve` as its contract says, and check what it returns."""
         name = type(self).__name__
         images = np.ascontiguousarray(to_numpy(materialise(stack, f"fitting {name}", 4)))
 
-        def solve(count: Count) -> Basis:
+        def solve(dimension: Dimension) -> Basis:
             given = images[:, 0] if self.input_kind == "vector" else images
             labels = None if codes is None else codes.copy()
             if is_overridden(self, "solve"):  # Other fits will use these images.
                 given = given.copy()
-            basis = self.solve(given, count, labels)  # type: ignore[arg-type]
-            return check_basis(name, basis, images, None if self._reads_shares else count)
+            basis = self.solve(given, dimension, labels)  # type: ignore[arg-type]
+            return check_basis(name, basis, images, None if self.takes_shares else dimension)
 
-        if self._reads_shares or isinstance(count, int):
-            return solve(count)
+        if self.takes_shares or isinstance(dimension, int):
+            return solve(dimension)
         most = min(images.shape[2], len(images) if self._is_flat else images.shape[2])
-        if count is None:
+        if dimension is None:
             return solve(most)
         whole = solve(most) if self.nested else None
         values = None if whole is None else whole.values
         if values is None:
             values = variance(moments(images, None, ("right",)), "right", None).values
-        kept = min(resolve(count, values), most)
+        kept = min(resolve(dimension, values), most)
         return solve(kept) if whole is None else whole.truncate(kept)
 
     def _fit_path(
         self,
         samples: Stack,
-        n_components: Sequence[Count],
+        n_components: Sequence[Dimension],
         codes: np.ndarray | None,
-        shared: SharedWork | None,
+        shared: FitCache | None,
     ) -> Iterator[tuple[MultilinearMap, list[dict[int, int]]]]:
         """Fitted maps, each with its truncations, that between them serve these rising counts."""
         waiting = list(n_components)
-        kinds = {type(count) for count in waiting}
-        if self._is_nested and kinds in ({int}, {float}):
-            largest = self._fit_map(samples, self._counts(waiting.pop()), codes, shared)
+        kinds = {type(dimension) for dimension in waiting}
+        if self.is_nested and kinds in ({int}, {float}):
+            largest = self._fit_map(samples, self._dimensions(waiting.pop()), codes, shared)
             spectra = {mode: basis.values for mode, basis in largest.bases.items()}
             if kinds == {int} or all(values is not None for values in spectra.values()):
                 smaller = [
-                    {m: min(resolve(c, v), largest.counts[m]) for m, v in spectra.items()}
+                    {m: min(resolve(c, v), largest.dimensions[m]) for m, v in spectra.items()}
                     for c in waiting
                 ]
-                yield largest, [*smaller, largest.counts]
+                yield largest, [*smaller, largest.dimensions]
                 return
             yield from self._refits(samples, waiting, codes, shared)
-            yield largest, [largest.counts]
+            yield largest, [largest.dimensions]
         else:
             yield from self._refits(samples, waiting, codes, shared)
 
     def _refits(
         self,
         samples: Stack,
-        n_components: Sequence[Count],
+        n_components: Sequence[Dimension],
         codes: np.ndarray | None,
-        shared: SharedWork | None,
+        shared: FitCache | None,
     ) -> Iterator[tuple[MultilinearMap, list[dict[int, int]]]]:
         """A fit for each count. A solver that can share work between counts overrides this."""
-        for count in n_components:
-            fitted = self._fit_map(samples, self._counts(count), codes, shared)
-            yield fitted, [fitted.counts]
+        for dimension in n_components:
+            fitted = self._fit_map(samples, self._dimensions(dimension), codes, shared)
+            yield fitted, [fitted.dimensions]
 
     def _path(
         self,
@@ -296,11 +307,11 @@ class Projection2D(LinearTransformer):
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     @property
-    def _is_nested(self) -> bool:
+    def is_nested(self) -> bool:
         """Whether the whole map is nested, which only the separate schemes keep a solver."""
         return self.nested and self.scheme in SEPARATE
 
-    def _max_count(self, shape: tuple[int, ...]) -> int:
+    def max_components(self, shape: tuple[int, ...]) -> int:
         if self._is_flat:
             return math.prod(shape)
-        return min(shape[mode] for mode in schemes.modes_of(self.scheme, len(shape)))
+        return min(shape[mode] for mode in modes_of(self.scheme, len(shape)))

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Count
+from subspace2d.core.dimensions import Dimension
+from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_choice, check_number
-from subspace2d.core.schemes import SCHEMES, SIDES, Counts, Sides, combine
-from subspace2d.core.shared_work import SharedWork
+from subspace2d.core.schemes import SCHEMES, SIDES, Dimensions, Sides, combine
 from subspace2d.core.stacks import Stack
 from subspace2d.methods.iterative import Refitted
 from subspace2d.solvers.ascent import ascend
@@ -50,8 +50,8 @@ class FNormPCA2D(Refitted):
     mean: str = "fixed"
     smoothness: float = 0.0
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_choice("loss", self.loss, LOSSES)
         check_number("p", self.p, 0.01, 2)
         check_choice("unit", self.unit, ("image", "row"))
@@ -60,9 +60,9 @@ class FNormPCA2D(Refitted):
         if self.mean == "optimal" and self.loss != "error":
             raise ValueError(f"The {self.loss} loss has no optimal mean. Use mean='fixed'.")
 
-    def _descend(self, stack: Prepared, count: int) -> Basis:
+    def _descend(self, stack: Prepared, dimension: int) -> Basis:
         loss = Loss(self.loss, self.p, self.unit, self.mean == "optimal", self.smoothness)
-        return reweighted(stack, stack.start(count), loss, self._stop)
+        return reweighted(stack, stack.start(dimension), loss, self._stop)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -119,14 +119,14 @@ class MaxFNormPCA2D(Refitted):
     mean: str = "fixed"
     max_iter: int = 1000
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_choice("unit", self.unit, ("image", "row", "entry"))
         check_choice("cosine", self.cosine, (True, False))
         check_choice("mean", self.mean, ("fixed", "median"))
 
-    def _descend(self, stack: Prepared, count: int) -> Basis:
-        return ascend(stack, count, self.unit, self.cosine, self.mean == "median", self._stop)
+    def _descend(self, stack: Prepared, dimension: int) -> Basis:
+        return ascend(stack, dimension, self.unit, self.cosine, self.mean == "median", self._stop)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -163,28 +163,32 @@ class NonGreedyL1PCA2D(MaxFNormPCA2D):
 class _Alternating(Refitted):
     """A criterion that also has a form for both sides at once."""
 
-    _schemes = SCHEMES
+    schemes = SCHEMES
 
-    def _solve_jointly(self, stack: Prepared, counts: dict[str, Count]) -> Sides:
+    def _solve_jointly(self, stack: Prepared, dimensions: dict[str, Dimension]) -> Sides:
         """Fit the right side, and with it the left if ``counts`` has one."""
         raise NotImplementedError
 
-    def _descend(self, stack: Prepared, count: int) -> Basis:
-        return self._solve_jointly(stack, {"right": count})["right"]
+    def _descend(self, stack: Prepared, dimension: int) -> Basis:
+        return self._solve_jointly(stack, {"right": dimension})["right"]
 
     def _fit_map(
-        self, samples: Stack, counts: Counts, codes: np.ndarray | None, shared: SharedWork | None
+        self,
+        samples: Stack,
+        dimensions: Dimensions,
+        codes: np.ndarray | None,
+        shared: FitCache | None,
     ) -> MultilinearMap:
         if self.scheme != "alternating":
-            return super()._fit_map(samples, counts, codes, shared)
-        return self._fit_prepared(lambda mode: self._prepare(samples), samples, counts)
+            return super()._fit_map(samples, dimensions, codes, shared)
+        return self._fit_prepared(lambda mode: self._prepare(samples), samples, dimensions)
 
     def _fit_prepared(
-        self, stack: Callable[[int], Prepared], samples: Stack, counts: Counts
+        self, stack: Callable[[int], Prepared], samples: Stack, dimensions: Dimensions
     ) -> MultilinearMap:
         if self.scheme != "alternating":
-            return super()._fit_prepared(stack, samples, counts)
-        sides = self._solve_jointly(stack(1), dict(zip(SIDES, counts.values(), strict=True)))
+            return super()._fit_prepared(stack, samples, dimensions)
+        sides = self._solve_jointly(stack(1), dict(zip(SIDES, dimensions.values(), strict=True)))
         return combine({0: sides["left"], 1: sides["right"]}, self.image_shape_, False)
 
 
@@ -203,8 +207,8 @@ class NuclearNormPCA2D(_Alternating):
 
     tol: float = 1e-5
 
-    def _solve_jointly(self, stack: Prepared, counts: dict[str, Count]) -> Sides:
-        return nuclear(stack, counts, self._stop)
+    def _solve_jointly(self, stack: Prepared, dimensions: dict[str, Dimension]) -> Sides:
+        return nuclear(stack, dimensions, self._stop)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -226,10 +230,10 @@ class SelfPacedPCA2D(_Alternating):
     pace: float = 5.0
     rounds: int = 5
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number("pace", self.pace, 0, 100)
         check_number("rounds", self.rounds, 1, whole=True)
 
-    def _solve_jointly(self, stack: Prepared, counts: dict[str, Count]) -> Sides:
-        return self_paced(stack, counts, self.pace, self.rounds, self._stop)[0]
+    def _solve_jointly(self, stack: Prepared, dimensions: dict[str, Dimension]) -> Sides:
+        return self_paced(stack, dimensions, self.pace, self.rounds, self._stop)[0]

@@ -28,11 +28,11 @@ class L1LDA2D(Iterative):
 
     tol: float = 1e-4
 
-    def _check_class_sizes(self, sizes: np.ndarray) -> None:
+    def check_class_sizes(self, sizes: np.ndarray) -> None:
         require_separable("L1-2DLDA", sizes)
 
     def solve(self, X: np.ndarray, n_components: int, y: np.ndarray | None = None) -> Basis:
         codes = np.asarray(y)
-        self._check_class_sizes(np.bincount(codes))
+        self.check_class_sizes(np.bincount(codes))
         memory.require(64 * X.shape[2] ** 2, "L1-2DLDA", "give flat rows their image_shape")
         return l1_separation(X, codes, n_components, self._stop)

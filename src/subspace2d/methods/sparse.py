@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Count
+from subspace2d.core.dimensions import Dimension
 from subspace2d.core.parameters import check_number
 from subspace2d.methods.iterative import Iterative, Refitted
 from subspace2d.solvers.greedy import Norms, class_weights, greedy
@@ -46,7 +46,7 @@ class G2DPCA(Iterative):
     """
 
     nested = True
-    _reads_shares = True
+    takes_shares = True
 
     s: float = 1.0
     p: float = 2.0
@@ -54,8 +54,8 @@ class G2DPCA(Iterative):
     smoothness: float = 0.0
     tol: float = 1e-4
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_norms(self.s, self.p)
         check_number("sparsity", self.sparsity, 0)
         check_number("smoothness", self.smoothness, 0)
@@ -65,7 +65,7 @@ class G2DPCA(Iterative):
     def _weights(self, images: np.ndarray, codes: np.ndarray | None) -> np.ndarray | None:
         return None
 
-    def solve(self, X: np.ndarray, n_components: Count, y: np.ndarray | None = None) -> Basis:
+    def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         norms = Norms(self.s, self.p, self.sparsity, self.smoothness)
         return greedy(X, n_components, norms, self._stop, self._weights(X, y))
 
@@ -104,8 +104,8 @@ class ClassWeightedG2DPCA(G2DPCA):
 
     class_share: float = 0.5
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number("class_share", self.class_share, 0, 1)
 
     def _weights(self, images: np.ndarray, codes: np.ndarray | None) -> np.ndarray:
@@ -128,16 +128,16 @@ class TransformedL1PCA2D(Iterative):
     """
 
     nested = True
-    _reads_shares = True
+    takes_shares = True
 
     a: float = 0.5
     tol: float = 1e-4
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number("a", self.a, 1e-12, 1e12)
 
-    def solve(self, X: np.ndarray, n_components: Count, y: np.ndarray | None = None) -> Basis:
+    def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         return greedy(X, n_components, Norms(saturation=self.a), self._stop)
 
 
@@ -161,13 +161,13 @@ class RegressionPCA2D(Refitted):
     sparsity: float = 1e-2
     max_iter: int = 1000
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number("regularization", self.regularization, 1e-12)
         check_number("sparsity", self.sparsity, 0)
 
-    def _descend(self, stack: Prepared, count: int) -> Basis:
-        start = stack.start(count)
+    def _descend(self, stack: Prepared, dimension: int) -> Basis:
+        start = stack.start(dimension)
         return regression(start, self.regularization, self.sparsity, self._stop)
 
 
@@ -193,10 +193,10 @@ class ProximalPCA2D(Refitted):
     max_iter: int = 600
     tol: float = 1e-2
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number("sparsity", self.sparsity, 0)
 
-    def _descend(self, stack: Prepared, count: int) -> Basis:
+    def _descend(self, stack: Prepared, dimension: int) -> Basis:
         random = check_random_state(self.random_state)
-        return proximal(stack.images, stack.start(count), self.sparsity, self._stop, random)
+        return proximal(stack.images, stack.start(dimension), self.sparsity, self._stop, random)

@@ -6,7 +6,7 @@ import numpy as np
 
 from subspace2d.core import memory
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Count
+from subspace2d.core.dimensions import Dimension
 from subspace2d.core.parameters import check_number
 from subspace2d.core.schemes import SCHEMES
 from subspace2d.methods.projection import Projection2D
@@ -28,10 +28,10 @@ class LanczosPCA2D(Projection2D):
     """
 
     nested = True
-    _reads_shares = True
-    _schemes = SCHEMES[:5]
+    takes_shares = True
+    schemes = SCHEMES[:5]
 
-    def solve(self, X: np.ndarray, n_components: Count, y: np.ndarray | None = None) -> Basis:
+    def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         return lanczos(X, n_components)
 
 
@@ -55,23 +55,23 @@ class LPP2D(Projection2D):
     """
 
     nested = True
-    _reads_shares = True
-    _schemes = SCHEMES[:5]
+    takes_shares = True
+    schemes = SCHEMES[:5]
 
     n_neighbors: int = 5
     regularization: float = 1e-6
     smoothness: float = 0.0
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number("n_neighbors", self.n_neighbors, 1, whole=True)
         check_number("regularization", self.regularization, 0)
         check_number("smoothness", self.smoothness, 0)
 
-    def _check_class_sizes(self, sizes: np.ndarray) -> None:
+    def check_class_sizes(self, sizes: np.ndarray) -> None:
         require_graph_size(int(sizes.sum()))
 
-    def solve(self, X: np.ndarray, n_components: Count, y: np.ndarray | None = None) -> Basis:
+    def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         n, _, width = X.shape
         if n < 2:
             raise ValueError("2DLPP needs neighbouring images, but there is only 1 sample.")

@@ -10,14 +10,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Components, Count
+from subspace2d.core.dimensions import Components, Dimension
 from subspace2d.core.parameters import check_number
 from subspace2d.core.schemes import SCHEMES
 from subspace2d.methods.base import ImageTransformer
 from subspace2d.methods.pca import PCA2D
 from subspace2d.methods.projection import Projection2D
 from subspace2d.methods.validation import check_images
-from subspace2d.solvers.strips import cut, second_count, strips
+from subspace2d.solvers.strips import cut, second_dimension, strips
 
 
 def _check_stages(n_strips: int, second_stage: float | None) -> None:
@@ -45,17 +45,17 @@ class ESIMPCA(Projection2D):
         As for 2dpca, without the alternating scheme.
     """
 
-    _reads_shares = True
-    _schemes = SCHEMES[:5]
+    takes_shares = True
+    schemes = SCHEMES[:5]
 
     n_strips: int = 4
     second_stage: float | None = None
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         _check_stages(self.n_strips, self.second_stage)
 
-    def solve(self, X: np.ndarray, n_components: Count, y: np.ndarray | None = None) -> Basis:
+    def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         return strips(X, n_components, self.n_strips, self.second_stage)
 
 
@@ -88,7 +88,7 @@ class BiESIMPCA(ImageTransformer):
         _check_stages(self.n_strips, self.second_stage)
         images = np.asarray(check_images(self, X, reset=True))
         whole = PCA2D(self.n_components, scheme="bilateral").fit(images)
-        rows, columns = self.n_components_ = tuple(whole._map.counts.values())
+        rows, columns = self.n_components_ = tuple(whole._map.dimensions.values())
         self.parts_ = [
             PCA2D((rows, min(columns, strip.shape[2])), scheme="bilateral").fit(strip)
             for strip in (images[..., span] for span in cut(images.shape[2], self.n_strips))
@@ -96,7 +96,7 @@ class BiESIMPCA(ImageTransformer):
         self.second_stage_ = None
         if self.second_stage is not None:
             joined = self._joined(images)
-            kept = second_count(self.second_stage, columns, joined.shape[2])
+            kept = second_dimension(self.second_stage, columns, joined.shape[2])
             self.second_stage_ = PCA2D((rows, kept), scheme="bilateral").fit(joined)
         return self
 

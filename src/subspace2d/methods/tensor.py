@@ -10,13 +10,13 @@ import numpy as np
 from subspace2d.core import memory
 from subspace2d.core.arrays import size_text
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Components, Count, require_at_most, resolve
+from subspace2d.core.dimensions import Components, Dimension, require_at_most, resolve
+from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.moments import moments
 from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_number
 from subspace2d.core.paths import is_overridden
-from subspace2d.core.schemes import Counts, alternate, fit_modes, modes_of
-from subspace2d.core.shared_work import SharedWork
+from subspace2d.core.schemes import Dimensions, alternate, fit_modes, modes_of
 from subspace2d.core.stacks import Stack
 from subspace2d.methods.flat import VectorProjection
 from subspace2d.methods.lda import require_separable
@@ -33,53 +33,61 @@ class TensorProjection(Projection2D):
 
     input_kind = "tensor"
     nested = True
-    _reads_shares = True
+    takes_shares = True
 
     scheme: str = "alternating"
     max_iter: int = 10
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number("max_iter", self.max_iter, 1, whole=True)
 
-    def _counts(self, n_components: Components) -> Counts:
-        self._check_parameters()
+    def _dimensions(self, n_components: Components) -> Dimensions:
+        self.check_parameters()
         shape = self.image_shape_
         if isinstance(n_components, Integral) and not isinstance(n_components, bool):
-            count, reason = int(n_components), f"the longest reduced mode of {size_text(shape)}"
-            require_at_most(count, self._max_count(shape), reason)
-            n_components = tuple(min(count, length) for length in shape)
+            dimension, reason = int(n_components), f"the longest reduced mode of {size_text(shape)}"
+            require_at_most(dimension, self.max_components(shape), reason)
+            n_components = tuple(min(dimension, length) for length in shape)
         elif isinstance(n_components, tuple) and len(n_components) == 1 and shape[:-1] == (1,):
             n_components = (1, *n_components)  # A vector is held as 1 x d.
-        return super()._counts(n_components)
+        return super()._dimensions(n_components)
 
-    def _max_count(self, shape: tuple[int, ...]) -> int:
+    def max_components(self, shape: tuple[int, ...]) -> int:
         return max(shape[mode] for mode in modes_of(self.scheme, len(shape)))
 
 
 class _FromMoments(TensorProjection):
     """A criterion that needs only moments, so that ``solve`` reads a stack where it lies."""
 
-    def _solve_stack(self, stack: Stack, count: Count, codes: np.ndarray | None) -> Basis:
+    def _solve_stack(self, stack: Stack, dimension: Dimension, codes: np.ndarray | None) -> Basis:
         if is_overridden(self, "solve"):
-            return super()._solve_stack(stack, count, codes)
-        return self.solve(stack, cast(int, count), codes)
+            return super()._solve_stack(stack, dimension, codes)
+        return self.solve(stack, cast(int, dimension), codes)
 
     def _fit_map(
-        self, samples: Stack, counts: Counts, codes: np.ndarray | None, shared: SharedWork | None
+        self,
+        samples: Stack,
+        dimensions: Dimensions,
+        codes: np.ndarray | None,
+        shared: FitCache | None,
     ) -> MultilinearMap:
         if self.scheme != "alternating" or is_overridden(self, "solve"):
-            return super()._fit_map(samples, counts, codes, shared)
+            return super()._fit_map(samples, dimensions, codes, shared)
         # The last mode gives the mean, and every mode without a whole count gives one.
-        needed = {m: k for m, k in counts.items() if m == max(counts) or not isinstance(k, int)}
+        needed = {
+            m: k for m, k in dimensions.items() if m == max(dimensions) or not isinstance(k, int)
+        }
         start = fit_modes(partial(self.solve, y=codes), samples, "bilateral", needed)
-        return self._alternate(samples, start, cast(dict[int, int], counts | start.counts), codes)
+        return self._alternate(
+            samples, start, cast(dict[int, int], dimensions | start.dimensions), codes
+        )
 
     def _alternate(
         self,
         samples: Stack,
         start: MultilinearMap,
-        counts: dict[int, int],
+        dimensions: dict[int, int],
         codes: np.ndarray | None,
     ) -> MultilinearMap:
         raise NotImplementedError
@@ -142,12 +150,12 @@ class MPCA(_FromMoments):
     max_iter: int = 100
     tol: float | None = None
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         if self.tol is not None:
             check_number("tol", self.tol, 0)
 
-    def solve(self, X: Stack, n_components: Count, y: np.ndarray | None = None) -> Basis:
+    def solve(self, X: Stack, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         """Find the basis of one mode, as `Projection2D.solve` describes."""
         return variance(moments(X, None, ("right",)), "right", n_components)
 
@@ -155,14 +163,14 @@ class MPCA(_FromMoments):
         self,
         samples: Stack,
         start: MultilinearMap,
-        counts: dict[int, int],
+        dimensions: dict[int, int],
         codes: np.ndarray | None,
     ) -> MultilinearMap:
-        if len(counts) == 2:
+        if len(dimensions) == 2:
             tol = 1e-6 if self.tol is None else self.tol
-            return alternate(self.solve, samples, start, {**counts}, self.max_iter, tol)
+            return alternate(self.solve, samples, start, {**dimensions}, self.max_iter, tol)
         stop = Stop(int(self.max_iter), 5e-4 if self.tol is None else self.tol)
-        return tucker(samples, start, counts, stop)
+        return tucker(samples, start, dimensions, stop)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -187,15 +195,15 @@ class MDA(_FromMoments):
     max_iter: int = 5
     regularization: float = 1e-6
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number("regularization", self.regularization, 0)
 
-    def _check_class_sizes(self, sizes: np.ndarray) -> None:
+    def check_class_sizes(self, sizes: np.ndarray) -> None:
         require_separable("MDA", sizes)
 
-    def solve(self, X: Stack, n_components: Count, y: np.ndarray | None = None) -> Basis:
-        self._check_class_sizes(np.bincount(np.asarray(y)))
+    def solve(self, X: Stack, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
+        self.check_class_sizes(np.bincount(np.asarray(y)))
         measured = moments(X, y, ("right",))
         return separation(measured, "right", n_components, ridge=self.regularization)
 
@@ -203,11 +211,11 @@ class MDA(_FromMoments):
         self,
         samples: Stack,
         start: MultilinearMap,
-        counts: dict[int, int],
+        dimensions: dict[int, int],
         codes: np.ndarray | None,
     ) -> MultilinearMap:
         solver, whole = partial(self.solve, y=codes), replace(start, bases={})
-        return alternate(solver, samples, whole, {**counts}, self.max_iter, None)
+        return alternate(solver, samples, whole, {**dimensions}, self.max_iter, None)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -229,25 +237,25 @@ class UMPCA(VectorProjection):
 
     max_iter: int = 10
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number("max_iter", self.max_iter, 1, whole=True)
 
-    def _max_count(self, shape: tuple[int, ...]) -> int:
+    def max_components(self, shape: tuple[int, ...]) -> int:
         return min(_long_modes(shape))
 
-    def _data_limit(self, codes: np.ndarray) -> int:
+    def max_rank(self, codes: np.ndarray) -> int:
         return len(codes)
 
-    def solve(self, X: np.ndarray, n_components: Count, y: np.ndarray | None = None) -> Basis:
+    def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         shape, n = _long_modes(self.image_shape_), len(X)
         most = min(*shape, n)
         require_at_most(
             n_components, most, f"for {n} samples (n_samples={n}) of {size_text(shape)}"
         )
         memory.require(32 * max(shape) ** 2, "UMPCA", "give flat rows their image_shape")
-        count = n_components if isinstance(n_components, int) else most
-        basis = uncorrelated(X.reshape(n, *shape), count, int(self.max_iter))
+        dimension = n_components if isinstance(n_components, int) else most
+        basis = uncorrelated(X.reshape(n, *shape), dimension, int(self.max_iter))
         return basis.truncate(resolve(n_components, basis.values))
 
 

@@ -24,7 +24,7 @@ from subspace2d.core.arrays import (
     to_numpy,
 )
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Count
+from subspace2d.core.dimensions import Dimension
 from subspace2d.core.stacks import Stack, read, require_finite
 
 
@@ -172,13 +172,13 @@ def check_labels(estimator: object, y: Any, n_images: int) -> tuple[np.ndarray, 
     return classes, codes
 
 
-def check_basis(name: str, basis: object, images: np.ndarray, count: Count) -> Basis:
+def check_basis(name: str, basis: object, images: np.ndarray, dimension: Dimension) -> Basis:
     """Check what a method's ``solve`` gave for these images, and fill in the default mean."""
     if not isinstance(basis, Basis):
         raise TypeError(f"{name}.solve must return a Basis; got {type(basis).__name__}.")
     height, width = images.shape[1:]
     vectors = np.asarray(basis.vectors)
-    kept = count or (vectors.shape[-1] if vectors.ndim else 1)
+    kept = dimension or (vectors.shape[-1] if vectors.ndim else 1)
     if vectors.ndim == 2 and len(images) * height <= vectors.shape[1] < kept:
         kept = vectors.shape[1]  # There are no more directions than rows, as in a small inner fold.
     mean = images.mean(axis=0) if basis.mean is None else np.asarray(basis.mean)

@@ -59,7 +59,7 @@ def _with_default_count(method: BaseEstimator, shape: tuple[int, ...]) -> BaseEs
     has_own = isinstance(method, FilterCascade | RandomSubspace2D) or method.input_kind == "vector"
     if has_own or getattr(method, "n_components", 0) is not None:
         return method
-    return method.set_params(n_components=min(_COMPONENTS, method._max_count(shape)))
+    return method.set_params(n_components=min(_COMPONENTS, method.max_components(shape)))
 
 
 def _pooled_members(ensemble: RandomSubspace2D) -> tuple[ImageTransformer, Floats]:
@@ -68,7 +68,7 @@ def _pooled_members(ensemble: RandomSubspace2D) -> tuple[ImageTransformer, Float
     Votes have no scale on which a stranger would stand out. With this emphasis, an inner product
     is instead the weighted mean of the members' own.
     """
-    projection = ensemble.method_._truncated(int(np.max(ensemble.pool_)))
+    projection = ensemble.method_.truncate(int(np.max(ensemble.pool_)))
     draws, totals = ensemble.subspaces_, []
     used = [("right",), ("left",)] if projection._map.direct else [tuple(draws)]
     for sides, shape in zip(used, projection._map.shapes, strict=True):
@@ -128,7 +128,7 @@ def fold_views(
     folds, views = (np.random.default_rng(seed).permutation(count) % _FOLDS)[people], []
     for seen in (folds[sample] != fold for fold in range(_FOLDS)):
         codes, smaller = np.unique(people[sample][seen], return_inverse=True)[1], clone(method)
-        limit = method._data_limit(codes) if isinstance(method, ImageTransformer) else None
+        limit = method.max_rank(codes) if isinstance(method, ImageTransformer) else None
         if limit and isinstance(wanted := getattr(method, "n_components", None), Integral):
             smaller.set_params(n_components=min(int(wanted), limit))
         try:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Count
+from subspace2d.core.dimensions import Dimension
 from subspace2d.core.eigen import fix_signs
 from subspace2d.solvers.iteration import (
     Stop,
@@ -25,14 +25,14 @@ _Gradient: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
 
 def ascend(
-    stack: Prepared, count: Count, unit: str, cosine: bool, median: bool, stop: Stop
+    stack: Prepared, dimension: Dimension, unit: str, cosine: bool, median: bool, stop: Stop
 ) -> Basis:
     """Maximise the summed length of each "entry", "row" or "image" of ``X U``.
 
     ``cosine`` first scales each centred image (for the other units, each row) to length 1.
     ``median`` centres them on their geometric median.
     """
-    mean, scatter, basis = stack.start(count)
+    mean, scatter, basis = stack.start(dimension)
     n, height, width = stack.images.shape
     units = 1 if unit == "image" else height
     floor = floor_of(scatter, n * units)

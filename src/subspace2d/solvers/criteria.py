@@ -4,7 +4,7 @@ import numpy as np
 
 from subspace2d.core.arrays import Array, namespace
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Count, require_at_most, resolve
+from subspace2d.core.dimensions import Dimension, require_at_most, resolve
 from subspace2d.core.eigen import eigh, fix_signs, generalised_eigh, identity, spectrum
 from subspace2d.core.moments import Moments, cross
 
@@ -19,7 +19,12 @@ def roughness(matrix: Array) -> Array:
 
 
 def variance(
-    measured: Moments, side: str, count: Count, *, center: bool = True, smoothness: float = 0.0
+    measured: Moments,
+    side: str,
+    dimension: Dimension,
+    *,
+    center: bool = True,
+    smoothness: float = 0.0,
 ) -> Basis:
     """2DPCA: the leading eigenvectors of the scatter. ``values`` sum to all the variance."""
     xp, n = namespace(measured.means), int(measured.counts.sum())
@@ -31,17 +36,17 @@ def variance(
         _, vectors = eigh(scatter - smoothness * roughness(scatter))
         values = xp.sum(vectors * (scatter @ vectors), axis=0)
     else:
-        values, vectors = spectrum(scatter, count)
+        values, vectors = spectrum(scatter, dimension)
     values = xp.clip(values, min=0.0) / max(n - 1, 1)
     return Basis(
-        vectors[:, : resolve(count, values)],
+        vectors[:, : resolve(dimension, values)],
         mean=mean.mT if side == "left" else mean,
         values=values,
     )
 
 
 def separation(
-    measured: Moments, side: str, count: Count, *, ridge: float, smoothness: float = 0.0
+    measured: Moments, side: str, dimension: Dimension, *, ridge: float, smoothness: float = 0.0
 ) -> Basis:
     """2DLDA: solve ``Sb u = value Sw u``. ``values`` are the ratios of all directions."""
     xp, within = namespace(measured.means), measured.within[side]
@@ -50,32 +55,34 @@ def separation(
         within = within + smoothness * roughness(within)
     values, vectors = generalised_eigh(measured.between(side), within, ridge)
     limit = min(mean.shape[1], (len(measured.counts) - 1) * mean.shape[0])
-    require_at_most(count, limit, f"as {len(measured.counts)} classes differ in no more directions")
+    require_at_most(
+        dimension, limit, f"as {len(measured.counts)} classes differ in no more directions"
+    )
     values = xp.clip(values[:limit], min=0.0)
-    basis = vectors[:, : resolve(count, values)]
+    basis = vectors[:, : resolve(dimension, values)]
     invert = xp.linalg.inv if basis.shape[0] == basis.shape[1] else xp.linalg.pinv
     return Basis(basis, mean=mean, values=values, inverse=invert(basis))
 
 
-def inseparable(counts: np.ndarray) -> str | None:
+def inseparable(sizes: np.ndarray) -> str | None:
     """Why discriminant analysis has no meaning for classes of these sizes, if it has none."""
-    if len(counts) < 2:
+    if len(sizes) < 2:
         return "there is only 1 class, so nothing to separate"
-    if counts.max() < 2:
+    if sizes.max() < 2:
         return "every class has a single image, so there is no within-class scatter"
     return None
 
 
-def principal_rows(rows: Array, count: Count) -> tuple[Array, Array]:
+def principal_rows(rows: Array, dimension: Dimension) -> tuple[Array, Array]:
     """Eigenvalues and vectors of ``rows' rows``, through the smaller of the two Gram matrices."""
     xp, (n, size) = namespace(rows), rows.shape
     few = n < size
     gram = rows @ rows.mT if few else rows.mT @ rows
-    if isinstance(count, float):
-        values, vectors = spectrum(gram, count)
+    if isinstance(dimension, float):
+        values, vectors = spectrum(gram, dimension)
     else:
-        values, vectors = eigh(gram, count)
-    kept = resolve(count, values)
+        values, vectors = eigh(gram, dimension)
+    kept = resolve(dimension, values)
     values, vectors = xp.clip(values[:kept], min=0.0), vectors[:, :kept]
     if few:
         # QR, unlike a division by the singular values, copes with directions of no variance.

@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Count
+from subspace2d.core.dimensions import Dimension
 from subspace2d.core.eigen import eigh, fix_signs
 from subspace2d.solvers.iteration import Stop, principal_start, run
 
@@ -46,7 +46,7 @@ class Norms(NamedTuple):
 
 def greedy(
     images: np.ndarray,
-    count: Count,
+    dimension: Dimension,
     norms: Norms = Norms(),  # noqa: B008
     stop: Stop = Stop(tol=1e-4),  # noqa: B008
     weights: np.ndarray | None = None,
@@ -56,7 +56,7 @@ def greedy(
     ``weights`` (n,) multiply the images' terms in ``sum |X u|^s``. The history is the objective
     summed over the finished vectors and the current one.
     """
-    mean, scatter, starts = principal_start(images, count)
+    mean, scatter, starts = principal_start(images, dimension)
     width = images.shape[2]
     centred = images - mean
     if weights is not None:

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from subspace2d.core.arrays import spans
-from subspace2d.core.counts import Count
+from subspace2d.core.dimensions import Dimension
 from subspace2d.core.moments import moments
 from subspace2d.core.threads import stop_if_cancelled
 from subspace2d.solvers.criteria import variance
@@ -57,10 +57,10 @@ class Start(NamedTuple):
     basis: np.ndarray
 
 
-def principal_start(images: np.ndarray, count: Count) -> Start:
+def principal_start(images: np.ndarray, dimension: Dimension) -> Start:
     """Fit 2DPCA, which also turns a share into a number of components."""
     measured = moments(images, None, ("right",))
-    side = variance(measured, "right", count)
+    side = variance(measured, "right", dimension)
     return Start(side.mean, measured.within["right"], np.ascontiguousarray(side.vectors))
 
 

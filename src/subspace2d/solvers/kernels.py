@@ -60,9 +60,9 @@ def _inverse_roots(values: np.ndarray) -> np.ndarray:
     return np.where(values > _NEGLIGIBLE * max(values.max(), 0), values, np.inf) ** -0.5
 
 
-def kernel_principal(gram: np.ndarray, count: int | None) -> Basis:
+def kernel_principal(gram: np.ndarray, dimension: int | None) -> Basis:
     """Kernel PCA by scikit-learn, as a basis for rows of kernel values, with their variances."""
-    fitted = KernelPCA(count or len(gram), kernel="precomputed", eigen_solver="dense")
+    fitted = KernelPCA(dimension or len(gram), kernel="precomputed", eigen_solver="dense")
     with config_context(transform_output="default"):
         fitted.fit(gram)
     vectors = fitted.eigenvectors_ * _inverse_roots(fitted.eigenvalues_)

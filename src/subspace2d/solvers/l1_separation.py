@@ -13,7 +13,7 @@ from subspace2d.solvers.iteration import FLOOR, Stop, run
 _RIDGE = 1e-6
 
 
-def l1_separation(images: np.ndarray, codes: np.ndarray, count: int, stop: Stop) -> Basis:
+def l1_separation(images: np.ndarray, codes: np.ndarray, dimension: int, stop: Stop) -> Basis:
     """Maximise ``sum n_c |(M_c - M) u| / sum |(X - M_c) u|``, one orthonormal u after another.
 
     Each ascent starts from 2DLDA's direction, and runs in coordinates that whiten the
@@ -36,7 +36,7 @@ def l1_separation(images: np.ndarray, codes: np.ndarray, count: int, stop: Stop)
         return value, (np.sign(apart) @ between - value * np.sign(together) @ within) @ frame
 
     basis, history, converged = np.empty((width, 0)), [0.0], True
-    for _ in range(count):
+    for _ in range(dimension):
         rest = null_space(basis.T)
         values, vectors = eigh(rest.T @ inner @ rest)
         frame = rest @ vectors / np.sqrt(values)

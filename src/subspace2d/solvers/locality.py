@@ -5,7 +5,7 @@ from scipy import sparse
 
 from subspace2d.core.arrays import spans
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Count, resolve
+from subspace2d.core.dimensions import Dimension, resolve
 from subspace2d.core.eigen import generalised_eigh
 from subspace2d.core.moments import cross
 from subspace2d.solvers.criteria import roughness
@@ -61,7 +61,11 @@ def neighbour_graph(
 
 
 def locality(
-    images: np.ndarray, graph: sparse.csr_array, count: Count, ridge: float, smoothness: float = 0.0
+    images: np.ndarray,
+    graph: sparse.csr_array,
+    dimension: Dimension,
+    ridge: float,
+    smoothness: float = 0.0,
 ) -> Basis:
     """Solve ``S_D u = value S_L u``, for the graph's degrees D and Laplacian L.
 
@@ -76,5 +80,5 @@ def locality(
     if smoothness:
         local = local + smoothness * roughness(local)
     values, vectors = generalised_eigh(spread, local, ridge)
-    basis = vectors[:, : resolve(count, values)]
+    basis = vectors[:, : resolve(dimension, values)]
     return Basis(basis, mean=mean, values=values, inverse=np.linalg.pinv(basis))

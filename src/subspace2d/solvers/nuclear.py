@@ -17,7 +17,7 @@ from scipy.optimize import OptimizeResult, minimize
 
 from subspace2d.core.arrays import spans
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Count
+from subspace2d.core.dimensions import Dimension
 from subspace2d.core.eigen import eigh, fix_signs
 from subspace2d.core.schemes import Sides
 from subspace2d.core.threads import stop_if_cancelled
@@ -33,16 +33,16 @@ _MANY_VALUES = 500
 _Bases: TypeAlias = dict[str, np.ndarray]
 
 
-def nuclear(stack: Prepared, counts: dict[str, Count], stop: Stop) -> Sides:
+def nuclear(stack: Prepared, dimensions: dict[str, Dimension], stop: Stop) -> Sides:
     """N-2DPCA, for the errors ``X - X U U'``; if ``counts`` has "left", ``X - V V'X U U'``."""
-    images, (mean, scatter, right) = stack.images, stack.start(counts["right"])
-    if "left" not in counts and (
+    images, (mean, scatter, right) = stack.images, stack.start(dimensions["right"])
+    if "left" not in dimensions and (
         basis := _quasi_newton(images, mean, scatter, right.shape[1], stop)
     ):
         return {"right": basis}
     bases = {"right": right}
-    if "left" in counts:
-        bases["left"] = stack.start(counts["left"], "left").basis
+    if "left" in dimensions:
+        bases["left"] = stack.start(dimensions["left"], "left").basis
     centred = images - mean
 
     def sweep(bases: _Bases, eps: float) -> tuple[float, _Bases]:
@@ -76,41 +76,50 @@ def nuclear(stack: Prepared, counts: dict[str, Count], stop: Stop) -> Sides:
 
 
 def _quasi_newton(
-    images: np.ndarray, mean: np.ndarray, scatter: np.ndarray, count: int, stop: Stop
+    images: np.ndarray, mean: np.ndarray, scatter: np.ndarray, dimension: int, stop: Stop
 ) -> Basis | None:
     """Descend over the spans of ``[I; Z]``, in the axes of 2DPCA. None if that is not smooth."""
     (n, height, width), (variances, axes) = images.shape, eigh(scatter)
-    rank = min(height, width - count)
-    if n * rank < _MANY_VALUES or variances[count:].sum() <= 1e-6 * variances[0]:
+    rank = min(height, width - dimension)
+    if n * rank < _MANY_VALUES or variances[dimension:].sum() <= 1e-6 * variances[0]:
         return None
     # In units of the root mean square singular value of the errors, float32 has room to spare.
-    unit = math.sqrt(variances[count:].sum() / (n * rank))
-    single = stop.tol >= 1e-6 and n >= 16 and height * (width - count) <= MOST_ROTATED
+    unit = math.sqrt(variances[dimension:].sum() / (n * rank))
+    single = stop.tol >= 1e-6 and n >= 16 and height * (width - dimension) <= MOST_ROTATED
     turned = np.empty(images.shape, np.float32 if single else float)
     for span in chunks(images):
         turned[span] = (images[span] - mean) @ (axes / unit)
     runs = spans(n, LANES if single else chunks(images)[0].stop)
     # Re-weighting by one number would divide the gradient by these gaps.
-    gaps = np.maximum(variances[:count] - variances[count:, None], 0.02 * variances[count])
+    gaps = np.maximum(
+        variances[:dimension] - variances[dimension:, None], 0.02 * variances[dimension]
+    )
     scale = unit * np.sqrt(2 / gaps)
     eps = _SMOOTHINGS[-1] * 0.4 * rank / min(height, width)  # The mean is about half the unit.
 
     def frame(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return np.linalg.qr(np.vstack([np.eye(count), scale * point]), mode="complete")
+        return np.linalg.qr(np.vstack([np.eye(dimension), scale * point]), mode="complete")
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         (rotation, triangle), value, pull = frame(point), 0.0, np.zeros(gaps.shape)
         for span in runs:
             parts = turned[span].reshape(-1, width) @ rotation.astype(turned.dtype)
-            norm, slopes = nuclear_norm(parts[:, count:].reshape(-1, height, width - count), eps)
-            value, pull = value + norm, pull + slopes.reshape(len(parts), -1).T @ parts[:, :count]
-        gradient = -np.linalg.solve(triangle[:count], pull.T @ rotation[count:, count:].T).T
+            norm, slopes = nuclear_norm(
+                parts[:, dimension:].reshape(-1, height, width - dimension), eps
+            )
+            value, pull = (
+                value + norm,
+                pull + slopes.reshape(len(parts), -1).T @ parts[:, :dimension],
+            )
+        gradient = -np.linalg.solve(
+            triangle[:dimension], pull.T @ rotation[dimension:, dimension:].T
+        ).T
         return value + eps * n * (min(height, width) - rank), scale * gradient
 
     if (result := _descend(objective, np.zeros(gaps.shape), stop)) is None:
         return None
     point, values, converged = result
-    basis = axes @ frame(point)[0][:, :count]
+    basis = axes @ frame(point)[0][:, :dimension]
     basis = fix_signs(basis @ eigh(basis.T @ scatter @ basis)[1])
     return Basis(basis, mean=mean, history=tuple(unit * np.array(values)), converged=converged)
 
@@ -155,7 +164,7 @@ def improve(
     With ``D = (E E' + eps^2 I)^(-1/2)`` and ``Y = V V'X``, that basis holds the leading
     eigenvectors of the symmetric part of ``sum (2 X - Y)'D Y``.
     """
-    width, count = right.shape
+    width, dimension = right.shape
     value, scatter = 0.0, np.zeros((width, width))
     for images, kept, errors in _parts(centred, left, right):
         tall = errors.shape[1] > errors.shape[2]
@@ -168,7 +177,7 @@ def improve(
             weighted = vectors / sizes @ (vectors.mT @ kept)
         value += float(sizes.sum()) + eps * (len(images) * min(images.shape[1:]) - sizes.size)
         scatter += (2 * images - kept).reshape(-1, width).T @ weighted.reshape(-1, width)
-    return value, eigh(scatter + scatter.T, count)[1]
+    return value, eigh(scatter + scatter.T, dimension)[1]
 
 
 def _parts(

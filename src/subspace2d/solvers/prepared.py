@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 import numpy as np
 
 from subspace2d.core.arrays import column_dots, flatten
-from subspace2d.core.counts import Count, resolve
+from subspace2d.core.dimensions import Dimension, resolve
 from subspace2d.core.moments import cross, moments
 from subspace2d.solvers.criteria import variance
 from subspace2d.solvers.iteration import Start, chunks
@@ -31,14 +31,14 @@ class Prepared:
             self._results[key] = compute()
         return cast(Value, self._results[key])
 
-    def start(self, count: Count, side: str = "right") -> Start:
+    def start(self, dimension: Dimension, side: str = "right") -> Start:
         """As `principal_start`, of the images or for the left side of their transposes."""
-        return self.once((Start, repr(count), side), lambda: self._start(count, side))
+        return self.once((Start, repr(dimension), side), lambda: self._start(dimension, side))
 
-    def _start(self, count: Count, side: str) -> Start:
+    def _start(self, dimension: Dimension, side: str) -> Start:
         measured = self.once((moments, side), lambda: moments(self.images, None, (side,)))
         whole = self.once((variance, side), lambda: variance(measured, side, None))
-        basis = np.ascontiguousarray(whole.vectors[:, : resolve(count, whole.values)])
+        basis = np.ascontiguousarray(whole.vectors[:, : resolve(dimension, whole.values)])
         return Start(whole.mean, measured.within[side], basis)
 
     def interleaved(self) -> Iterable[tuple[slice, np.ndarray]]:

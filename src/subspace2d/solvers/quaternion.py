@@ -8,7 +8,7 @@ schemes apply unchanged. The solvers take only those first rows: stacks of (n, h
 import numpy as np
 
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Count, resolve
+from subspace2d.core.dimensions import Dimension, resolve
 from subspace2d.core.eigen import eigh
 from subspace2d.core.moments import moments
 from subspace2d.solvers.greedy import VANISHED, Norms, deflated, fixed_point
@@ -66,10 +66,10 @@ def _appended(basis: np.ndarray, vector: np.ndarray, least: float) -> np.ndarray
     return np.hstack([basis, columns @ turn])
 
 
-def leading(scatter: np.ndarray, count: Count) -> np.ndarray:
+def leading(scatter: np.ndarray, dimension: Dimension) -> np.ndarray:
     """The leading quaternion eigenvectors of the scatter of first rows, embedded: (4 w, 4 k)."""
     values, vectors = eigh(embed(_nearest(scatter)))
-    wanted, basis = 4 * resolve(count, values[::4]), np.empty((len(scatter), 0))
+    wanted, basis = 4 * resolve(dimension, values[::4]), np.empty((len(scatter), 0))
     # Eigenvalues come in fours, and any one of the four vectors gives the others.
     for vector in vectors.T:
         if basis.shape[1] < wanted:
@@ -82,11 +82,11 @@ def _conjugate(column: np.ndarray) -> np.ndarray:
     return (column.reshape(-1, 4) * [1, -1, -1, -1]).ravel()
 
 
-def quaternion_start(images: np.ndarray, count: Count) -> Start:
+def quaternion_start(images: np.ndarray, dimension: Dimension) -> Start:
     """2D-QPCA. The scatter is the embedding of a quarter of ``sum X* X``."""
     measured = moments(images, None, ("right",))
     scatter = embed(_nearest(measured.within["right"]))
-    return Start(measured.mean, scatter, leading(scatter, count))
+    return Start(measured.mean, scatter, leading(scatter, dimension))
 
 
 def quaternion_greedy(images: np.ndarray, start: Start, norms: Norms, stop: Stop) -> Basis:

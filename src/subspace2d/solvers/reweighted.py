@@ -165,8 +165,8 @@ def reweighted(
     leading: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> Basis:
     """Descend from ``start``. ``leading`` gives the best basis for a scatter matrix."""
-    images, count = stack.images, start.basis.shape[1]
-    leading = leading or (lambda scatter: eigh(scatter, count)[1])
+    images, dimension = stack.images, start.basis.shape[1]
+    leading = leading or (lambda scatter: eigh(scatter, dimension)[1])
     floor = floor_of(start.scatter, len(images) * (images.shape[1] if loss.unit == "row" else 1))
 
     def weighed(mean: np.ndarray, basis: np.ndarray) -> Weighing:

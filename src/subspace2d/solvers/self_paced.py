@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from subspace2d.core.basis import Basis
-from subspace2d.core.counts import Count
+from subspace2d.core.dimensions import Dimension
 from subspace2d.core.eigen import eigh
 from subspace2d.core.schemes import Sides
 from subspace2d.solvers.iteration import CANCELLED, Stop, floor_of, run
@@ -24,15 +24,15 @@ class _Fit(NamedTuple):
 
 
 def self_paced(
-    stack: Prepared, counts: dict[str, Count], pace: float, rounds: int, stop: Stop
+    stack: Prepared, dimensions: dict[str, Dimension], pace: float, rounds: int, stop: Stop
 ) -> tuple[Sides, np.ndarray]:
     """The fit, on both sides if ``counts`` has "left", and each image's last weight q.
 
     Each round sets ``q = exp(-pace e / max e)`` and descends. The history runs through all the
     rounds, so it may rise where one begins.
     """
-    mean, total, right = stack.start(counts["right"])
-    left = stack.start(counts["left"], "left").basis if "left" in counts else None
+    mean, total, right = stack.start(dimensions["right"])
+    left = stack.start(dimensions["left"], "left").basis if "left" in dimensions else None
     floor = floor_of(total, len(stack.images))
 
     def halves(
@@ -46,8 +46,8 @@ def self_paced(
             half *= np.sqrt(weights[span])
             yield span, part, half
 
-    def leading(side: str, count: int, runs: _Runs) -> np.ndarray:
-        return eigh(sum(scatter(half, side) for *_, half in runs), count)[1]
+    def leading(side: str, dimension: int, runs: _Runs) -> np.ndarray:
+        return eigh(sum(scatter(half, side) for *_, half in runs), dimension)[1]
 
     def measured(
         shift: np.ndarray,

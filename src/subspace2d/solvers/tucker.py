@@ -53,7 +53,7 @@ def _scatter(block: np.ndarray, bases: Mapping[int, np.ndarray], mode: int) -> n
 
 
 def tucker(
-    samples: Stack, start: MultilinearMap, counts: Mapping[int, int], stop: Stop
+    samples: Stack, start: MultilinearMap, dimensions: Mapping[int, int], stop: Stop
 ) -> MultilinearMap:
     """Higher-order orthogonal iteration on samples of two modes or more, in bounded memory.
 
@@ -77,9 +77,9 @@ def tucker(
             for block in blocks():
                 scatter += _scatter(block, others, mode)
             values, vectors = eigh(scatter / max(n - 1, 1))
-            kept = np.ascontiguousarray(vectors[:, : counts[mode]])
+            kept = np.ascontiguousarray(vectors[:, : dimensions[mode]])
             bases[mode] = Basis(kept, values=np.maximum(values, 0))
-        history.append(float(bases[last].values[: counts[last]].sum()))
+        history.append(float(bases[last].values[: dimensions[last]].sum()))
         if len(history) > 1:
             before, after = history[-2:]
             converged = abs(after - before) <= max(stop.tol * (total - before), _ROUNDING * total)

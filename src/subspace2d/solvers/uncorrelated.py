@@ -22,7 +22,7 @@ def _contract(samples: np.ndarray, vectors: list[np.ndarray], mode: int) -> np.n
     return before @ samples.reshape(-1, len(before), len(vectors[mode]))
 
 
-def uncorrelated(samples: np.ndarray, count: int, sweeps: int) -> Basis:
+def uncorrelated(samples: np.ndarray, dimension: int, sweeps: int) -> Basis:
     """Find ``count`` projections of a float64 stack (n, d0, d1, ...), one after another.
 
     Each starts from constant vectors, and each mode's vector in turn maximises the variance
@@ -33,7 +33,7 @@ def uncorrelated(samples: np.ndarray, count: int, sweeps: int) -> Basis:
     mean = samples.mean(axis=0)
     centred = samples - mean
     features, tensors = np.empty((n, 0)), []
-    for _ in range(count):
+    for _ in range(dimension):
         vectors = [np.full(length, length**-0.5) for length in shape]
         for _, mode in np.ndindex(sweeps if len(shape) > 1 else 1, len(shape)):
             partial = _contract(centred, vectors, mode)

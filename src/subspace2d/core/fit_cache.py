@@ -9,7 +9,7 @@ from subspace2d.core.moments import Moments
 Value = TypeVar("Value")
 
 
-class SharedWork:
+class FitCache:
     """A cache that charges each of its users the full time, whoever came first.
 
     Parameters

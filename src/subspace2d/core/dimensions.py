@@ -8,27 +8,27 @@ import numpy as np
 
 from subspace2d.core.arrays import Array, to_numpy
 
-Count: TypeAlias = int | float | None
+Dimension: TypeAlias = int | float | None
 """For one side: a number of components, a share of the eigenvalues, or None for all."""
 
-Components: TypeAlias = Count | tuple[Count, ...]
+Components: TypeAlias = Dimension | tuple[Dimension, ...]
 
 
-def check_count(count: object) -> Count:
+def check_dimension(dimension: object) -> Dimension:
     """Check the count for one side, and return it as a plain Python value."""
-    if count is None:
+    if dimension is None:
         return None
-    if isinstance(count, Integral) and not isinstance(count, bool) and int(count) >= 1:
-        return int(count)
-    if isinstance(count, Real) and 0 < float(count) < 1:
-        return float(count)
+    if isinstance(dimension, Integral) and not isinstance(dimension, bool) and int(dimension) >= 1:
+        return int(dimension)
+    if isinstance(dimension, Real) and 0 < float(dimension) < 1:
+        return float(dimension)
     raise ValueError(
         "n_components must be a whole number from 1, a share between 0 and 1, or None for all "
-        f"(two-dimensional methods also take a pair, left then right); got {count!r}."
+        f"(two-dimensional methods also take a pair, left then right); got {dimension!r}."
     )
 
 
-def per_mode(n_components: object, order: int = 2) -> list[Count]:
+def per_mode(n_components: object, order: int = 2) -> list[Dimension]:
     """Check ``n_components``, and give the count for each mode: for images, left then right."""
     if order > 2 and isinstance(n_components, tuple | list) and len(n_components) != order:
         raise ValueError(
@@ -37,38 +37,40 @@ def per_mode(n_components: object, order: int = 2) -> list[Count]:
         )
     is_listed = isinstance(n_components, tuple | list) and len(n_components) == order
     listed = cast(list[object], n_components) if is_listed else [n_components] * order
-    return [check_count(count) for count in listed]
+    return [check_dimension(dimension) for dimension in listed]
 
 
-def parse_counts(text: str, name: str = "n_components") -> list[int | float]:
+def parse_dimensions(text: str, name: str = "n_components") -> list[int | float]:
     """Read ``1-16``, ``2-30:2`` (in steps of 2), ``1,2,4`` or ``0.9``."""
-    counts: list[int | float] = []
+    dimensions: list[int | float] = []
     number = r"0*([1-9]\d{0,5})"
     for part in filter(None, text.replace(" ", "").split(",")):
         match = re.fullmatch(rf"{number}(?:[-\u2013]{number}(?::{number})?)?", part)
         if match and int(match[1]) <= int(match[2] or match[1]):
-            counts += range(int(match[1]), int(match[2] or match[1]) + 1, int(match[3] or 1))
+            dimensions += range(int(match[1]), int(match[2] or match[1]) + 1, int(match[3] or 1))
         elif re.fullmatch(r"0?\.\d+", part):
-            counts.append(float(part))
+            dimensions.append(float(part))
         else:
             raise ValueError(
                 f"{name} takes counts from 1, as 1-16, 2-30:2 or 1,2,4, or shares, as 0.9; "
                 f"got '{part}'."
             )
-    return list(dict.fromkeys(counts))
+    return list(dict.fromkeys(dimensions))
 
 
-def require_at_most(count: Count, limit: int, reason: str) -> None:
+def require_at_most(dimension: Dimension, limit: int, reason: str) -> None:
     """Refuse more components than exist."""
-    if isinstance(count, int) and count > limit:
-        raise ValueError(f"n_components={count} is too many: the limit is {limit}, {reason}.")
+    if isinstance(dimension, int) and dimension > limit:
+        raise ValueError(f"n_components={dimension} is too many: the limit is {limit}, {reason}.")
 
 
-def resolve(count: Count, values: Array) -> int:
+def resolve(dimension: Dimension, values: Array) -> int:
     """How many of these eigenvalues to keep; for a share, the fewest whose sum exceeds it."""
-    if not isinstance(count, float):
-        return values.shape[0] if count is None else count
+    if not isinstance(dimension, float):
+        return values.shape[0] if dimension is None else dimension
     running = np.cumsum(np.maximum(to_numpy(values), 0))
     if running[-1] == 0:
         return 1
-    return min(int(np.searchsorted(running / running[-1], count, side="right")) + 1, len(running))
+    return min(
+        int(np.searchsorted(running / running[-1], dimension, side="right")) + 1, len(running)
+    )

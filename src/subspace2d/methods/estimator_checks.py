@@ -11,7 +11,7 @@ from subspace2d.core.paths import FeaturePath, has_path
 from subspace2d.core.schemes import SEPARATE
 from subspace2d.methods.projection import Projection2D
 
-_COUNT = 3
+_DIMENSION = 3
 
 
 class _Broken(Exception):
@@ -26,15 +26,15 @@ class _Case:
     X: np.ndarray
     y: np.ndarray
 
-    def at(self, count: int | None = None, **settings: object) -> BaseEstimator:
+    def at(self, dimension: int | None = None, **settings: object) -> BaseEstimator:
         own = self.estimator.get_params()
         settings |= {k: 0 for k, v in own.items() if k.endswith("random_state") and v is None}
-        if count is not None and "n_components" in own:
-            settings["n_components"] = count
+        if dimension is not None and "n_components" in own:
+            settings["n_components"] = dimension
         return clone(self.estimator).set_params(**settings)
 
-    def fitted(self, count: int | None = None, **settings: object) -> BaseEstimator:
-        return self.at(count, **settings).fit(self.X.copy(), self.y.copy())
+    def fitted(self, dimension: int | None = None, **settings: object) -> BaseEstimator:
+        return self.at(dimension, **settings).fit(self.X.copy(), self.y.copy())
 
 
 def _output(model: BaseEstimator, X: np.ndarray) -> np.ndarray:
@@ -102,8 +102,8 @@ def _works_in_every_scheme(case: _Case) -> None:
     model = case.estimator
     if not isinstance(model, Projection2D) or model._is_flat or "scheme" not in model.get_params():
         return
-    for scheme in model._schemes:
-        fitted = case.fitted(_COUNT, scheme=scheme)
+    for scheme in model.schemes:
+        fitted = case.fitted(_DIMENSION, scheme=scheme)
         rebuilt = fitted.inverse_transform(fitted.transform(case.X))
         if rebuilt.shape != case.X.shape or not np.isfinite(rebuilt).all():
             raise _Broken(f"the {scheme} scheme does not rebuild images")
@@ -114,26 +114,26 @@ def _is_nested_if_it_says_so(case: _Case) -> None:
     if not (isinstance(model, Projection2D) and model.nested):
         return
     settings = {} if model.scheme in SEPARATE else {"scheme": "right"}
-    largest = case.fitted(_COUNT + 1, **settings)
-    for count in range(1, _COUNT + 1):
+    largest = case.fitted(_DIMENSION + 1, **settings)
+    for dimension in range(1, _DIMENSION + 1):
         _require_same_features(
-            largest._truncated(count).transform(case.X),
-            case.fitted(count, **settings).transform(case.X),
-            f"it declares nested = True, but its fit for {count} component(s) is not the leading "
-            f"part of that for {_COUNT + 1}",
+            largest.truncate(dimension).transform(case.X),
+            case.fitted(dimension, **settings).transform(case.X),
+            f"it declares nested = True, but its fit for {dimension} component(s) is not the "
+            f"leading part of that for {_DIMENSION + 1}",
         )
 
 
 def _has_a_path_that_equals_refits(case: _Case) -> None:
-    X, y, counts = case.X, case.y, list(range(1, _COUNT + 1))
+    X, y, dimensions = case.X, case.y, list(range(1, _DIMENSION + 1))
     if has_path(case.estimator, "transform_path"):
         paths = (
-            FeaturePath(*p) for p in case.at().transform_path(X.copy(), y, X[::2], counts) or ()
+            FeaturePath(*p) for p in case.at().transform_path(X.copy(), y, X[::2], dimensions) or ()
         )
         features = [path.test[:, :width] for path in paths for width in path.widths]
-        for count, given in zip(counts, features, strict=bool(features)):
-            complaint = f"transform_path differs from a fit with n_components={count}"
-            _require_same_features(given, _output(case.fitted(count), X[::2]), complaint)
+        for dimension, given in zip(dimensions, features, strict=bool(features)):
+            complaint = f"transform_path differs from a fit with n_components={dimension}"
+            _require_same_features(given, _output(case.fitted(dimension), X[::2]), complaint)
     if has_path(case.estimator, "predict_path"):
         rows, widths = X.reshape(len(X), -1), [5, 20, 60]
         answers = case.at().predict_path(rows[::2].copy(), y[::2], rows[1::2].copy(), widths)
