@@ -11,7 +11,7 @@ from sphinx.application import Sphinx
 from sphinx.util.nodes import make_refnode
 
 import subspace2d
-from subspace2d import registry
+from subspace2d.catalogue import CATALOGUE
 from subspace2d.cli.app import app as command_line
 
 COMMANDS = [name for name in command_line if not name.startswith("-")]
@@ -30,7 +30,7 @@ def _heading(title: str, rule: str) -> str:
 def _settings_page() -> str:
     """The docstring of the class behind each catalogue name."""
     by_class: dict[type, list[str]] = {}
-    for entry in registry.entries() + registry.entries("classifier"):
+    for entry in CATALOGUE.entries() + CATALOGUE.entries("classifier"):
         by_class.setdefault(type(entry.estimator), []).append(entry.name)
     parts = [
         _heading("Settings by name", "="),

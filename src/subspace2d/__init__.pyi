@@ -1,5 +1,8 @@
 """The public interface. ``__init__.py`` reads this list, and imports each name on first use."""
 
+from .catalogue import list_methods as list_methods
+from .catalogue import make_method as make_method
+from .catalogue import register as register
 from .classifiers.crc import CRC as CRC
 from .classifiers.ensemble import RandomSubspace2D as RandomSubspace2D
 from .classifiers.neighbors import NearestNeighbor as NearestNeighbor
@@ -28,10 +31,8 @@ from .persistence.models import load as load
 from .persistence.models import save as save
 from .recognition.onnx import export_onnx as export_onnx
 from .recognition.recognizer import Recognizer as Recognizer
-from .registry import list_methods as list_methods
-from .registry import make_method as make_method
-from .registry import register as register
 from .report.drawing import plot as plot
+from .report.method_list import describe_methods as describe_methods
 from .report.reports import write_report as write_report
 
 __all__: list[str]

@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib import import_module
 from importlib.metadata import entry_points
 from types import ModuleType
 from typing import TypeVar
@@ -27,9 +26,7 @@ PROVENANCES = {
     OURS: "a design of our own",
     PLUGIN: "the code of its plug-in",
 }
-
-# Each of these has a tuple, ENTRIES. They are read by name, as they import this module.
-_BUILT_IN = ("methods.entries", "classifiers.entries", "recognition.entries")
+_TAKEN = "The name {!r} is taken by subspace2d itself. Choose another."
 
 
 @dataclass(frozen=True)
@@ -56,46 +53,16 @@ class Entry:
 
 
 _registered: dict[str, Entry] = {}
+"""Users' entries, which every registry offers after its own."""
 
 
-@cache
-def _built_in() -> dict[str, Entry]:
-    rows = [row for module in _BUILT_IN for row in import_module(f"subspace2d.{module}").ENTRIES]
-    return {name: entry for entry in rows for name in (entry.name, *entry.aliases)}
-
-
-def register(
-    name: str,
-    estimator: BaseEstimator | type[BaseEstimator],
-    *,
-    title: str | None = None,
-    citation: str = "",
-) -> None:
-    """Give a method or a classifier a name, by which it serves wherever a built-in one does.
-
-    It can then also be saved. Registering a name again replaces the earlier estimator.
-
-    Parameters
-    ----------
-    name : str
-        Letters, digits, hyphens, dots and underscores; case is ignored.
-    estimator : class or estimator
-        A scikit-learn transformer or classifier: a class, or an instance with its settings.
-    title : str, optional
-        The name in tables and figures. By default ``name``.
-    citation : str, optional
-        Shown by ``subspace2d methods``, and in reports.
-
-    Examples
-    --------
-    >>> import subspace2d as s2d
-    >>> s2d.register("uncentred-2dpca", s2d.PCA2D(center=False))  # doctest: +SKIP
-    """
+def _add(name: str, estimator: object, title: str | None = None, citation: str = "") -> None:
+    """Check a user's class or estimator, and keep it under this name."""
     key = str(name).strip().lower()
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w.+-]*", key):
         raise ValueError(f"A name has only letters, digits, '-', '.' and '_'; got {name!r}.")
-    if key in _built_in() or key == "auto" or key.startswith(ENSEMBLE_PREFIX):
-        raise ValueError(f"The name {name!r} is taken by subspace2d itself. Choose another.")
+    if key == "auto" or key.startswith(ENSEMBLE_PREFIX):
+        raise ValueError(_TAKEN.format(name))
     instance = estimator() if isinstance(estimator, type) else estimator
     if not all(hasattr(instance, method) for method in ("get_params", "fit")) or not (
         hasattr(instance, "transform") or hasattr(instance, "predict")
@@ -113,55 +80,92 @@ def _load_installed() -> None:
         try:
             target = point.load()
             if not isinstance(target, ModuleType) and point.name.lower() not in _registered:
-                register(point.name, target)
+                _add(point.name, target)
         except Exception as error:  # One broken package must not stop the others.
             warnings.warn(f"The plug-in {point.name!r} failed to load: {error!r}", stacklevel=2)
 
 
-def _all() -> Iterator[Entry]:
-    """Every entry. Plug-ins are loaded only if the built-in entries do not satisfy the caller."""
-    yield from (entry for name, entry in _built_in().items() if name == entry.name)
-    _load_installed()
-    yield from list(_registered.values())
+class Registry:
+    """Some built-in entries, followed by those of users.
 
+    Each layer extends the registry of the one below it. So an ensemble can find its method by
+    name, and have a name itself, with no cycle of imports.
 
-def entries(role: str = "method") -> list[Entry]:
-    """The entries with this role."""
-    return [entry for entry in _all() if entry.role == role]
+    Parameters
+    ----------
+    *built_in : Entry
+    missing : mapping
+        The names of methods that are not implemented, each with that of the nearest which is.
+    """
 
+    def __init__(self, *built_in: Entry, missing: Mapping[str, str]) -> None:
+        self.built_in, self.missing = built_in, missing
+        self._by_name = {name: entry for entry in built_in for name in (entry.name, *entry.aliases)}
 
-def lookup(name: str) -> Entry | None:
-    """The entry with this lower-case name or alias, if there is one."""
-    if name not in _built_in() and name not in _registered:
+    def extended(self, *more: Entry) -> "Registry":
+        """A registry with these entries too."""
+        return Registry(*self.built_in, *more, missing=self.missing)
+
+    def register(self, name: str, estimator: object, *, title: str | None, citation: str) -> None:
+        """Add a user's class or estimator, unless a built-in one has that name."""
+        if str(name).strip().lower() in self._by_name:
+            raise ValueError(_TAKEN.format(name))
+        _add(name, estimator, title, citation)
+
+    def __iter__(self) -> Iterator[Entry]:
+        """Every entry. Plug-ins are loaded only if the caller reads past the built-in ones."""
+        yield from self.built_in
         _load_installed()
-    return _built_in().get(name) or _registered.get(name)
+        for name, entry in list(_registered.items()):
+            if name in self._by_name:
+                warnings.warn(f"A plug-in is ignored. {_TAKEN.format(name)}", stacklevel=2)
+            else:
+                yield entry
 
+    def entries(self, role: str = "method") -> list[Entry]:
+        """The entries with this role."""
+        return [entry for entry in self if entry.role == role]
 
-def entry_of(estimator_type: type) -> Entry | None:
-    """The first entry whose estimator is of exactly this class."""
-    return next((entry for entry in _all() if type(entry.estimator) is estimator_type), None)
+    def entry_of(self, estimator_type: type) -> Entry | None:
+        """The first entry whose estimator is of exactly this class."""
+        return next((entry for entry in self if type(entry.estimator) is estimator_type), None)
 
+    def lookup(self, name: str) -> Entry | None:
+        """The entry with this lower-case name or alias, if there is one."""
+        if name not in self._by_name and name not in _registered:
+            _load_installed()
+        return self._by_name.get(name) or _registered.get(name)
 
-def find(name: str, role: str = "method") -> Entry:
-    """The entry with this name or alias, in any letter case. ``role`` words the error."""
-    key = str(name).strip().lower()
-    if key.startswith(ENSEMBLE_PREFIX):
-        outer, inner = find(ENSEMBLE), find(key.removeprefix(ENSEMBLE_PREFIX))
-        ensemble = clone(outer.estimator).set_params(method=clone(inner.estimator))
-        title = f"{outer.title}-{inner.title}"
-        return replace(outer, name=ENSEMBLE_PREFIX + inner.name, title=title, estimator=ensemble)
-    if entry := lookup(key):
-        return entry
-    if nearest := import_module("subspace2d.methods.entries").NOT_IMPLEMENTED.get(key):
+    def find(self, name: str, role: str = "method") -> Entry:
+        """The entry with this name or alias, in any letter case. ``role`` words the error."""
+        key = str(name).strip().lower()
+        if key.startswith(ENSEMBLE_PREFIX) and ENSEMBLE in self._by_name:
+            outer, inner = self.find(ENSEMBLE), self.find(key.removeprefix(ENSEMBLE_PREFIX))
+            return replace(
+                outer,
+                name=ENSEMBLE_PREFIX + inner.name,
+                title=f"{outer.title}-{inner.title}",
+                estimator=clone(outer.estimator).set_params(method=clone(inner.estimator)),
+            )
+        if entry := self.lookup(key):
+            return entry
+        if key in self.missing:
+            raise ValueError(
+                f"{name} is not implemented, as its definition could not be obtained. "
+                f"The nearest method here is {self.missing[key]}."
+            )
+        names = [each for entry in self.entries(role) for each in (entry.name, *entry.aliases)]
+        advice = "`subspace2d methods` lists them"
+        if role == "classifier":
+            advice = f"Use {', '.join(names)}"
         raise ValueError(
-            f"{name} is not implemented, as its definition could not be obtained. "
-            f"The nearest method here is {nearest}."
+            f"Unknown {role} {name!r}.{suggestion(key, names)} {advice}; --plugin adds more."
         )
-    names = [each for entry in entries(role) for each in (entry.name, *entry.aliases)]
-    rest = f"Use {', '.join(names)}" if role == "classifier" else "`subspace2d methods` lists them"
-    raise ValueError(
-        f"Unknown {role} {name!r}.{suggestion(key, names)} {rest}; --plugin adds more."
-    )
+
+    def make(self, text: str, role: str = "method", /, **settings: object) -> BaseEstimator:
+        """The unfitted estimator that a name with its settings stands for."""
+        name, given = parse(text)
+        return configure(self.find(name, role).estimator, name, given | settings)
 
 
 def suggestion(word: str, choices: list[str]) -> str:
@@ -212,35 +216,3 @@ def configure(estimator: Estimator, name: str, settings: Mapping[str, object]) -
         if isinstance(present[key], bool) and isinstance(value, str):
             check_flags(**{key: value})
     return clone(estimator).set_params(**parameters)
-
-
-def make(text: str, role: str = "method", /, **settings: object) -> BaseEstimator:
-    """The unfitted estimator that a name with its settings stands for."""
-    name, given = parse(text)
-    return configure(find(name, role).estimator, name, given | settings)
-
-
-def list_methods() -> list[str]:
-    """The names of the catalogue's methods and of registered ones, without their aliases."""
-    return [entry.name for entry in entries()]
-
-
-def make_method(name: str, **params: object) -> BaseEstimator:
-    """A new, unfitted estimator, by its name.
-
-    Parameters
-    ----------
-    name : str
-        The name or alias of a method or a classifier, in any letter case, or ``rs-NAME`` for the
-        ensemble over a method. Settings may follow it, as on the command line:
-        ``"db2dpca:fusion=least-squares"``. Those that an ensemble lacks go to its method.
-    **params
-        Parameters of the estimator, such as ``n_components`` or ``scheme``.
-
-    Examples
-    --------
-    >>> import subspace2d as s2d
-    >>> s2d.make_method("DB2DPCA", n_components=0.9)
-    PCA2D(n_components=0.9, scheme='direct')
-    """
-    return make(name, **params)

@@ -6,9 +6,9 @@ import pytest
 
 import subspace2d as s2d
 from subspace2d import classifiers, methods, registry
-from subspace2d.methods.entries import ENTRIES as CATALOGUE
-from subspace2d.methods.entries import NOT_IMPLEMENTED
-from subspace2d.registry import OURS, entries, find, parse
+from subspace2d.catalogue import CATALOGUE
+from subspace2d.methods.catalogue import METHODS
+from subspace2d.registry import OURS, parse
 from subspace2d.report.bibliography import links
 
 PAGE = Path(__file__).parents[2] / "docs" / "catalogue.md"
@@ -145,7 +145,7 @@ as such. That includes the name `2dpca-net`, which runs our own filter cascade.
 
 def nearest(name):
     """What stands in for a method of the survey, if it is not implemented."""
-    return NOT_IMPLEMENTED.get(name) or (name if find(name).provenance == OURS else None)
+    return METHODS.missing.get(name) or (name if CATALOGUE.find(name).provenance == OURS else None)
 
 
 def lines(rows):
@@ -181,21 +181,22 @@ def page():
                 + e.note
             ).strip(),
         )
-        for e in CATALOGUE
+        for e in METHODS.built_in
     ]
     survey = [
         (number, title, "Not implemented", "")
         if nearest(name)
-        else (number, title, f"`{name}`", find(name).provenance)
+        else (number, title, f"`{name}`", CATALOGUE.find(name).provenance)
         for number, title, name in SURVEY
     ]
     unknown = [
-        (title, *UNKNOWN[name], f"{find(nearest(name)).title}, `{nearest(name)}`")
+        (title, *UNKNOWN[name], f"{CATALOGUE.find(nearest(name)).title}, `{nearest(name)}`")
         for _, title, name in SURVEY
         if nearest(name)
     ]
     classifiers = [
-        (f"`{e.name}`", e.title, source(e), e.provenance, e.note) for e in entries("classifier")
+        (f"`{e.name}`", e.title, source(e), e.provenance, e.note)
+        for e in CATALOGUE.entries("classifier")
     ]
     return TEMPLATE.format(
         methods=lines(methods),
@@ -214,12 +215,12 @@ def test_the_page_is_in_step():
 def test_every_row_of_the_survey_is_accounted_for():
     assert {number for number, *_ in SURVEY} == set(range(21, 58)) - {32, 33}
     for _, title, name in SURVEY:
-        assert (find(nearest(name) or name).title == title) == (not nearest(name))
+        assert (CATALOGUE.find(nearest(name) or name).title == title) == (not nearest(name))
 
 
 def test_l2p_says_that_it_weights_rows_and_how_to_weight_images(smooth_images):
-    assert "Weights rows" in find("l2p-2dpca").note
-    assert "unit=image" in find("l2p-2dpca").note
+    assert "Weights rows" in CATALOGUE.find("l2p-2dpca").note
+    assert "unit=image" in CATALOGUE.find("l2p-2dpca").note
     images = smooth_images(occluded=8)
     rows, whole, optimal = (
         s2d.make_method(name, n_components=3).fit(images).right_basis_
@@ -236,9 +237,9 @@ def test_a_method_shows_where_its_source_is(cli):
 
 
 def test_names_and_titles_are_unique():
-    names = [name for entry in CATALOGUE for name in (entry.name, *entry.aliases)]
-    assert len({*map(str.lower, names), *NOT_IMPLEMENTED}) == len(names) + len(NOT_IMPLEMENTED)
-    assert len({entry.title for entry in CATALOGUE}) == len(CATALOGUE)
+    names = [name for entry in METHODS.built_in for name in (entry.name, *entry.aliases)]
+    assert len({*map(str.lower, names), *METHODS.missing}) == len(names) + len(METHODS.missing)
+    assert len({entry.title for entry in METHODS.built_in}) == len(METHODS.built_in)
 
 
 def test_settings_are_read_from_the_name():
@@ -271,7 +272,7 @@ if __name__ == "__main__":
 
 def test_every_name_has_a_public_class_and_every_public_class_a_name():
     public = {getattr(room, name) for room in (methods, classifiers) for name in room.__all__}
-    named = [*registry.entries(), *registry.entries("classifier"), registry.find("rs-2dpca")]
+    named = [*CATALOGUE.entries(), *CATALOGUE.entries("classifier"), CATALOGUE.find("rs-2dpca")]
     assert public == {type(each.estimator) for each in named if each.provenance != registry.PLUGIN}
     names = ("r1-2dpca", "g2dpca", "2dpca-l1")
     assert [repr(s2d.make_method(name)) for name in names] == ["R1PCA2D()", "G2DPCA()", "L1PCA2D()"]

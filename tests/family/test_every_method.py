@@ -9,10 +9,10 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import subspace2d as s2d
 from subspace2d.core.schemes import SCHEMES
+from subspace2d.methods.catalogue import METHODS
 from subspace2d.methods.iterative import Iterative
-from subspace2d.registry import entries, find
 
-CATALOGUE = entries()
+CATALOGUE = METHODS.entries()
 NAMES = s2d.list_methods()
 ONE_SIDED = [e.name for e in CATALOGUE if e.estimator.get_params().get("scheme") == "right"]
 ITERATIVE = [e.name for e in CATALOGUE if isinstance(e.estimator, Iterative)]
@@ -45,7 +45,7 @@ pytestmark = [
 
 @pytest.fixture
 def data(name, smooth_images):
-    shape = (10, 8, 3) if find(name).estimator.input_kind == "color" else (10, 8)
+    shape = (10, 8, 3) if METHODS.find(name).estimator.input_kind == "color" else (10, 8)
     return smooth_images(20, shape, occluded=4), np.arange(20) % 5
 
 
@@ -102,7 +102,9 @@ def test_flat_rows_and_other_types_give_the_same_features(name, data):
     assert len(method.get_feature_names_out()) == expected.shape[1]
 
 
-@pytest.mark.parametrize("name", [n for n in NAMES if getattr(find(n).estimator, "is_nested", 0)])
+@pytest.mark.parametrize(
+    "name", [n for n in NAMES if getattr(METHODS.find(n).estimator, "is_nested", 0)]
+)
 def test_nested_methods_hold_every_smaller_fit(name, data):
     images, labels = data
     for scheme in SCHEMES[:4] if name in ONE_SIDED else [None]:
@@ -151,7 +153,9 @@ def test_iterative_solvers_keep_a_history_and_warn(name, data):
         s2d.make_method(name, n_components=3, max_iter=1, tol=0).fit(*data)
 
 
-@pytest.mark.parametrize("name", [n for n in INVERTIBLE if not find(n).estimator.supervised])
+@pytest.mark.parametrize(
+    "name", [n for n in INVERTIBLE if not METHODS.find(n).estimator.supervised]
+)
 @pytest.mark.parametrize("case", ["constant", "rank one", "two images", "tiny", "huge"])
 def test_degenerate_images_are_rebuilt(name, data, case):
     images = data[0]

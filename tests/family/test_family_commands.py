@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import subspace2d as s2d
-from subspace2d.registry import find
+from subspace2d.catalogue import CATALOGUE
 
 NAMES = s2d.list_methods()
 CHANGES = {
@@ -31,14 +31,14 @@ def folder(tmp_path_factory, smooth_images):
 
 @pytest.fixture
 def spec(name):
-    known = find(name).estimator.get_params()
+    known = CATALOGUE.find(name).estimator.get_params()
     return ":".join([name, *(f"{key}={value}" for key, value in CHANGES.items() if key in known)])
 
 
 @pytest.fixture
 def source(name, folder):
     """The data as arguments, and as arrays."""
-    color = find(name).estimator.input_kind == "color"
+    color = CATALOGUE.find(name).estimator.input_kind == "color"
     return [folder, *["--color"] * color], s2d.load_dataset(folder, color=color)
 
 

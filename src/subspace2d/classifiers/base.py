@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from subspace2d.core.arrays import Array, flatten, to_numpy
 from subspace2d.core.paths import is_overridden
 from subspace2d.core.stacks import materialise
+from subspace2d.core.state import Stateful
 from subspace2d.methods.validation import check_images, check_labels
-from subspace2d.persistence.state import Stateful
 
 
 class StackClassifier(ClassifierMixin, Stateful, BaseEstimator):

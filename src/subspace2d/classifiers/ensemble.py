@@ -17,9 +17,9 @@ from subspace2d.core.arrays import to_numpy
 from subspace2d.core.dimensions import per_mode, require_at_most
 from subspace2d.core.parameters import check_choice, check_number
 from subspace2d.core.schemes import SIDES
+from subspace2d.methods.catalogue import METHODS
 from subspace2d.methods.projection import Projection2D
 from subspace2d.methods.validation import check_images, check_labels
-from subspace2d.registry import make_method
 from subspace2d.solvers import voting
 from subspace2d.solvers.neighbors import METRICS
 
@@ -136,7 +136,7 @@ class RandomSubspace2D(StackClassifier):
 
     def _method(self) -> Projection2D:
         """The unfitted method, set to find every eigenvector."""
-        method = make_method(self.method) if isinstance(self.method, str) else clone(self.method)
+        method = METHODS.make(self.method) if isinstance(self.method, str) else clone(self.method)
         if not (
             isinstance(method, Projection2D) and method.is_nested and method.input_kind != "color"
         ):

@@ -60,7 +60,7 @@ def train(
     json
         Describe the model as JSON.
     """
-    from subspace2d.persistence.atomic import check_free, exclusive
+    from subspace2d.core.atomic import check_free, exclusive
     from subspace2d.persistence.models import save
     from subspace2d.recognition.reading import size_range
     from subspace2d.recognition.recognizer import Recognizer
@@ -247,7 +247,7 @@ def export(
     json
         List the files as JSON.
     """
-    from subspace2d.persistence.atomic import check_free
+    from subspace2d.core.atomic import check_free
     from subspace2d.persistence.models import load
     from subspace2d.recognition.onnx import export_onnx, exported_files
 

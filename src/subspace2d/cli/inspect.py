@@ -42,9 +42,9 @@ def inspect(
     json
         Print everything, unabridged, as JSON.
     """
+    from subspace2d.core.atomic import check_free
     from subspace2d.datasets.errors import check_total
     from subspace2d.datasets.summary import summarize
-    from subspace2d.persistence.atomic import check_free
 
     if sheet and sheet.suffix.lower() not in _SHEET_ENDINGS:
         raise ValueError(f"--sheet takes a name that ends in .png, .pdf or .svg, not '{sheet}'")
@@ -89,8 +89,8 @@ def _read(source: str | None, options: DataOptions) -> tuple["Dataset", list[str
 
 
 def _draw(data: "Dataset", title: str, path: Path) -> None:
+    from subspace2d.core.atomic import atomic_write
     from subspace2d.datasets.summary import first_two_modes, members
-    from subspace2d.persistence.atomic import atomic_write
     from subspace2d.report.contact_sheet import contact_sheet
 
     classes = {str(label): indices for label, indices in members(data).items()}

@@ -1,13 +1,10 @@
 """The ``methods`` command."""
 
 import inspect
-from typing import TYPE_CHECKING
 
+import subspace2d
 from subspace2d.cli.options import Flag
 from subspace2d.cli.terminal import print_json, print_table, say
-
-if TYPE_CHECKING:
-    from subspace2d.registry import Entry
 
 
 def methods(name: str | None = None, /, *, json: Flag = False) -> None:
@@ -20,61 +17,41 @@ def methods(name: str | None = None, /, *, json: Flag = False) -> None:
     json
         Print JSON.
     """
-    from subspace2d import registry
-
-    entries = registry.entries() if name is None else [registry.find(name)]
-    classifiers = registry.entries("classifier") if name is None else []
     if json:
-        print_json(
-            {"methods": [*map(_describe, entries)], "classifiers": [*map(_describe, classifiers)]}
-        )
+        print_json(subspace2d.describe_methods(name))
     elif name is None:
-        for role, listed in (("method", entries), ("classifier", classifiers)):
-            rows = [
-                (", ".join((e.name, *e.aliases)), e.title, e.citation, e.provenance) for e in listed
-            ]
-            print_table(("name", role, "source", "follows"), rows, left=4)
-            say()
-        for word in dict.fromkeys(entry.provenance for entry in entries + classifiers):
-            say(f"{word}: follows {registry.PROVENANCES[word]}.")
-        say("`subspace2d methods NAME` describes a method and its settings.")
+        _print_all()
     else:
-        _show(entries[0], registry.PROVENANCES[entries[0].provenance])
+        _print_one(name)
 
 
-def _describe(entry: "Entry") -> dict[str, object]:
-    from sklearn.utils import get_tags
-
-    from subspace2d.report.bibliography import links
-
-    plain = str | int | float | tuple | None
-    settings = entry.estimator.get_params(deep=False).items()
-    return {
-        "name": entry.name,
-        "aliases": list(entry.aliases),
-        "title": entry.title,
-        "citation": entry.citation,
-        "links": links(entry.name),
-        "provenance": entry.provenance,
-        "note": entry.note,
-        "supervised": get_tags(entry.estimator).target_tags.required,
-        "color": getattr(entry.estimator, "input_kind", None) == "color",
-        "settings": {k: v if isinstance(v, plain) else repr(v) for k, v in settings},
-    }
+def _print_all() -> None:
+    described, phrases = subspace2d.describe_methods(), {}
+    for role in ("method", "classifier"):
+        rows = []
+        for each in described[f"{role}s"]:
+            names = ", ".join([each["name"], *each["aliases"]])
+            rows.append((names, each["title"], each["citation"], each["provenance"]))
+            phrases[each["provenance"]] = each["follows"]
+        print_table(("name", role, "source", "follows"), rows, left=4)
+        say()
+    for word, phrase in phrases.items():
+        say(f"{word}: follows {phrase}.")
+    say("`subspace2d methods NAME` describes a method and its settings.")
 
 
-def _show(entry: "Entry", follows: str) -> None:
-    from subspace2d.report.bibliography import links
-
-    say(f"{entry.name}: {entry.title}" + f" ({entry.citation})" * bool(entry.citation))
-    for source, address in links(entry.name).items():
+def _print_one(name: str) -> None:
+    (method,) = subspace2d.describe_methods(name)["methods"]
+    heading = f"{method['name']}: {method['title']}"
+    say(f"{heading} ({method['citation']})" if method["citation"] else heading)
+    for source, address in method["links"].items():
         say(f"{source}: {address}")
-    say(f"Follows {follows}. {entry.note}".strip())
+    say(f"Follows {method['follows']}. {method['note']}".strip())
     say()
-    print_table(("setting", "value"), entry.estimator.get_params(deep=False).items(), left=2)
+    print_table(("setting", "value"), method["settings"].items(), left=2)
     say()
-    text = inspect.getdoc(entry.estimator) or ""
-    parent = type(entry.estimator).__mro__[1]
+    estimator_type = type(subspace2d.make_method(name))
+    text, parent = inspect.getdoc(estimator_type) or "", estimator_type.__mro__[1]
     if f"`{parent.__name__}`" in text:  # It refers to that for its parameters.
         text += f"\n\n{inspect.getdoc(parent)}"
     for line in text.split("\n\nAttributes\n")[0].splitlines():

@@ -52,7 +52,7 @@ def open_matcher(path: Path) -> "Matcher":
 @contextmanager
 def editing(path: Path, jobs: int | None = None) -> Iterator["Recognizer"]:
     """Yield the recogniser in a file and write it back, while other commands wait their turn."""
-    from subspace2d.persistence.atomic import exclusive
+    from subspace2d.core.atomic import exclusive
     from subspace2d.persistence.models import save
 
     path.stat()  # A mistyped name must not leave a lock file.

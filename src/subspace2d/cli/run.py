@@ -71,7 +71,7 @@ def run(
 
 
 def _write_example(path: Path | None, overwrite: bool) -> None:
-    from subspace2d.persistence.atomic import atomic_write, check_free
+    from subspace2d.core.atomic import atomic_write, check_free
 
     content = files("subspace2d.experiments").joinpath("example.toml").read_bytes()
     if path is None:

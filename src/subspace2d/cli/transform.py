@@ -57,9 +57,9 @@ def transform(
 
     from subspace2d.core import stacks
     from subspace2d.core.arrays import flatten
+    from subspace2d.core.atomic import atomic_write, check_free
     from subspace2d.evaluation.estimators import read_methods
     from subspace2d.evaluation.fits import fit
-    from subspace2d.persistence.atomic import atomic_write, check_free
 
     write = {".npy": _write_npy, ".csv": _write_csv}.get(out.suffix.lower())
     if write is None:

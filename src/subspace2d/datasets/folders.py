@@ -50,7 +50,7 @@ def read_folder(folder: Path, options: ReadOptions) -> Dataset:
 
 
 def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[str]:
-    from subspace2d.persistence.atomic import REPORT_LISTING  # One picture needs no file locks.
+    from subspace2d.core.atomic import REPORT_LISTING  # One picture needs no file locks.
 
     real = folder.resolve()
     if real in above:  # A link back up the tree.
@@ -130,7 +130,7 @@ def _read_tree(source: str, names: Sequence[str], options: ReadOptions, opener: 
 
 def _announce_folders_without_images(source: str, kept: list[str], reasons: dict[str, str]) -> None:
     """Name each folder that stands beside folders of images, as a class would, but has none."""
-    from subspace2d.persistence.atomic import REPORT_LISTING
+    from subspace2d.core.atomic import REPORT_LISTING
 
     parents = {name.rpartition("/")[0] for name in kept}
     filled = {folder for parent in parents for folder in _folders_above(f"{parent}/")}

@@ -11,6 +11,7 @@ from typing import Self, TypeAlias
 from sklearn.base import BaseEstimator, clone, is_classifier
 
 from subspace2d import registry
+from subspace2d.catalogue import CATALOGUE
 from subspace2d.classifiers.base import FeatureClassifier, StackClassifier
 from subspace2d.classifiers.neighbors import NearestNeighbor
 from subspace2d.core import stacks
@@ -185,18 +186,18 @@ def title_of(text: str, role: str) -> str:
     """A name with its settings, as it is printed."""
     name, settings = registry.parse(text)
     details = ", ".join(f"{key}={without_folders(str(value))}" for key, value in settings.items())
-    return registry.find(name, role).title + f" ({details})" * bool(details)
+    return CATALOGUE.find(name, role).title + f" ({details})" * bool(details)
 
 
 def _named(name: str, value: _Item, role: str) -> Named:
     if not isinstance(value, str):
         return Named(name=name, estimator=value, title=name, entry=None)
     key, settings = registry.parse(value)
-    entry = registry.find(key, role)
+    entry = CATALOGUE.find(key, role)
     title = title_of(value, role) if name == without_folders(value) else name
     return Named(
         name=name,
-        estimator=registry.make(value, role),
+        estimator=CATALOGUE.make(value, role),
         title=title,
         entry=entry,
         given=frozenset(settings),

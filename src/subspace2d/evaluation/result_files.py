@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from subspace2d.core import memory
+from subspace2d.core.atomic import atomic_write
 from subspace2d.evaluation.reconstruction import Reconstruction
 from subspace2d.evaluation.result_checks import check_result
 from subspace2d.evaluation.results import Comparison, Tuning
-from subspace2d.persistence.atomic import atomic_write
 from subspace2d.persistence.migrations import results_1
 
 FORMAT = "subspace2d-results"

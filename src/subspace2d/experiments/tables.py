@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from subspace2d import registry
+from subspace2d.catalogue import CATALOGUE
 from subspace2d.core.parameters import check_flags, check_texts
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.datasets.load import BUNDLED, load_dataset
@@ -151,7 +152,7 @@ def read_estimators(given: Listing | Table, role: str, misplaced: Sequence[str])
         with at_key(where):
             check_texts(title=table.get("title"))
             ((_, item),) = labelled([(name, table.get(role, name))], role)
-            estimator = registry.make(item, role) if isinstance(item, str) else item
+            estimator = CATALOGUE.make(item, role) if isinstance(item, str) else item
         parameters = [key.removeprefix("method__") for key in estimator.get_params()]
         require_top_level(table, set(misplaced) - {*own, *parameters}, where)
         require_keys(table, [*own, *(key for key in parameters if key != "n_components")], where)

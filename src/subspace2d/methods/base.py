@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 
 from subspace2d.core.dimensions import Components
-from subspace2d.persistence.state import Stateful
+from subspace2d.core.state import Stateful
 
 INPUT_KINDS = ("matrix", "vector", "tensor", "color")
 

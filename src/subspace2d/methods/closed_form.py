@@ -18,9 +18,9 @@ from subspace2d.core.parameters import check_number
 from subspace2d.core.paths import is_overridden
 from subspace2d.core.schemes import SEPARATE, SIDES, Dimensions, combine, fit_modes
 from subspace2d.core.stacks import Stack
+from subspace2d.core.state import State
 from subspace2d.methods.projection import Projection2D
 from subspace2d.methods.validation import check_images, check_labels, check_same_namespace
-from subspace2d.persistence.state import State
 
 
 def _is_mergeable(estimator: "ClosedForm") -> bool:

@@ -17,13 +17,13 @@ from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_choice, check_number
 from subspace2d.core.schemes import SIDES
 from subspace2d.core.stacks import Stack, apply, view
+from subspace2d.core.state import State, learnt
 from subspace2d.methods.base import ImageTransformer
 from subspace2d.methods.validation import (
     check_images,
     check_same_namespace,
     warn_of_scale,
 )
-from subspace2d.persistence.state import State, learnt
 
 
 class LinearTransformer(ImageTransformer):

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from subspace2d.catalogue import make_method
 from subspace2d.classifiers.ensemble import RandomSubspace2D
 from subspace2d.classifiers.neighbors import NearestNeighbor
 from subspace2d.core.threads import ordered_map
 from subspace2d.papers.protocols import Protocol, Stage
 from subspace2d.persistence.fingerprint import fingerprint
 from subspace2d.persistence.store import ResultStore
-from subspace2d.registry import make_method
 from subspace2d.solvers import voting
 
 METHODS = ("b2dlda", "l2dlda", "r2dlda", "b2dpca", "l2dpca", "r2dpca")

@@ -5,8 +5,9 @@ from functools import partial
 from sklearn.base import BaseEstimator
 
 from subspace2d import registry
+from subspace2d.catalogue import CATALOGUE
 from subspace2d.core.arrays import is_foreign, to_numpy
-from subspace2d.persistence.state import Stateful, Stored, learnt
+from subspace2d.core.state import Stateful, Stored, learnt
 from subspace2d.persistence.tree import Tree, TreeWriter
 from subspace2d.plugin_files import plugin_modules
 
@@ -20,7 +21,7 @@ def state_tree(writer: TreeWriter, value: BaseEstimator) -> Tree:
     other = partial(state_tree, writer)
     if is_foreign(value):
         return writer.tree(to_numpy(value), other)
-    if (entry := registry.entry_of(type(value))) is None:
+    if (entry := CATALOGUE.entry_of(type(value))) is None:
         raise ValueError(
             f"a {type(value).__name__} cannot be saved: a model file holds only arrays, plain "
             "data, and estimators of subspace2d or of a class given to subspace2d.register"
@@ -75,7 +76,7 @@ def restore(value: object) -> BaseEstimator:
 
 
 def _class_of(stored: Stored) -> type[BaseEstimator]:
-    entry = registry.lookup(stored.name)
+    entry = CATALOGUE.lookup(stored.name)
     if entry and (entry.provenance == registry.PLUGIN) == (stored.plugin is not None):
         return type(entry.estimator)
     if stored.plugin is None:

@@ -19,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from subspace2d import registry
+from subspace2d.catalogue import CATALOGUE
 from subspace2d.core.source import is_installed, source_digest, users_modules
 from subspace2d.plugin_files import files_beside, plugin_modules
 
@@ -153,7 +154,7 @@ class _Walk:
 def _plugin_named(text: str) -> registry.Entry | None:
     """A user's estimator may be reached by its name alone, as in ``RandomSubspace2D("mine")``."""
     name = text[:200].partition(":")[0].strip().lower().removeprefix(registry.ENSEMBLE_PREFIX)
-    entry = registry.lookup(name)
+    entry = CATALOGUE.lookup(name)
     return entry if entry and entry.provenance == registry.PLUGIN else None
 
 

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from subspace2d import __version__
-from subspace2d.persistence.atomic import PRIVATE, atomic_write, mode_of
+from subspace2d.core.atomic import PRIVATE, atomic_write, mode_of
+from subspace2d.core.state import Stored
 from subspace2d.persistence.migrations import models_1
-from subspace2d.persistence.state import Stored
 from subspace2d.persistence.tree import Tree, TreeReader, TreeWriter
 
 if TYPE_CHECKING:  # `read` serves programs that must start without scikit-learn.

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from subspace2d.persistence.atomic import atomic_write, sweep
+from subspace2d.core.atomic import atomic_write, sweep
 from subspace2d.persistence.models import DAMAGE
 
 

@@ -5,7 +5,7 @@ from numbers import Integral
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from subspace2d import registry
+from subspace2d.classifiers.catalogue import METHODS_AND_CLASSIFIERS
 from subspace2d.classifiers.ensemble import RandomSubspace2D
 from subspace2d.core import memory
 from subspace2d.core.arrays import flatten
@@ -41,7 +41,7 @@ def resolve(
     """Return the unfitted estimator that a recogniser's parameters ask for; None for "auto"."""
     if isinstance(method, str) and method.lower() == "auto":
         return None
-    chosen = registry.make(method) if isinstance(method, str) else method
+    chosen = METHODS_AND_CLASSIFIERS.make(method) if isinstance(method, str) else method
     is_transformer = all(hasattr(chosen, name) for name in ("fit", "transform", "get_params"))
     if isinstance(chosen, type) or not (is_transformer or isinstance(chosen, RandomSubspace2D)):
         raise ValueError(f"method must be a method's name or a transformer; got {method!r}.")

@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from subspace2d.core.arrays import spans
+from subspace2d.core.atomic import PRIVATE, atomic_write
 from subspace2d.methods.base import ImageTransformer
-from subspace2d.persistence.atomic import PRIVATE, atomic_write
 from subspace2d.recognition.gallery import Gallery
 from subspace2d.recognition.matcher import Matcher
 from subspace2d.recognition.onnx_graph import INPUT, Graph, embedding, linear

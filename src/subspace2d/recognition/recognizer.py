@@ -14,9 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from subspace2d.classifiers.base import StackClassifier
 from subspace2d.core.parameters import check_flags, check_number
+from subspace2d.core.state import State
 from subspace2d.datasets.errors import check_pixels, some
 from subspace2d.methods.validation import check_labels
-from subspace2d.persistence.state import State
 from subspace2d.recognition import custom_encoder, detection
 from subspace2d.recognition.encoders import Images
 from subspace2d.recognition.erasure import most_trained, without_training_images

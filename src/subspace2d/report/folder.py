@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from subspace2d.persistence.atomic import REPORT_LISTING, writing
+from subspace2d.core.atomic import REPORT_LISTING, writing
 
 _TEXTS = ("protocol.tex", "protocol.md", "references.bib", "settings.json", "study.toml")
 _TOP = ("report.html", "results.json", "tables", "figures", *(f"text/{name}" for name in _TEXTS))

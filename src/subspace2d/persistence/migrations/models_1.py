@@ -5,7 +5,7 @@ Such files exist, so the left sides of these tables never change. No other modul
 
 import numpy as np
 
-from subspace2d.persistence.state import State, Stored
+from subspace2d.core.state import State, Stored
 from subspace2d.persistence.tree import Tree, TreeReader
 
 _NAMES = {

@@ -36,7 +36,7 @@ from subspace2d.methods.sparse import (
 from subspace2d.methods.spectral import LPP2D, LanczosPCA2D
 from subspace2d.methods.subimage import ESIMPCA, BiESIMPCA
 from subspace2d.methods.tensor import MDA, MPCA, UMPCA
-from subspace2d.registry import DERIVED, OURS, Entry
+from subspace2d.registry import DERIVED, OURS, Entry, Registry
 
 _derived, _ours = partial(Entry, provenance=DERIVED), partial(Entry, provenance=OURS)
 _STRIPS = "Vertical strips, the layout of the features and the inverse are our choices."
@@ -46,7 +46,7 @@ _STAGE = "By default the PCA before it keeps a third as many directions as there
 _POLAR = "Steps by the exact derivative, with a safeguard, not by the polar rule of other code."
 
 # fmt: off
-ENTRIES = (
+_ENTRIES = (
     Entry("pca", "PCA", FlatPCA(), "Turk and Pentland 1991", aliases=("eigenfaces",)),
     Entry("2dpca", "2DPCA", PCA2D(), "Yang et al. 2004", aliases=("r2dpca",)),
     Entry("a2dpca", "A2DPCA", PCA2D(scheme="left"), "Zhang and Zhou 2005", aliases=("l2dpca",)),
@@ -175,7 +175,7 @@ ENTRIES = (
 )
 # fmt: on
 
-NOT_IMPLEMENTED = {
+_NOT_IMPLEMENTED = {
     "rcm-2dpca": "esimpca",
     "romca-2dpca": "median-cos-2dpca",
     "orpca": "regression-2dpca",
@@ -184,3 +184,5 @@ NOT_IMPLEMENTED = {
     "rpsgd-s2dpca": "proximal-2dpca",
 }
 """Published methods whose definition we could not obtain, each with the nearest that is here."""
+
+METHODS = Registry(*_ENTRIES, missing=_NOT_IMPLEMENTED)

@@ -5,9 +5,10 @@ from subspace2d.classifiers.ensemble import RandomSubspace2D
 from subspace2d.classifiers.neighbors import NearestNeighbor
 from subspace2d.classifiers.representation import LRC, SRC
 from subspace2d.classifiers.svm import LinearSVM, RadialSVM
+from subspace2d.methods.catalogue import METHODS
 from subspace2d.registry import DERIVED, ENSEMBLE, Entry
 
-ENTRIES = (
+METHODS_AND_CLASSIFIERS = METHODS.extended(
     Entry("nn", "NN", NearestNeighbor()),
     Entry("nn-cosine", "NN (cosine)", NearestNeighbor(metric="cosine")),
     Entry("nn-columns", "NN (columns)", NearestNeighbor(metric="columns"), "Yang et al. 2004"),

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from subspace2d.persistence import atomic
+from subspace2d.core import atomic
 
 LIMITED = """
 import resource, sys
-from subspace2d.persistence.atomic import atomic_write
+from subspace2d.core.atomic import atomic_write
 
 resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 with atomic_write(sys.argv[1]) as file:
