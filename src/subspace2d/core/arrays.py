@@ -15,9 +15,6 @@ Array: TypeAlias = Any
 FloatArray: TypeAlias = NDArray[np.floating]
 IntArray: TypeAlias = NDArray[np.integer]
 
-LUMA = (0.299, 0.587, 0.114)
-"""The shares of red, green and blue in grey: ITU-R BT.601, as in Pillow."""
-
 _NUMPY = (np.ndarray, np.generic)
 
 

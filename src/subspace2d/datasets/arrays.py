@@ -18,13 +18,13 @@ from subspace2d.datasets.errors import (
     reading,
     warn_unused,
 )
+from subspace2d.datasets.images import ImageSource
 from subspace2d.datasets.labels import describe, find_labels, is_named_as_labels, is_vector
 from subspace2d.datasets.layouts import Layout, choose_layout
 from subspace2d.datasets.lazy import LazyImages
 from subspace2d.datasets.options import ReadOptions
-from subspace2d.datasets.pictures import Picture
-from subspace2d.datasets.preprocessing import Preparation, announce_greying
-from subspace2d.datasets.stacking import check_stored_shape, prepare, stack
+from subspace2d.datasets.preprocessing import Preprocessing, announce_greying
+from subspace2d.datasets.stacking import check_stored_shape, stack
 from subspace2d.datasets.variables import Variable
 
 _IMAGES_NAME = re.compile(r"(.*/)?(x|fea|data?|images?|imgs?|faces)", re.IGNORECASE)
@@ -129,7 +129,7 @@ class _ArrayRuns:
     name: str
     array: Array
     layout: Layout
-    preparation: Preparation
+    preprocessing: Preprocessing
 
     def __call__(self, start: int, stop: int) -> np.ndarray:
         with reading(self.name, "an array"):
@@ -140,8 +140,8 @@ class _ArrayRuns:
                 f"{self.name}: image {start + index} has a NaN or infinite value at row {row}, "
                 f"column {column} (all counted from 0)"
             )
-        if self.preparation.changes(block.shape[1:]):
-            return np.stack([self.preparation(image) for image in block])
+        if self.preprocessing.changes(block.shape[1:]):
+            return np.stack([self.preprocessing(image) for image in block])
         return block
 
 
@@ -155,16 +155,16 @@ def read_stack(variable: Variable, labels: np.ndarray | None, options: ReadOptio
         layout = choose_layout(variable, array, None if labels is None else len(labels), options)
     stored = layout.image_shape
     check_pixels(variable, stored)
-    preparation = Preparation(options)
-    if preparation.greys(stored):
+    preprocessing = Preprocessing.of(options)
+    if preprocessing.greys(stored):
         announce_greying(f"{variable} is {size_text(variable.shape)}")
     count = 1 if layout.axis is None else variable.shape[layout.axis]
-    shape, dtype = (count, *preparation.shape(stored)), preparation.dtype(array.dtype)
+    shape, dtype = (count, *preprocessing.shape(stored)), preprocessing.dtype(array.dtype)
     sizes = {stored[:2]: SizeCount(count, [])}
-    runs = _ArrayRuns(str(variable), array, layout, preparation)
+    runs = _ArrayRuns(str(variable), array, layout, preprocessing)
     images = LazyImages(str(variable), runs, shape, dtype, math.prod(stored) * array.dtype.itemsize)
     lazy = options.lazy and variable.on_disk
-    return Dataset(images if lazy else images[:], labels, None, {}, preparation.keywords(), sizes)
+    return Dataset(images if lazy else images[:], labels, None, {}, preprocessing.keywords(), sizes)
 
 
 def _read_cells(variable: Variable, variables: list[Variable], options: ReadOptions) -> Dataset:
@@ -201,19 +201,17 @@ def _read_cells(variable: Variable, variables: list[Variable], options: ReadOpti
         raise InputError(f"{variable} holds no images")
     if options.image_shape:
         check_stored_shape(names[0], images[0].shape, options.image_shape)
-    preparation = Preparation(options)
-    if any(preparation.greys(image.shape) for image in images):
+    preprocessing = Preprocessing.of(options)
+    if any(preprocessing.greys(image.shape) for image in images):
         announce_greying(variable, "; for three images in each cell, give sample_axis=-1")
-    prepared = (
-        prepare(Picture(image, scaled=False), f"{variable.path}: {name}", preparation)
-        for name, image in zip(names, images, strict=True)
-    )
+    source = ImageSource(images, [f"{variable.path}: {name}" for name in names])
+    prepared = (source.read(position, preprocessing).pixels for position in range(len(source)))
     labels = None if classes[0] is None else np.array(classes)
     sizes: Sizes = {}
     for name, image in zip(names, images, strict=True):
         tally(sizes, image.shape[:2], name)
     stacked = stack(str(variable), names, prepared)
-    return Dataset(stacked, labels, None, skipped, preparation.keywords(), sizes)
+    return Dataset(stacked, labels, None, skipped, preprocessing.keywords(), sizes)
 
 
 def _label_grid(

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from subspace2d.core.arrays import Array, size_text
+from subspace2d.datasets.images import ImageSource
 
 _EXAMPLES = 4
 
@@ -56,6 +57,14 @@ class Dataset:
     skipped: dict[str, str] = field(default_factory=dict)
     preprocessing: dict[str, Any] = field(default_factory=dict)
     _stored_sizes: Sizes = field(default_factory=dict)
+    _files: ImageSource | None = None
+    """The images before their preprocessing, if they are files on disk."""
+
+    def _source(self, *, whole: bool) -> ImageSource:
+        """The prepared images or, if ``whole`` ones are wanted and on disk, their files."""
+        if whole and self._files is not None:
+            return self._files
+        return ImageSource(self.images, self.paths, original_sizes=tuple(self._stored_sizes))
 
     def __repr__(self) -> str:
         classes = "unlabelled" if self.labels is None else f"{len(set(self.labels))} classes"

@@ -27,9 +27,10 @@ from subspace2d.datasets.errors import (
 )
 from subspace2d.datasets.file_names import excluded, labels_by_pattern, natural_order
 from subspace2d.datasets.folder_labels import labels_by_layout
+from subspace2d.datasets.images import Opener, open_file
 from subspace2d.datasets.options import ReadOptions
 from subspace2d.datasets.pictures import image_suffixes, is_picture, suffix
-from subspace2d.datasets.stacking import Opener, open_file, read_files
+from subspace2d.datasets.stacking import read_files
 
 _READ_AT_ONCE = 2**24
 _HIDDEN = re.compile(

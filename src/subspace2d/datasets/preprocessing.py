@@ -1,30 +1,52 @@
-"""Preparing pixels: colour, then size, then histogram. Every source goes through here."""
+"""What is done to each image: colour, then size, then histogram."""
+
+from dataclasses import dataclass
+from typing import Self, TypeVar
 
 import numpy as np
 from PIL import Image
 
-from subspace2d.core.arrays import LUMA
+from subspace2d.core.arrays import namespace
 from subspace2d.datasets.errors import announce, option
 from subspace2d.datasets.options import ReadOptions
 
+_LUMA = (0.299, 0.587, 0.114)  # The shares of red, green and blue: ITU-R BT.601, as in Pillow.
+_Images = TypeVar("_Images")
 
-class Preparation:
-    """What is done to each image, and so to each probe of a model trained on them."""
 
-    def __init__(self, options: ReadOptions) -> None:
-        self.size, self.equalize = options.size, options.equalize
-        self.color, self.tensor = options.color, options.tensor
+@dataclass(frozen=True, kw_only=True)
+class Preprocessing:
+    """What is done to each image of a data set, and so to each probe of a model trained on it.
+
+    The fields are the arguments of `load_dataset` that have the same names.
+    """
+
+    size: tuple[int, ...] | None = None
+    color: bool = False
+    equalize: bool = False
+    tensor: bool = False
+
+    @classmethod
+    def of(cls, options: ReadOptions) -> Self:
+        """Take from the options of reading those that change the pixels."""
+        return cls(
+            size=options.size, color=options.color, equalize=options.equalize, tensor=options.tensor
+        )
 
     def keywords(self) -> dict[str, object]:
         """Give the arguments with which ``load_dataset`` prepares other images in the same way."""
         size = list(self.size) if self.size else None
-        keywords = {"size": size, "color": self.color, "equalize": self.equalize}
-        return {**keywords, **({"tensor": True} if self.tensor else {})}
+        keywords: dict[str, object] = {"size": size, "color": self.color, "equalize": self.equalize}
+        if self.tensor:
+            keywords["tensor"] = True
+        return keywords
 
     def shape(self, stored: tuple[int, ...]) -> tuple[int, ...]:
         """Give the shape that an image has once prepared."""
-        further = stored[2:] if self.tensor else ()
-        return (self.size or stored[:2]) + (further or (3,) * self.color)
+        size = self.size or stored[:2]
+        if self.tensor and len(stored) > 2:
+            return size + stored[2:]
+        return (*size, 3) if self.color else size
 
     def dtype(self, stored: np.dtype) -> np.dtype:
         """Give the type that an image has once prepared."""
@@ -48,7 +70,10 @@ class Preparation:
             return image
         image = image.astype(working_type(image.dtype), copy=False)
         if self.greys(image.shape):
-            image = _grey(image)
+            if image.dtype == np.uint8:  # Pillow rounds as it does for a colour file.
+                image = np.asarray(Image.fromarray(image).convert("L"))
+            else:
+                image = to_grey(image).astype(image.dtype)
         if self.size and image.shape[:2] != self.size:
             resized = _resize(image, self.size)
             if image.dtype == np.uint8:
@@ -80,10 +105,11 @@ def working_type(stored: np.dtype) -> np.dtype:
     return np.dtype(np.float32 if np.can_cast(stored, np.float32) else np.float64)
 
 
-def _grey(image: np.ndarray) -> np.ndarray:
-    if image.dtype == np.uint8:  # The same rounding as for a colour file.
-        return np.asarray(Image.fromarray(image).convert("L"))
-    return (image @ np.array(LUMA)).astype(image.dtype)
+def to_grey(images: _Images) -> _Images:
+    """Merge the last axis of red, green and blue, in float64 and in the same array library."""
+    xp = namespace(images)
+    red, green, blue = (xp.astype(plane, xp.float64) for plane in xp.unstack(images, axis=-1))
+    return _LUMA[0] * red + _LUMA[1] * green + _LUMA[2] * blue
 
 
 def _resize(image: np.ndarray, size: tuple[int, ...]) -> np.ndarray:

@@ -1,33 +1,21 @@
 """Stacking images that come one at a time: a file each, or a MATLAB cell each."""
 
-import io
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import IO
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from subspace2d.core.arrays import size_text
 from subspace2d.datasets.dataset import Dataset, Sizes, tally
-from subspace2d.datasets.errors import (
-    InputError,
-    announce,
-    check_room,
-    option,
-    reading,
-    some,
-    warn_unused,
-)
+from subspace2d.datasets.errors import InputError, announce, check_room, option, some, warn_unused
 from subspace2d.datasets.file_names import wildcard_for
+from subspace2d.datasets.images import ImageSource, Opener, open_file
 from subspace2d.datasets.lazy import LazyImages
 from subspace2d.datasets.options import ReadOptions
-from subspace2d.datasets.pictures import Picture, decode, open_picture, suffix
-from subspace2d.datasets.preprocessing import Preparation, announce_greying
-
-Opener = Callable[[str], IO[bytes]]
+from subspace2d.datasets.pictures import Picture, open_picture, suffix
+from subspace2d.datasets.preprocessing import Preprocessing, announce_greying
 
 _SIZES_SURVEYED = 500
 _TWELVE_BITS = 4096 / 257
@@ -39,24 +27,6 @@ class SizesDiffer(InputError):
     def __init__(self, message: str, usual: tuple[int, ...] = ()) -> None:
         super().__init__(message)
         self.usual = usual
-
-
-def open_file(path: str) -> IO[bytes]:
-    """Open a file on disk. A small one is read at once, as each seek in it is a system call."""
-    with io.FileIO(path) as file:
-        start = file.read(2**16)
-        if not file.read(1):
-            return io.BytesIO(start)
-    return Path(path).open("rb")
-
-
-def prepare(picture: Picture, name: str, preparation: Preparation) -> np.ndarray:
-    """Check one image's values, and prepare it."""
-    if picture.resized_from and not preparation.equalize:  # Pillow has done the rest.
-        return picture.pixels
-    if not picture.scaled and not np.isfinite(picture.pixels).all():
-        raise InputError(f"{name} has a NaN or infinite value")
-    return preparation(picture.pixels, is_picture=picture.scaled)
 
 
 def stack(source: str, names: Sequence[str], images: Iterable[np.ndarray | None]) -> np.ndarray:
@@ -102,64 +72,90 @@ def _sizes_differ(sizes: dict[tuple[int, ...], list[str]]) -> InputError:
     )
 
 
-@dataclass(frozen=True)
-class _Reader:
-    opener: Opener
-    preparation: Preparation
-    transpose: bool
+def _declared_size(path: str, opener: Opener) -> tuple[int, ...]:
+    """Give the size in a file's header. Its faults are named when it is decoded."""
+    with suppress(Exception), opener(path) as file:
+        return open_picture(file, path).size[::-1]
+    return ()
 
-    def declared_size(self, path: str) -> tuple[int, ...]:
-        """Give the size in a file's header. Its faults are left for ``picture`` to name."""
-        with suppress(Exception), self.opener(path) as file:
-            return open_picture(file, path).size[::-1]
-        return ()
 
-    def is_colour(self, path: str) -> bool:
-        """Tell from a file's header, or its palette, whether it is a colour picture."""
-        with suppress(Exception), self.opener(path) as file:
-            image = open_picture(file, path)
-            if image.mode == "P":
-                return bool(np.ptp(np.reshape(image.getpalette() or [], (-1, 3)), axis=1).any())
-            return len(image.getbands()) > 2
-        return False
-
-    def picture(self, path: str) -> Picture:
-        size = None if self.transpose else self.preparation.size
-        color, tensor = self.preparation.color, self.preparation.tensor
-        shrinks = bool(self.preparation.size)
-        with reading(path, "an image"), self.opener(path) as file:
-            picture = decode(file, path, color=color, size=size, tensor=tensor, may_reduce=shrinks)
-        if self.transpose:
-            return Picture(picture.pixels.swapaxes(0, 1), picture.scaled)
-        return picture
-
-    def __call__(self, path: str) -> Picture:
-        picture = self.picture(path)
-        return Picture(prepare(picture, path, self.preparation), picture.scaled)
+def _is_colour(path: str, opener: Opener) -> bool:
+    """Tell from a file's header, or its palette, whether it is a colour picture."""
+    with suppress(Exception), opener(path) as file:
+        image = open_picture(file, path)
+        if image.mode == "P":
+            return bool(np.ptp(np.reshape(image.getpalette() or [], (-1, 3)), axis=1).any())
+        return len(image.getbands()) > 2
+    return False
 
 
 @dataclass(frozen=True)
 class _FileRuns:
     """Read runs of files for a lazy stack, whose first file has fixed the shape and type."""
 
-    read: _Reader
-    paths: list[str]
+    files: ImageSource
+    preprocessing: Preprocessing
     first: Picture
 
     def __call__(self, start: int, stop: int) -> np.ndarray:
-        like = self.first.pixels
+        like, first_path = self.first.pixels, self.files.name(0)
         images = np.empty((stop - start, *like.shape), like.dtype)
-        for position, path in enumerate(self.paths[start:stop]):
-            image, scaled, *_ = self.read(path)
+        for position in range(start, stop):
+            image, scaled, *_ = self.files.read(position, self.preprocessing)
+            path = self.files.name(position)
             if image.shape != like.shape:
-                raise _sizes_differ({like.shape: self.paths[:1], image.shape: [path]})
+                raise _sizes_differ({like.shape: [first_path], image.shape: [path]})
             if scaled != self.first.scaled or not np.can_cast(image.dtype, like.dtype):
                 raise InputError(
-                    f"{path} differs in bit depth from {self.paths[0]}; files that are streamed "
+                    f"{path} differs in bit depth from {first_path}; files that are streamed "
                     "from disk must share one depth"
                 )
-            images[position] = image
+            images[position - start] = image
         return images
+
+
+@dataclass
+class _Survey:
+    """What is noticed of the files as they are read, to be said once at the end."""
+
+    preprocessing: Preprocessing
+    sizes: Sizes = field(default_factory=dict)
+    greyed: list[str] = field(default_factory=list)
+    masks: set[str] = field(default_factory=set)
+    scales: dict[str, str] = field(default_factory=dict)
+    """A file for each range of levels that has been seen."""
+    deep_peak: float = 0
+    """The brightest level in the pictures of more than 8 bits."""
+
+    def add(self, path: str, picture: Picture) -> None:
+        """Take note of one file, before it is prepared."""
+        tally(self.sizes, picture.stored_shape[:2], path)
+        if not picture.scaled and self.preprocessing.greys(picture.pixels.shape):
+            self.greyed.append(path)
+        if picture.has_few_levels:
+            self.masks.add(path)
+        if picture.scaled or picture.pixels.max() <= 1:
+            self.scales.setdefault("0..255" if picture.scaled else "0..1", path)
+        if picture.scaled and picture.pixels.dtype != np.uint8:
+            self.deep_peak = max(self.deep_peak, picture.pixels.max())
+
+    def report(self, source: str, paths: list[str]) -> None:
+        """Warn of what may be a mistake, and refuse files that are on different scales."""
+        if self.greyed:
+            announce_greying(self.greyed[0])
+        if len(self.masks) > 1 and 0.1 <= len(self.masks) / len(paths) <= 0.8:
+            _announce_masks(source, self.masks, set(paths) - self.masks)
+        if len(self.scales) > 1:
+            raise InputError(
+                f"{self.scales['0..1']} holds real values no greater than 1, but "
+                f"{self.scales['0..255']} is a picture on 0..255; save them on one scale"
+            )
+        if 0 < self.deep_peak < _TWELVE_BITS:
+            announce(
+                f"{source}: the 16-bit files use 12 bits or fewer, so their levels reach only "
+                f"{self.deep_peak:.3g} on 0..255; 8-bit copies stretched to white will not match "
+                f"them, except with {option('equalize')}"
+            )
 
 
 def read_files(
@@ -172,66 +168,41 @@ def read_files(
 ) -> Dataset:
     """Read images whose paths and labels are known. ``skipped`` is what was left out so far."""
     warn_unused(options, source, "variable", "sample_axis")
-    read = _Reader(opener, Preparation(options), options.transpose)
-    if options.tensor and any(map(read.is_colour, paths)):
-        read = replace(read, preparation=Preparation(replace(options, color=True)))
-    sizes: Sizes = {}
+    files = ImageSource(paths, paths, opener, options.transpose)
+    preprocessing = Preprocessing.of(options)
+    if options.tensor and any(_is_colour(path, opener) for path in paths):
+        preprocessing = replace(preprocessing, color=True)
+    survey = _Survey(preprocessing)
     unreadable: dict[str, str] = {}
-    scales: dict[str, str] = {}
-    deep_peaks: list[float] = []
-    greyed: list[str] = []
-    masks: set[str] = set()
 
-    def attempt(path: str) -> np.ndarray | None:
+    def attempt(position: int) -> np.ndarray | None:
         try:
-            picture = read.picture(path)
-            image = prepare(picture, path, read.preparation)
+            picture = files.decode(position, preprocessing)
         except (InputError, OSError) as error:
             if options.skip_unreadable:
-                unreadable[path] = "unreadable"
+                unreadable[files.name(position)] = "unreadable"
                 return None
-            if isinstance(error, OSError) or len(paths) == 1:
+            if isinstance(error, OSError) or len(files) == 1:
                 raise
             raise InputError(
                 f"{error}. To go on without it: {option('skip_unreadable')}"
             ) from error
-        if not picture.scaled and read.preparation.greys(picture.pixels.shape):
-            greyed.append(path)
-        if picture.has_few_levels:
-            masks.add(path)
-        tally(sizes, picture.stored_shape[:2], path)
-        if picture.scaled or picture.pixels.max() <= 1:
-            scales.setdefault("0..255" if picture.scaled else "0..1", path)
-        if picture.scaled and picture.pixels.dtype != np.uint8:
-            deep_peaks.append(picture.pixels.max())
-        return image
+        survey.add(files.name(position), picture)
+        return preprocessing(picture.pixels, is_picture=picture.scaled)
 
-    lazy = options.lazy and opener is open_file
+    is_on_disk = opener is open_file
+    lazy = options.lazy and is_on_disk
     images: np.ndarray | LazyImages
     if not lazy:
         if not options.size:
-            check_room(source, (len(paths), *read.declared_size(paths[0])), 1)
-        images = stack(source, paths, map(attempt, paths))
-    elif options.skip_unreadable:  # The count of images must be known before any is used.
-        for path in paths:
-            attempt(path)
+            check_room(source, (len(paths), *_declared_size(paths[0], opener)), 1)
+        images = stack(source, paths, map(attempt, range(len(paths))))
+    elif options.skip_unreadable:  # The number of images must be known before any is used.
+        for position in range(len(paths)):
+            attempt(position)
     elif suffix(paths[0]) == ".npy":
-        attempt(paths[0])
-    if greyed:
-        announce_greying(greyed[0])
-    if len(masks) > 1 and 0.1 <= len(masks) / len(paths) <= 0.8:
-        _announce_masks(source, masks, set(paths) - masks)
-    if len(scales) > 1:
-        raise InputError(
-            f"{scales['0..1']} holds real values no greater than 1, but {scales['0..255']} is a "
-            "picture on 0..255; save them on one scale"
-        )
-    if 0 < max(deep_peaks, default=0) < _TWELVE_BITS:
-        announce(
-            f"{source}: the 16-bit files use 12 bits or fewer, so their levels reach only "
-            f"{max(deep_peaks):.3g} on 0..255; 8-bit copies stretched to white will not match "
-            f"them, except with {option('equalize')}"
-        )
+        attempt(0)
+    survey.report(source, paths)
     if unreadable:
         if len(unreadable) == len(set(paths)):
             raise InputError(f"{source}: no image can be read ({some(list(unreadable))})")
@@ -241,14 +212,18 @@ def read_files(
             if lost := np.setdiff1d(before, labels).tolist():
                 announce(f"{source}: no image is left of the class {some(lost, 20)}")
         paths = [path for path in paths if path not in unreadable]
+        files = replace(files, items=paths, names=paths)
         skipped = skipped | unreadable
     if options.image_shape:
-        check_stored_shape(paths[0], read.picture(paths[0]).stored_shape, options.image_shape)
+        stored_shape = files.decode(0, preprocessing).stored_shape
+        check_stored_shape(paths[0], stored_shape, options.image_shape)
     if lazy:
-        first = read(paths[0])
-        shape = (len(paths), *first.pixels.shape)
-        images = LazyImages(source, _FileRuns(read, paths, first), shape, first.pixels.dtype)
-    return Dataset(images, labels, paths, skipped, read.preparation.keywords(), sizes)
+        first = files.read(0, preprocessing)
+        runs = _FileRuns(files, preprocessing, first)
+        images = LazyImages(source, runs, (len(paths), *first.pixels.shape), first.pixels.dtype)
+    originals = files if is_on_disk else None
+    keywords = preprocessing.keywords()
+    return Dataset(images, labels, paths, skipped, keywords, survey.sizes, originals)
 
 
 def _announce_masks(source: str, masks: set[str], others: set[str]) -> None:

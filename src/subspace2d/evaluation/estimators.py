@@ -15,9 +15,10 @@ from subspace2d.catalogue import CATALOGUE
 from subspace2d.classifiers.base import FeatureClassifier, StackClassifier
 from subspace2d.classifiers.neighbors import NearestNeighbor
 from subspace2d.core import stacks
-from subspace2d.core.arrays import LUMA, Array, namespace, size_text
+from subspace2d.core.arrays import Array, size_text
 from subspace2d.core.dimensions import Components
 from subspace2d.core.stacks import Stack
+from subspace2d.datasets.preprocessing import to_grey
 from subspace2d.evaluation.provenance import without_folders
 from subspace2d.methods.base import ImageTransformer
 from subspace2d.methods.validation import channel_advice
@@ -134,10 +135,7 @@ class Method(Named):
 
     def view(self, images: Array) -> Array:
         """The images as this method takes them."""
-        if not self.takes_grey:
-            return images
-        xp = namespace(images)
-        return sum(xp.astype(images[..., i], xp.float64) * luma for i, luma in enumerate(LUMA))
+        return to_grey(images) if self.takes_grey else images
 
     def view_stack(self, stack: Stack) -> Stack:
         """As ``view``, for a stack that may be on disk."""

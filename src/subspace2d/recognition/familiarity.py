@@ -11,7 +11,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from subspace2d.core.arrays import LUMA, flatten
+from subspace2d.core.arrays import flatten
+from subspace2d.datasets.preprocessing import to_grey
 from subspace2d.recognition.descriptor import Descriptor
 from subspace2d.recognition.encoders import Images, encode
 from subspace2d.recognition.views import Indices
@@ -26,7 +27,7 @@ _MIDTONE_MARGIN = 0.2
 
 def grey(images: Images) -> Images:
     """Colour images in grey, and grey ones as they are."""
-    return images @ np.array(LUMA) if images.ndim == 4 else images
+    return to_grey(images) if images.ndim == 4 else images
 
 
 def _midtones(images: Images) -> Floats:

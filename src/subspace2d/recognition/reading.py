@@ -16,9 +16,8 @@ from PIL import Image
 from subspace2d.core.arrays import flatten, size_text, spans
 from subspace2d.core.threads import ordered_map
 from subspace2d.datasets.errors import reading
-from subspace2d.datasets.options import ReadOptions
 from subspace2d.datasets.pictures import Picture, decode, from_pillow
-from subspace2d.datasets.preprocessing import Preparation
+from subspace2d.datasets.preprocessing import Preprocessing
 from subspace2d.recognition import detection
 from subspace2d.recognition.encoders import Images
 from subspace2d.recognition.results import Box
@@ -212,8 +211,8 @@ class Reader:
     def _prepared(self, pixels: Images, scaled: bool) -> Images:
         size = self.shape[:2] or self.preprocessing.get("size")
         equalize = bool(self.preprocessing.get("equalize"))
-        options = ReadOptions(size=size and tuple(size), color=self.color, equalize=equalize)  # type: ignore[arg-type]
-        return Preparation(options)(pixels, is_picture=scaled)
+        steps = Preprocessing(size=size and tuple(size), color=self.color, equalize=equalize)  # type: ignore[arg-type]
+        return steps(pixels, is_picture=scaled)
 
     def _faces(self, photograph: Image.Image, which: Which) -> list[tuple[Images, Box]]:
         if self.detect == OWN_FUNCTION:
