@@ -77,6 +77,18 @@ def loading(ending):
     print(f"{ending} ten times the files: {slower:.1f} times the time, {larger:.1f} the memory")
 
 
+def pixel_table(n_images=10_000):
+    pixels = harness.noise(n_images, (784,))
+    header = ",".join(["label", *(f"pixel{n}" for n in range(784))])
+    with TemporaryDirectory() as root:
+        path = Path(root, "digits.csv")
+        rows = np.column_stack([np.arange(n_images) % 10, pixels])
+        np.savetxt(path, rows, "%d", ",", header=header, comments="")
+        seconds, data = harness.timed(partial(load_dataset, path, image_shape=(28, 28)))
+    assert np.array_equal(data.images.reshape(pixels.shape), pixels)
+    print(f"a table of {n_images:,} rows of 784 pixels: {seconds:.2f} s")
+
+
 def write_oversized(root):
     Image.new("1", (20_000, 20_000)).save(root / "400-megapixels.png")
     with (
@@ -107,5 +119,6 @@ if __name__ == "__main__":
         write_oversized(Path(sys.argv[1]))
     else:
         refusals()
+        pixel_table()
         for ending in ("pgm", "png"):
             loading(ending)

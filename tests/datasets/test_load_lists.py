@@ -70,6 +70,7 @@ def test_every_form_gives_the_same_data(listed, small, load, form):
         ({"encoding": "cp1252"}, "line 5.*not UTF-8.*CSV UTF-8"),
         ({"encoding": "utf-16"}, "not UTF-8"),
         ({"encoding": "utf-16-le"}, "UTF-8"),
+        ({"tail": "007/0.png,\0"}, "line 13: there is a NUL character"),
         ({"tail": "gone.png,x\n"}, "line 13: there is no file 'gone.png'"),
         ({"head": "gone.png,x\n"}, "line 1: there is no file 'gone.png'"),
         ({"head": "007/gone,x\n"}, "line 1: there is no file '007/gone'"),
@@ -154,6 +155,11 @@ def test_a_text_file_of_labels(tmp_path, small, load, head):
 )
 def test_a_row_that_is_not_loaded_is_counted(listed, small, load, form, warning):
     assert_array_equal(load(listed(**form), warns=warning).images, small.images)
+
+
+def test_joined_lists_repeat_their_header(listed, load):
+    path = listed("Bild,Wer\n", tail="Bild,Wer\n007/0.png,x\n")
+    assert len(load(path, warns="taken as the header").images) == 13
 
 
 def test_a_hash_can_be_a_label(tmp_path, listed, small, load):

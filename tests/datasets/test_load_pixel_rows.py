@@ -13,6 +13,8 @@ FORMS = {
     "pandas": ("," + ",".join(map(str, range(36))) + ",who\n", "{n},{commas},{label}\n"),
     "numbered header": (",".join(map(str, range(37))) + "\n", "{label},{commas}\n"),
     "fer2013": ("emotion,pixels,Usage\n", "{label},{spaces},Training\n"),
+    "year as title": (f"2024\nlabel,{HEADINGS}\n", "{label},{commas}\n"),
+    "note of two lines": (f"note,label,{HEADINGS}\n", '"a\nb",{label},{commas}\n'),
     "one cell": ("", '{label};"{spaces}"\n'),
     "excel": (f"\ufeffDigits, 2024\r\n\r\nid,{HEADINGS},Class\r\n", "{n},{commas},{label},\r\n"),
 }
@@ -95,3 +97,10 @@ def test_two_possible_label_columns_are_a_question(tmp_path, load):
 def test_faults_name_their_line(table, load, form, tail, message):
     with pytest.raises(ValueError, match=message):
         load(table(*FORMS[form], tail)[0], warns=False)
+
+
+def test_an_open_quotation_mark_swallows_no_images(table, load):
+    path, _, _ = table("", "{commas},{label}\n")
+    path.write_text(path.read_text().replace(",2\n", ',"2\n', 1))
+    with pytest.raises(ValueError, match="line 9: a quotation mark is not closed"):
+        load(path)

@@ -1,10 +1,14 @@
-"""Finding the labels of an array of images: in the same file, or in one beside it."""
+"""Labels from a variable beside the images, from a file of their own, or from a table's column."""
 
 import math
 import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from subspace2d.core.arrays import size_text
 from subspace2d.datasets.array_files import is_container, variables_in
@@ -16,9 +20,12 @@ from subspace2d.datasets.errors import (
     some,
 )
 from subspace2d.datasets.file_names import normalize_label
-from subspace2d.datasets.tables import read_labels
+from subspace2d.datasets.tables import LABEL_HEADING, MISSING, Row, read_lines, split_rows
 from subspace2d.datasets.variables import Variable
 
+Labels: TypeAlias = NDArray[np.str_ | np.integer]
+
+_ROUNDED_BY_EXCEL = re.compile(r"\d[.,]\d+E\+\d\d")
 _LABEL_WORD = re.compile(r"y|gnd|gt|lab|lbls?|\w*labels?|targets?|class(es)?|subjects?|persons?")
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _PARTS = re.compile("train|test|val", re.IGNORECASE)
@@ -127,7 +134,7 @@ def _from_file(images: Variable, others: list[Variable], name: str, counts: set[
             raise InputError(f"{path} should hold just the labels, but has {describe(variables)}")
         labels = _values(variables[0], counts)
     else:
-        labels = read_labels(path)
+        labels = _read_text_labels(path)
     if len(labels) not in counts:
         raise _miscount(images, path, len(labels))
     return labels
@@ -171,3 +178,60 @@ def _from_one_hot(variable: Variable, values: np.ndarray, counts: set[int]) -> n
         f"{variable} is {size_text(variable.shape)}, but labels are a vector or a one-hot matrix; "
         f"choose another with {option('labels')}"
     )
+
+
+def choose_label_column(path: Path, headings: Mapping[int, str], wanted: str | None) -> int | None:
+    """Choose among columns: the one asked for, the only one, or the one headed as labels are."""
+    if wanted:
+        name = normalize_label(wanted).casefold()
+        chosen = [n for n, text in headings.items() if name == normalize_label(text).casefold()]
+        chosen = chosen or [n for n in headings if name == str(n + 1)]
+    elif len(headings) <= 1:
+        return next(iter(headings), None)
+    else:
+        chosen = [n for n, text in headings.items() if LABEL_HEADING.fullmatch(text)]
+    if len(chosen) != 1:
+        problem = f"has no column '{wanted}'" if wanted else "has several possible label columns"
+        raise InputError(
+            f"{path} {problem}; choose among {some(list(headings.values()), 12) or 'none'} "
+            f"with {option('labels')}"
+        )
+    return chosen[0]
+
+
+def column_labels(path: Path, rows: Sequence[Row], column: int) -> Labels:
+    """Give a column as labels, refusing or announcing those that a spreadsheet has spoiled."""
+    labels = [normalize_label(row.cell(column)) for row in rows]
+    spellings: dict[str, set[str]] = defaultdict(set)
+    for row, label in zip(rows, labels, strict=True):
+        if not label:
+            raise InputError(f"{path}, line {row.line}: the label is missing")
+        if _ROUNDED_BY_EXCEL.fullmatch(label):
+            raise InputError(
+                f"{path}, line {row.line}: the label '{label}' is a long number that a "
+                "spreadsheet has rounded; format the column as text and enter the labels again"
+            )
+        spellings[" ".join(label.casefold().split()).removesuffix(".0")].add(label)
+    alike = [" and ".join(map(repr, sorted(each))) for each in spellings.values() if len(each) > 1]
+    if alike:
+        announce(
+            f"{path}: labels that differ only in case, spacing or .0 stay apart: {some(alike)}"
+        )
+    if marks := sorted(MISSING.intersection(labels)):
+        announce(f"{path}: {some(marks)} may mark a missing label, but is read as a class")
+    return np.array(labels)
+
+
+def _read_text_labels(path: Path) -> Labels:
+    """Read one label a line, under a heading or not."""
+    rows = list(split_rows(path, read_lines(path), ","))
+    rows = [row for row in rows if not row.cells[0].startswith("# ")]
+    texts = [row.cells[0] for row in rows]
+    for n, text in enumerate(texts[:5]):
+        if LABEL_HEADING.fullmatch(text) and texts.count(text) == 1:  # A class 'target' recurs.
+            rows = rows[n + 1 :]
+            break
+    for row in rows:
+        if len(row.cells) > 1 or re.search("[;\t\n]", row.cells[0]):
+            raise InputError(f"{path}, line {row.line}: there should be one label on each line")
+    return column_labels(path, rows, 0)

@@ -1,6 +1,7 @@
 """The one way in for data: recognise the source, and hand it to its reader."""
 
 import glob
+import math
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -29,10 +30,11 @@ from subspace2d.datasets.errors import (
 from subspace2d.datasets.file_names import excluded, labels_by_pattern, natural_order
 from subspace2d.datasets.folders import is_hidden, read_folder, read_zip
 from subspace2d.datasets.options import ReadOptions
-from subspace2d.datasets.path_lists import read_list
+from subspace2d.datasets.path_lists import read_path_list
 from subspace2d.datasets.pictures import image_suffixes, is_picture
+from subspace2d.datasets.pixel_tables import read_pixel_table
 from subspace2d.datasets.stacking import read_files
-from subspace2d.datasets.tables import TEXT_ENDINGS
+from subspace2d.datasets.tables import MIN_PIXELS, TEXT_ENDINGS, read_table
 from subspace2d.datasets.variables import Variable
 
 _NOT_READ = {
@@ -254,7 +256,11 @@ def _read_path(source: str, options: ReadOptions) -> Dataset:
         with path.open("rb") as file:
             if is_picture(file) or ending in image_suffixes():
                 return _read_paths([str(path)], options)
-    return read_list(path, options)
+    n_pixels = math.prod(options.image_shape) if options.image_shape else MIN_PIXELS
+    table = read_table(path, min(n_pixels, MIN_PIXELS))
+    if table.format.has_paths:
+        return read_path_list(table, options)
+    return read_pixel_table(table, options)
 
 
 def _idx_images_in(folder: Path) -> Path | None:

@@ -3,233 +3,178 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from subspace2d.datasets.arrays import read_stack
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.datasets.errors import InputError, announce, check_room, option, warn_unused
 from subspace2d.datasets.file_names import natural_order
-from subspace2d.datasets.labels import find_labels
+from subspace2d.datasets.labels import choose_label_column, column_labels, find_labels
 from subspace2d.datasets.options import ReadOptions
-from subspace2d.datasets.tables import (
-    DELIMITERS,
-    Row,
-    announce_lines,
-    choose_label_column,
-    column_labels,
-    split_rows,
-)
+from subspace2d.datasets.tables import NUMBER, Row, Table
 from subspace2d.datasets.variables import Variable
 
-_ROWS_TRIED = 12
-_FEWEST_PIXELS = 16
-_NUMBER = re.compile(r"[-+]?(\d+([.,]\d{3}(?!\d))*([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
-_PIXELS_HEADING = re.compile("pixel|image|img", re.IGNORECASE)
 _NOT_LABELS = {"", "#", "usage", "split"}  # Row numbers, and FER2013's train-or-test column.
 
 
-def read_pixel_rows(path: Path, lines: list[str], options: ReadOptions) -> Dataset:
+def read_pixel_table(table: Table, options: ReadOptions) -> Dataset:
     """Read a table of pixels, with a column of labels or without."""
-    fewest = min(math.prod(options.image_shape or [_FEWEST_PIXELS]), _FEWEST_PIXELS)
-    delimiter, example = _find_pixels(path, lines, fewest)
+    path, example = table.format.path, table.format.example
     warn_unused(options, path, "exclude", "label_pattern", "skip_unreadable", "variable")
-    rows = split_rows(path, lines, delimiter)
-    header, rows = _split_header(path, rows, len(example.cells))
-    columns = _pixel_columns(header, example)
-    check_room(path, (len(lines), len(_numbers(example))), 1)
+    check_room(path, (table.n_lines, len(example.numbers())), 1)
 
-    headings = dict(enumerate(header.cells)) if header else {}
-    headings = {n: headings.get(n, str(n + 1)) for n in range(len(example.cells))}
-    in_file = options.labels is not None and Path(options.labels).is_file()
-    if options.labels is None:
-        named = {n: text for n, text in headings.items() if text.lower() not in _NOT_LABELS}
-        label = choose_label_column(path, {n: named[n] for n in named.keys() - columns}, None)
+    columns = _pixel_columns(table)
+    labels_in_file = options.labels is not None and Path(options.labels).is_file()
+    label_column = None if labels_in_file else _label_column(table, columns, options.labels)
+    if label_column is not None:
+        columns = [column for column in columns if column != label_column]
+        label_rows, pixels = _parse(table, [label_column], columns)
+    elif labels_in_file or len(columns) < 3:
+        label_rows, pixels = _parse(table, [], columns)
     else:
-        label = None if in_file else choose_label_column(path, headings, options.labels)
-    columns = [n for n in columns if n != label]
-    # Unless the labels are found, either end of the pixels may yet prove to hold them.
-    ends = [columns[0], columns[-1]] if label is None and not in_file and columns[2:] else []
-    kept = ends if label is None else [label]
-    texts, pixels = _parse(path, rows, len(example.cells), kept, columns[1:-1] if ends else columns)
-
-    position = _end_with_labels(path, texts, ends, pixels, options) if ends else None
-    if ends:
-        sides = [_values(path, row, [row.cells[n] for n in {0, 1} - {position}]) for row in texts]
-        before = int(position != 0)
-        edges = np.stack(sides)
-        pixels = np.hstack([edges[:, :before], pixels, edges[:, before:]])
+        label_rows, pixels = _parse_unnamed(table, columns, options)
     if pixels[3:].any() and np.allclose(pixels[-1], pixels[:-1].sum(axis=0), atol=0):
-        raise InputError(f"{path}, line {texts[-1].line}: the row holds totals; delete it")
+        raise InputError(f"{path}, line {label_rows[-1].line}: the row holds totals; delete it")
+
     variable = Variable(path, "", pixels.shape, "numbers", lambda: pixels)
-    if in_file:
+    if labels_in_file:
         labels = find_labels(variable, [], {len(pixels)}, options.labels)
-    elif label is None and position is None:
-        labels = None
     else:
-        labels = column_labels(path, texts, position or 0)
+        labels = column_labels(path, label_rows, 0) if label_rows[0].cells else None
     if options.sample_axis is None and pixels.shape != options.image_shape:
         options = replace(options, sample_axis=0)
     return read_stack(variable, labels, options)
 
 
-def _numbers(row: Row) -> list[str]:
-    """Give a row's numbers. Those within one cell count only if the row has other cells."""
-    words = " ".join(row.cells).split() if row.cells[1:] else row.cells
-    return list(filter(_NUMBER.fullmatch, words))
-
-
-def _find_pixels(path: Path, lines: list[str], fewest: int) -> tuple[str, Row]:
-    """Give the delimiter that yields most numbers, and a row that has the usual number of cells."""
-    most, result, fault = fewest - 1, None, None
-    for delimiter in DELIMITERS:
-        try:
-            rows = list(islice(split_rows(path, lines, delimiter), _ROWS_TRIED))
-        except InputError as error:
-            fault = fault or error
-            continue
-        counts = [0 if _is_heading(row) else len(_numbers(row)) for row in rows]
-        if max(counts, default=0) > most:
-            most = max(counts)
-            rows = [row for row, count in zip(rows, counts, strict=True) if 2 * count > most]
-            widths = Counter(len(row.cells) for row in rows)
-            result = delimiter, max(rows, key=lambda row: widths[len(row.cells)])
-    if result:
-        return result
-    raise fault or InputError(
-        f"{path} names no image file, and has no rows of pixels. A list has a row for each image, "
-        "with its path (relative to the list) and its label, such as 's1/1.pgm,s1'"
-    )
-
-
-def _is_heading(row: Row) -> bool:
-    """Tell whether a row has no numbers, or only the columns' own, as pandas writes them."""
-    numbers = _numbers(row)
-    counts = ([str(n + first) for n in range(len(numbers))] for first in (0, 1))
-    return not numbers or (len(numbers) > 3 and numbers in counts)
-
-
-def _split_header(path: Path, rows: Iterator[Row], width: int) -> tuple[Row | None, Iterator[Row]]:
-    """Pass over the titles, and give the header, if any, and every row below it."""
-
-    def without_comments() -> Iterator[Row]:
-        commented_out = []
-        for row in rows:
-            if not row.begins_as_comment or (row.cells[0] == "#" and len(row.cells) == width):
-                yield row
-            elif len(_numbers(row)) > 3 or len(row.cells) == width:
-                commented_out.append(row)
-        announce_lines(path, commented_out, "that '#' marks as a comment")
-
-    remaining = without_comments()
-    titles: list[Row] = []
-    for row in remaining:
-        if len(row.cells) == width and _is_heading(row):
-            if width < _FEWEST_PIXELS and not any(map(_PIXELS_HEADING.search, row.cells)):
-                announce(f"{path}: line {row.line} has no pixels, and is taken as the header")
-            return row, (other for other in remaining if other.cells != row.cells)
-        if _NUMBER.fullmatch(row.cells[0]) or len(_numbers(row)) > 3:
-            announce_lines(path, titles, "without pixels, above the table")
-            return None, chain([row], remaining)
-        titles.append(row)
-    raise InputError(f"{path} has no rows of pixels outside its comments")
-
-
-def _pixel_columns(header: Row | None, example: Row) -> list[int]:
-    """Give the one column that holds many numbers, or else those that are headed alike."""
-    counts = [len(cell.split()) for cell in example.cells]
-    if 2 * max(counts) > len(_numbers(example)):
-        return [counts.index(max(counts))]
-    if not header:
+def _pixel_columns(table: Table) -> list[int]:
+    """Give the one column that holds many numbers, or those that are headed alike, or all."""
+    example, header = table.format.example, table.header
+    if len(example.cell(table.format.image_column).split()) > 1:
+        return [table.format.image_column]
+    if header is None:
         return list(range(len(example.cells)))
-    stems = [re.sub(r"\d+", "0", text).casefold() for text in header.cells]
-    [(usual, count)] = Counter(stems).most_common(1)
-    if 2 * count < len(stems):
+    stems = [re.sub(r"\d+", "0", heading).casefold() for heading in header.cells]
+    [(usual_stem, n_alike)] = Counter(stems).most_common(1)
+    if 2 * n_alike < len(stems):
         return list(range(len(stems)))
-    # Sorting the headings as text, as some programs do, puts pixel10 before pixel2.
-    columns = [n for n, stem in enumerate(stems) if stem == usual]
-    one_number = usual.count("0") == 1  # Otherwise rows or columns may be named first.
-    return sorted(columns, key=lambda n: natural_order(header.cells[n])) if one_number else columns
+    columns = [column for column, stem in enumerate(stems) if stem == usual_stem]
+    if usual_stem.count("0") == 1:  # With two numbers, rows or columns may be named first.
+        # Sorting the headings as text, as some programs do, puts pixel10 before pixel2.
+        columns.sort(key=lambda column: natural_order(header.cells[column]))
+    return columns
+
+
+def _label_column(table: Table, pixel_columns: list[int], wanted: str | None) -> int | None:
+    """Give the column of labels that was asked for, or that stands beside the pixels."""
+    numbered = [str(column + 1) for column in range(len(table.format.example.cells))]
+    headings = dict(enumerate(table.header.cells if table.header else numbered))
+    if wanted is None:
+        others = sorted(headings.keys() - pixel_columns)
+        headings = {n: headings[n] for n in others if headings[n].lower() not in _NOT_LABELS}
+    return choose_label_column(table.format.path, headings, wanted)
 
 
 def _parse(
-    path: Path, rows: Iterator[Row], width: int, kept: list[int], columns: list[int]
-) -> tuple[list[Row], np.ndarray]:
-    """Give the cells of the ``kept`` columns as text, and the numbers in ``columns``."""
-    texts: list[Row] = []
-    pixels: list[np.ndarray] = []
-    for row in rows:
+    table: Table, text_columns: list[int], pixel_columns: list[int]
+) -> tuple[list[Row], NDArray[np.number]]:
+    """Give the rows with only their ``text_columns``, and a matrix of the pixels."""
+    path, width = table.format.path, len(table.format.example.cells)
+    text_rows: list[Row] = []
+    pixels: list[NDArray[np.number]] = []
+    for row in table.rows:
         if len(row.cells) != width:
             raise InputError(
                 f"{path}, line {row.line}: the row ends at column {len(row.cells):,}, not at "
                 f"column {width:,} as the others do"
             )
-        cells = [row.cells[n] for n in columns]
-        pixels.append(_values(path, row, cells if cells[1:] else " ".join(cells).split()))
-        texts.append(Row(row.line, [row.cells[n] for n in kept]))
-        if len(pixels[-1]) != len(pixels[0]):
+        words = [row.cells[column] for column in pixel_columns]
+        if len(words) == 1:
+            words = words[0].split()
+        pixels.append(_to_numbers(path, row.line, words))
+        text_rows.append(Row(row.line, [row.cells[column] for column in text_columns]))
+        if len(words) != len(pixels[0]):
             raise InputError(
-                f"{path}, line {row.line}: {len(pixels[-1]):,} pixels, but line {texts[0].line} "
+                f"{path}, line {row.line}: {len(words):,} pixels, but line {text_rows[0].line} "
                 f"has {len(pixels[0]):,}"
             )
-    if not pixels:
-        raise InputError(f"{path} has no rows of pixels outside its comments")
-    return texts, np.stack(pixels)
+    return text_rows, np.stack(pixels)
 
 
-def _values(path: Path, row: Row, words: list[str]) -> np.ndarray:
+def _to_numbers(path: Path, line: int, words: list[str]) -> NDArray[np.number]:
     """Give numbers as uint8 where that holds them, as it does for nearly every such table."""
-    with suppress(ValueError):
+    try:
         values = np.array(words, np.float64)
-        with np.errstate(invalid="ignore"):
-            small = values.astype(np.uint8)
-        return small if np.array_equal(small, values) else values
-    word = next(w for w in words if "," in w or not _NUMBER.fullmatch(w))
-    remedy = "; write decimals with a point, and no commas" if _NUMBER.fullmatch(word) else ""
-    raise InputError(f"{path}, line {row.line}: the pixel '{word[:40]}' is not a number{remedy}")
+    except ValueError:
+        word = next(word for word in words if "," in word or not NUMBER.fullmatch(word))
+        remedy = "; write decimals with a point, and no commas" if NUMBER.fullmatch(word) else ""
+        raise InputError(
+            f"{path}, line {line}: the pixel '{word[:40]}' is not a number{remedy}"
+        ) from None
+    with np.errstate(invalid="ignore"):
+        levels = values.astype(np.uint8)
+    return levels if np.array_equal(levels, values) else values
 
 
-def _end_with_labels(
-    path: Path, rows: list[Row], ends: list[int], inner: np.ndarray, options: ReadOptions
-) -> int | None:
-    """Tell whether the first (0) or the last (1) of the unnamed columns holds labels."""
-    n_columns = inner.shape[1] + 2
-    n_pixels = math.prod(options.image_shape or [math.isqrt(n_columns)] * 2)
-    has_spare_column = n_columns - 1 in (n_pixels, 3 * n_pixels)
-    if options.image_shape and not has_spare_column:
-        return None
-    counts = [Counter(row.cells[end] for row in rows) for end in (0, 1)]
-    varied = [end for end in (0, 1) if len(counts[end]) > 1]
-    likely = [end for end in (0, 1) if not any(map(_NUMBER.fullmatch, counts[end]))]
-    if not likely:
-        likely = [end for end in varied if min(counts[end].values()) > 1]
-        # A pixel's values may recur too, while classes of a single image do not.
-        if len(likely) == 1 and len(varied) == 2:
-            gaps = [_gap(rows, end, beside) for end, beside in enumerate(inner[:, [0, -1]].T)]
-            if gaps[likely[0]] < gaps[1 - likely[0]]:
-                likely = varied
-    if not likely and has_spare_column:
-        likely = varied or [0, 1]
-    if len(likely) > 1:
+def _parse_unnamed(
+    table: Table, columns: list[int], options: ReadOptions
+) -> tuple[list[Row], NDArray[np.number]]:
+    """As ``_parse``, where the first or the last of ``columns`` may prove to hold the labels."""
+    path = table.format.path
+    ends = [columns[0], columns[-1]]
+    rows, pixels = _parse(table, ends, columns[1:-1])
+    with_labels = _ends_with_labels(rows, pixels, options.image_shape)
+    if len(with_labels) == 2:
         raise InputError(
             f"{path}: the labels could be in the first column or the last; give "
             f"{ends[0] + 1} or {ends[1] + 1} as {option('labels')}"
         )
-    if not likely:
-        return None
-    column = ends[likely[0]] + 1
-    announce(f"{path}: took column {column} as the labels; {option('labels')} chooses otherwise")
-    return likely[0]
+    parts = [pixels]
+    for end in (0, 1):
+        if end in with_labels:
+            announce(
+                f"{path}: took column {ends[end] + 1} as the labels; {option('labels')} chooses "
+                "otherwise"
+            )
+        else:
+            values = np.stack([_to_numbers(path, row.line, [row.cells[end]]) for row in rows])
+            parts = [values, *parts] if end == 0 else [*parts, values]
+    label_rows = [Row(row.line, [row.cells[end] for end in with_labels]) for row in rows]
+    return label_rows, np.hstack(parts)
 
 
-def _gap(rows: list[Row], end: int, pixels: np.ndarray) -> float:
+def _ends_with_labels(
+    rows: list[Row], inner_pixels: NDArray[np.number], image_shape: tuple[int, ...] | None
+) -> list[int]:
+    """Give the ends that could hold labels: 0 for the first cell of ``rows``, 1 for the second."""
+    n_columns = inner_pixels.shape[1] + 2
+    n_pixels = math.prod(image_shape) if image_shape else math.isqrt(n_columns) ** 2
+    has_spare_column = n_columns - 1 in (n_pixels, 3 * n_pixels)
+    if image_shape and not has_spare_column:
+        return []
+    counts = [Counter(row.cells[end] for row in rows) for end in (0, 1)]
+    with_text = [end for end in (0, 1) if not any(map(NUMBER.fullmatch, counts[end]))]
+    if with_text:
+        return with_text
+    varied = [end for end in (0, 1) if len(counts[end]) > 1]
+    recurring = [end for end in varied if min(counts[end].values()) > 1]
+    if len(recurring) == 1 and len(varied) == 2:
+        # A pixel's values may recur too, while classes of a single image do not.
+        [end] = recurring
+        if _gap(rows, end, inner_pixels) < _gap(rows, 1 - end, inner_pixels):
+            return varied
+    if not recurring and has_spare_column:
+        return varied or [0, 1]
+    return recurring
+
+
+def _gap(rows: list[Row], end: int, inner_pixels: NDArray[np.number]) -> float:
     """Give the mean distance of an end's numbers from the pixels beside it. A pixel's is small."""
     try:
-        return float(np.abs(np.array([row.cells[end] for row in rows], float) - pixels).mean())
+        values = np.array([row.cells[end] for row in rows], np.float64)
     except ValueError:
         return math.inf
+    return float(np.abs(values - inner_pixels[:, -1 if end else 0]).mean())
