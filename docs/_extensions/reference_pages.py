@@ -15,7 +15,8 @@ from subspace2d.catalogue import CATALOGUE
 from subspace2d.cli.app import app as command_line
 
 COMMANDS = [name for name in command_line if not name.startswith("-")]
-RESULTS = ("Comparison", "Dataset", "Reconstruction")  # Their constructors are not public.
+# Their constructors are not public.
+RESULTS = ("Assessment", "Comparison", "Dataset", "Matcher", "Reconstruction")
 
 
 def _index(title: str, text: str, pages: list[str]) -> str:

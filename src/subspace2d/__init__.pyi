@@ -7,6 +7,7 @@ from .classifiers.crc import CRC as CRC
 from .classifiers.ensemble import RandomSubspace2D as RandomSubspace2D
 from .classifiers.neighbors import NearestNeighbor as NearestNeighbor
 from .classifiers.svm import LinearSVM as LinearSVM
+from .core.atomic import locked as locked
 from .core.basis import Basis as Basis
 from .datasets.dataset import Dataset as Dataset
 from .datasets.load import load_dataset as load_dataset
@@ -27,10 +28,15 @@ from .methods.lda import LDA2D as LDA2D
 from .methods.pca import PCA2D as PCA2D
 from .methods.projection import Projection2D as Projection2D
 from .methods.tensor import MPCA as MPCA
+from .persistence.matchers import load_matcher as load_matcher
 from .persistence.models import load as load
 from .persistence.models import save as save
+from .recognition.matcher import Matcher as Matcher
+from .recognition.metrics import Assessment as Assessment
 from .recognition.onnx import export_onnx as export_onnx
 from .recognition.recognizer import Recognizer as Recognizer
+from .recognition.results import Identification as Identification
+from .recognition.results import Verification as Verification
 from .report.drawing import plot as plot
 from .report.method_list import describe_methods as describe_methods
 from .report.reports import write_report as write_report

@@ -50,5 +50,5 @@ def test_a_writer_waits_for_readers_as_on_windows(tmp_path, monkeypatch):
 
 @posix
 def test_any_user_can_take_the_lock(tmp_path):
-    with atomic.exclusive(tmp_path / "m"):
+    with atomic.locked(tmp_path / "m"):
         assert stat.S_IMODE((tmp_path / ".m.lock").stat().st_mode) == 0o666

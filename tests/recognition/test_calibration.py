@@ -9,7 +9,6 @@ from sklearn.metrics import roc_curve
 
 import subspace2d as s2d
 from subspace2d.recognition import gallery, views
-from subspace2d.recognition.metrics import assess
 from subspace2d.recognition.rates import fit_tail, interval, shortfall
 
 SMALL = s2d.FilterCascade(5)
@@ -159,7 +158,7 @@ def test_the_assessment_agrees_with_counting_by_hand(make_people):
     faces = make_people(16, 7, noise=60)
     model = trained(faces[:12, :3], rate=0.1)
     probes, truth = np.concatenate(faces[:, 3:]), np.repeat(range(16), 4)
-    found, results = assess(model._matcher, probes, truth.tolist()), model.identify(probes, top=12)
+    found, results = model.evaluate(probes, truth), model.identify(probes, top=12)
     known = list(zip(results[:48], truth[:48], strict=True))
     assert (found.known, found.strangers, found.cautions) == (48, 16, [])
     for rank in (1, 3, 12):
@@ -184,7 +183,7 @@ def test_real_strangers_and_newcomers(data_dir):
         model = trained(faces[:20, :5], "auto", 0.01)
         model.enroll(np.concatenate(faces[20:30, :5]), np.repeat(range(20, 30), 5))
     probes = np.concatenate([*faces[:30, 5:], *faces[30:]])
-    found = assess(model._matcher, probes, np.repeat(range(40), [5] * 30 + [10] * 10).tolist())
+    found = model.evaluate(probes, np.repeat(range(40), [5] * 30 + [10] * 10))
     assert found.cmc[0] > 0.97
     assert found.identified > 0.85
     assert found.strangers_accepted <= 0.05

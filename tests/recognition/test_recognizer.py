@@ -117,7 +117,7 @@ def test_a_removed_person_leaves_no_trace(faces, tmp_path):
     familiarity = replace(familiarity, templates=templates)._fitted(labels)
     second = copy.copy(first)
     gallery = replace(first._gallery, views=[view], familiarity=familiarity).calibrated(0.01)
-    second._matcher = replace(first._matcher, gallery=gallery)
+    second._model = first._model._replace(gallery=gallery)
 
     def stored(model):
         s2d.save(model, tmp_path / "m.s2d")

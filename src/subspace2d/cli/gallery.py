@@ -1,22 +1,21 @@
 """The commands that make and change a recogniser's file."""
 
 import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from subspace2d.cli.data import DataOptions
-from subspace2d.cli.model_file import Input, as_gallery_labels, editing, read_for, read_input
+import subspace2d as s2d
+from subspace2d.cli.data import DataOptions, read_data
+from subspace2d.cli.images import ONLY_PATHS, names_in, read_for, read_images, read_probes
 from subspace2d.cli.model_info import counted, report
 from subspace2d.cli.options import Flag, parse_count
 from subspace2d.cli.terminal import note, print_json, say
-
-if TYPE_CHECKING:
-    from subspace2d.recognition.recognizer import Recognizer
-    from subspace2d.recognition.results import Label
 
 
 def train(
@@ -60,15 +59,10 @@ def train(
     json
         Describe the model as JSON.
     """
-    from subspace2d.core.atomic import check_free, exclusive
-    from subspace2d.persistence.models import save
-    from subspace2d.recognition.reading import size_range
-    from subspace2d.recognition.recognizer import Recognizer
-
-    require_free = partial(check_free, out, overwrite, ", and `enroll` adds to it")
-    require_free()
-    images = read_input([data], options, labelled=True, detect=bool(detect))
-    model = Recognizer(
+    _check_not_replacing(out, overwrite)
+    options = options or DataOptions()
+    dataset = read_images([data], options, labelled=True, detect=bool(detect))
+    model = s2d.Recognizer(
         method,
         n_components=parse_count(components),
         false_accept_rate=false_accept_rate,
@@ -76,19 +70,32 @@ def train(
         random_state=seed,
         n_jobs=jobs,
     )
-    if detect and options:
+    if detect:
         model.set_params(size=options.size, equalize=options.equalize, color=options.color)
-    model.fit(images.sources, images.labels)  # type: ignore[arg-type]
-    if not detect:
-        sizes = size_range(images.sizes) if images.sizes else None
-        reader = replace(
-            model._matcher.reader, preprocessing=dict(images.preprocessing), sizes=sizes
-        )
-        model._matcher = replace(model._matcher, reader=reader)
-    with exclusive(out):
-        require_free()
-        save(model, out)
-    report(model, out, json, "Trained", [images.names[index] for index in model.skipped_])
+    with s2d.locked(out):
+        _check_not_replacing(out, overwrite)
+        s2d.save(model.fit(dataset), out)
+    names = names_in(dataset, data)
+    report(model, out, json, "Trained", [names[index] for index in model.skipped_])
+
+
+def _check_not_replacing(path: Path, overwrite: bool) -> None:
+    if path.is_file() and not overwrite:
+        raise FileExistsError(f"{path} exists; --overwrite replaces it, and `enroll` adds to it")
+
+
+@contextmanager
+def _editing(path: Path, jobs: int | None = None) -> Iterator["s2d.Recognizer"]:
+    """Yield the recogniser in a file and write it back, while other commands wait their turn."""
+    path.stat()  # A mistyped name must not leave a lock file.
+    with s2d.locked(path):
+        model = s2d.load(path)
+        if not (isinstance(model, s2d.Recognizer) and hasattr(model, "classes_")):
+            name = type(model).__name__
+            raise ValueError(f"{path} holds a {name}; `train` makes a trained recogniser")
+        stored_jobs = model.n_jobs
+        yield model.set_params(n_jobs=jobs)
+        s2d.save(model.set_params(n_jobs=stored_jobs), path)
 
 
 def enroll(
@@ -118,29 +125,28 @@ def enroll(
     """
     if label is not None and not label.strip():
         raise ValueError("--label is empty")
-    with editing(model, jobs) as recognizer:
-        images = read_for(recognizer._matcher.reader, data, options, labelled=False)
+    with _editing(model, jobs) as recognizer:
+        dataset = read_for(recognizer, data, options)
         if label is not None:
-            if images.are_files and images.labels is not None and len(set(images.labels)) > 1:
+            if dataset.paths and dataset.labels is not None and len(set(dataset.labels)) > 1:
                 raise ValueError(
                     f"the names in {data[0]} show several people; drop --label or, if they are "
                     "one person, list the image files"
                 )
-            labels = [label] * len(images.names)
-        elif images.labels is not None:
-            labels = images.labels.tolist()
+            labels = [unicodedata.normalize("NFC", label).strip()] * len(dataset.images)
+        elif dataset.labels is not None:
+            labels = [str(each) for each in dataset.labels.tolist()]
         else:
             raise ValueError("say whom the images show with --label, or give a folder per person")
-        labels_in_use = _of_one_kind(recognizer, as_gallery_labels(recognizer.classes_, labels))
-        recognizer.enroll(images.sources, labels_in_use)  # type: ignore[arg-type]
-    no_face = [images.names[index] for index in recognizer.skipped_]
+        recognizer.enroll(dataset, _of_one_kind(recognizer, labels))
+    names = names_in(dataset, data[0])
+    no_face = [names[index] for index in recognizer.skipped_]
     done = f"Enrolled {counted(len(labels) - len(no_face), 'image', 'images')}"
     report(recognizer, model, json, done, no_face)
 
 
-def _of_one_kind(model: "Recognizer", labels: list["Label"]) -> list[str] | list[int]:
+def _of_one_kind(model: "s2d.Recognizer", texts: list[str]) -> list[str] | list[int]:
     """Keep a numbered gallery numbered where the new labels allow it; otherwise all are text."""
-    texts = [str(label) for label in labels]
     if not len(model.labels_) or isinstance(model.labels_[0], str):
         return texts
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts):
@@ -162,10 +168,10 @@ def remove(model: Path, label: list[str], /, *, json: Flag = False) -> None:
     json
         Describe the changed model as JSON.
     """
-    with editing(model) as recognizer:
-        leaving = as_gallery_labels(recognizer.classes_, label)
-        recognizer.remove(leaving)
-    report(recognizer, model, json, f"Removed {counted(len(set(leaving)), 'person', 'people')}")
+    with _editing(model) as recognizer:
+        n_before = len(recognizer.classes_)
+        n_removed = n_before - len(recognizer.remove(label).classes_)
+    report(recognizer, model, json, f"Removed {counted(n_removed, 'person', 'people')}")
 
 
 def calibrate(
@@ -194,35 +200,32 @@ def calibrate(
     json
         Describe the changed model as JSON.
     """
-    with editing(model, jobs) as recognizer:
-        read = partial(read_for, recognizer._matcher.reader, options=options, labelled=False)
+    with _editing(model, jobs) as recognizer:
+        labels = None
         if len(strangers) > 1 and all(Path(each).is_dir() for each in strangers):
-            images = _joined([read([each]) for each in strangers], strangers)
-        else:
-            images = read(strangers)
+            options = options or DataOptions()
+            strangers, labels = _labelled_files(strangers, options)
+            options = replace(options, exclude=None, label_pattern=None)
+        images, _ = read_probes(recognizer, strangers, options)
         if false_accept_rate is not None:
             recognizer.set_params(false_accept_rate=false_accept_rate)
-        labels = None
-        if images.labels is not None:
-            # Strangers' numbers may well be the gallery's too, but their names may not.
-            prefix = "" if images.are_files else "stranger "
-            labels = [f"{prefix}{label}" for label in images.labels.tolist()]
-        recognizer.calibrate(images.sources, labels)  # type: ignore[arg-type]
+        recognizer.calibrate(images, labels)
     report(recognizer, model, json, "Calibrated")
 
 
-def _joined(parts: list[Input], folders: list[str]) -> Input:
-    """Join folders of images. One without labels shows one person."""
-    import numpy as np
-
-    labels = [
-        np.full(len(part.names), Path(folder).resolve().name)
-        if part.labels is None
-        else part.labels
-        for part, folder in zip(parts, folders, strict=True)
-    ]
-    sources = [source for part in parts for source in part.sources[:]]
-    return Input(sources, [name for part in parts for name in part.names], np.concatenate(labels))
+def _labelled_files(folders: list[str], options: DataOptions) -> tuple[list[str], list[str]]:
+    """List the images in several folders, and their labels. A folder without any is one person."""
+    paths, labels = [], []
+    for folder in folders:
+        data = read_data(folder, replace(options, size=ONLY_PATHS), labelled=False, lazy=True)
+        if data.paths is None:
+            raise ValueError(f"{folder} holds arrays, and no image files; give it alone")
+        paths += data.paths
+        if data.labels is None:
+            labels += [Path(folder).resolve().name] * len(data.paths)
+        else:
+            labels += data.labels.tolist()
+    return paths, labels
 
 
 def export(
@@ -247,16 +250,7 @@ def export(
     json
         List the files as JSON.
     """
-    from subspace2d.core.atomic import check_free
-    from subspace2d.persistence.models import load
-    from subspace2d.recognition.onnx import export_onnx, exported_files
-
-    estimator = load(model)
-    for file in exported_files(estimator, out):
-        if file.exists() and file.samefile(model):
-            raise ValueError(f"{file} is the model itself; give another name to --out")
-        check_free(file, overwrite)
-    files = [str(file) for file in export_onnx(estimator, out)]
+    files = [str(file) for file in s2d.export_onnx(s2d.load(model), out, overwrite=overwrite)]
     if json:
         print_json({"files": files})
     else:

@@ -6,27 +6,25 @@ import warnings
 from collections.abc import Callable
 from json import dumps
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
+import subspace2d as s2d
 from subspace2d.cli.data import DataOptions
-from subspace2d.cli.model_file import as_gallery_labels, open_matcher, read_for
+from subspace2d.cli.images import read_for, read_probes
 from subspace2d.cli.options import Flag, Folder
-from subspace2d.cli.terminal import note, one_line, print_json, print_table, say
-
-if TYPE_CHECKING:
-    from subspace2d.recognition.matcher import Matcher
-    from subspace2d.recognition.results import Identification
+from subspace2d.cli.terminal import note, one_line, print_json, print_table, say, visible
 
 NO_MATCH, BAD_FILE = 1, 2
 
-_Answers: TypeAlias = list[tuple[str, "Identification"]]
+_Answers: TypeAlias = list[tuple[str, "s2d.Identification"]]
 
 
-def _threshold(matcher: "Matcher", task: str, given: float | None) -> float:
+def _threshold(matcher: "s2d.Matcher", task: str, given: float | None) -> float:
     """Return a task's threshold, with a warning if there were too few people to vouch for it."""
-    if given is None and (message := matcher.gallery.calibration.shortfall(task)):
-        warnings.warn(message, stacklevel=2)
-    return matcher.threshold(task, given)
+    if given is not None:
+        return given
+    matcher.warn_if_unsupported(task)
+    return matcher.thresholds_[task]
 
 
 def identify(
@@ -59,36 +57,34 @@ def identify(
         Print JSON.
     """
 
-    def answer(matcher: "Matcher", sources: list[str]) -> _Answers:
-        probes = read_for(matcher.reader, sources, options, labelled=False)
-        results = matcher.identify(probes.sources, top, threshold, all_faces, None)
-        return [(probes.names[result.index], result) for result in results]
+    def answer(matcher: "s2d.Matcher", sources: list[str]) -> _Answers:
+        probes, names = read_probes(matcher, sources, options)
+        results = matcher.identify(probes, top, threshold=threshold, all_faces=all_faces)
+        return [(names[result.index], result) for result in results]
 
     if image == ["-"]:
 
-        def reopen() -> "Matcher":
-            matcher = open_matcher(model)
-            matcher.identify([], top, threshold, all_faces, None)  # A bad option is no bad file.
+        def reopen() -> "s2d.Matcher":
+            matcher = s2d.load_matcher(model)
+            # A bad option is reported now, and not as a bad file.
+            matcher.identify([], top, threshold=threshold, all_faces=all_faces)
             _threshold(matcher, "identify", threshold)
             return matcher
 
         return _stream(model, reopen, answer, top, json)
-    matcher = open_matcher(model)
+    matcher = s2d.load_matcher(model)
     answers = answer(matcher, image)
     used = _threshold(matcher, "identify", threshold)
     if json:
         print_json({"threshold": used, "results": [_entry(*each) for each in answers]})
     else:
-        boxes = bool(matcher.reader.detect)
-        header = [
-            "Image",
-            "Result",
-            "Person",
-            *["Candidates"] * (top > 1),
-            *["Box"] * boxes,
-            "Score",
-        ]
-        print_table(header, [_row(*each, top, boxes) for each in answers], left=len(header) - 1)
+        header = ["Image", "Result", "Person"]
+        if top > 1:
+            header.append("Candidates")
+        if matcher.detects_:
+            header.append("Box")
+        rows = [_row(*each, top, matcher.detects_) for each in answers]
+        print_table([*header, "Score"], rows, left=len(header))
     return _status(answers)
 
 
@@ -96,7 +92,7 @@ def _status(answers: _Answers) -> int:
     return NO_MATCH if any(result.label is None for _, result in answers) else 0
 
 
-def _entry(name: str, result: "Identification") -> dict[str, object]:
+def _entry(name: str, result: "s2d.Identification") -> dict[str, object]:
     return {
         "image": name,
         "label": result.label,
@@ -107,7 +103,7 @@ def _entry(name: str, result: "Identification") -> dict[str, object]:
     }
 
 
-def _row(name: str, result: "Identification", top: int, boxes: bool) -> list[object]:
+def _row(name: str, result: "s2d.Identification", top: int, boxes: bool) -> list[object]:
     row: list[object] = [name, result.reason or "match", "" if result.reason else result.label]
     if top > 1:
         row.append(", ".join(f"{who} ({score:.3f})" for who, score in result.candidates))
@@ -118,13 +114,12 @@ def _row(name: str, result: "Identification", top: int, boxes: bool) -> list[obj
 
 def _stream(
     model: Path,
-    reopen: Callable[[], "Matcher"],
-    answer: Callable[["Matcher", list[str]], _Answers],
+    reopen: Callable[[], "s2d.Matcher"],
+    answer: Callable[["s2d.Matcher", list[str]], _Answers],
     top: int,
     json: bool,
 ) -> int:
     """Answer each path on standard input. A model file that is replaced meanwhile is read again."""
-    from subspace2d.report.escaping import visible
 
     def version() -> tuple[int, ...]:
         try:
@@ -137,7 +132,8 @@ def _stream(
     for line in sys.stdin.buffer:
         if not (path := _path_in(line)):
             continue
-        if seen != (seen := version()):
+        if (current := version()) != seen:
+            seen = current
             try:
                 matcher = reopen()
             except (ValueError, OSError) as error:  # As while it is being copied over.
@@ -154,7 +150,7 @@ def _stream(
         else:
             status = max(status, _status(answers))
             entries = [_entry(*each) for each in answers]
-            rows = [_row(*each, top, bool(matcher.reader.detect)) for each in answers]
+            rows = [_row(*each, top, matcher.detects_) for each in answers]
         lines = map(dumps, entries) if json else ("\t".join(map(visible, row)) for row in rows)
         print(*lines, sep="\n", flush=True)
     return status
@@ -202,19 +198,13 @@ def verify(
     """
     if (b is None) == (label is None):
         raise ValueError("verify takes two images, or one image and --label")
-    matcher, images = open_matcher(model), []
+    matcher, images = s2d.load_matcher(model), []
     for path in [a] if b is None else [a, b]:
-        probes = read_for(matcher.reader, [path], options, labelled=False)
-        if len(probes.names) != 1:
-            raise ValueError(
-                f"{path} holds {len(probes.names)} images; verify compares one with one"
-            )
-        images.append(probes.sources)
-    if label is None:
-        [result] = matcher.verify_pairs(images[0], images[1], threshold, None)
-    else:
-        claims = as_gallery_labels(matcher.gallery.members.classes, [label])
-        [result] = matcher.verify_claims(images[0], claims, threshold, None)
+        probes, names = read_probes(matcher, [path], options)
+        if len(names) != 1:
+            raise ValueError(f"{path} holds {len(names)} images; verify compares one with one")
+        images.append(probes)
+    [result] = matcher.verify(*images, labels=label, threshold=threshold)
     used = _threshold(matcher, "verify" if label is None else "claim", threshold)
     if json:
         print_json(
@@ -254,15 +244,11 @@ def evaluate(
     json
         Print JSON, with the curves.
     """
-    from subspace2d.recognition.metrics import assess
     from subspace2d.report.folder import OutputFolder
 
     folder = None if out is None else OutputFolder(out, overwrite)
-    matcher = open_matcher(model)
-    gallery, probes = matcher.gallery, read_for(matcher.reader, [data], options, labelled=True)
-    assert probes.labels is not None
-    labels = as_gallery_labels(gallery.members.classes, probes.labels.tolist())
-    result = assess(matcher, probes.sources, labels, jobs)
+    matcher = s2d.load_matcher(model, n_jobs=jobs)
+    result = matcher.evaluate(read_for(matcher, [data], options, labelled=True))
     for caution in result.cautions:
         note(f"warning: {caution}")
     if folder:
@@ -272,13 +258,10 @@ def evaluate(
         facts = {
             "Model": without_folders(str(model)),
             "Probes": without_folders(data),
-            "People in the gallery": len(gallery.members.classes),
-            "Images in the gallery": len(gallery.labels),
-            "Requested false-accept rate": gallery.calibration.rate,
-            **{
-                f"Threshold to {task}": f"{at:.4f}"
-                for task, at in gallery.calibration.thresholds.items()
-            },
+            "People in the gallery": result.gallery_people,
+            "Images in the gallery": result.gallery_images,
+            "Requested false-accept rate": result.false_accept_rate,
+            **{f"Threshold to {task}": f"{at:.4f}" for task, at in result.thresholds.items()},
         }
         files = {"results.json": dumps(result.document()).encode()}
         note(f"Wrote {folder.write(assessment_report(result, facts).files() | files)}")

@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import subspace2d as s2d
 from subspace2d.cli.options import Flag
 from subspace2d.cli.terminal import print_json, print_table, say
 
-if TYPE_CHECKING:
-    from sklearn.base import BaseEstimator
-
-    from subspace2d.recognition.calibration import Calibration
-    from subspace2d.recognition.recognizer import Recognizer
-    from subspace2d.recognition.views import View
-
-_IN_SENTENCES = ("rate_interval", "calibrated_on", "look_alikes", "gallery")
+_IN_SENTENCES = ("rate_interval", "calibrated_on", "calibration_people", "look_alikes", "gallery")
+_WHO: dict[str | None, str] = {
+    "gallery": "people of the gallery",
+    "strangers": "strangers",
+    "unlabelled strangers": "strangers, as estimated from images without labels",
+}
 
 
 def info(model: Path, /, *, json: Flag = False) -> None:
@@ -27,9 +25,7 @@ def info(model: Path, /, *, json: Flag = False) -> None:
     json
         Print JSON.
     """
-    from subspace2d.persistence.models import load
-
-    estimator = load(model)
+    estimator = s2d.load(model)
     description = _describe(estimator, model)
     if json:
         print_json(description)
@@ -37,39 +33,23 @@ def info(model: Path, /, *, json: Flag = False) -> None:
     for name, value in description.items():
         if name not in _IN_SENTENCES:
             say(f"{name.replace('_', ' ')}: {_text(value)}")
-    if gallery := description.get("gallery"):
-        _say_rate(estimator._gallery.calibration)
+    if isinstance(estimator, s2d.Recognizer) and description.get("gallery"):
+        _say_rate(estimator)
         say()
-        print_table(["Person", "Images"], [entry.values() for entry in gallery])  # type: ignore[attr-defined]
+        gallery = estimator.describe()["gallery"]
+        print_table(["Person", "Images"], [(each["label"], each["images"]) for each in gallery])
 
 
 def _text(value: object) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{name} {_text(item)}" for name, item in value.items()) or "none"
     if isinstance(value, list):
-        return ("x" if all(isinstance(item, int) for item in value) else "; ").join(
-            map(_text, value)
-        )
+        separator = "x" if all(isinstance(item, int) for item in value) else "; "
+        return separator.join(map(_text, value))
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def _features(view: "View") -> dict[str, object]:
-    from subspace2d.recognition.encoders import Counts
-
-    encoder = view.encoder
-    name = type(getattr(encoder, "method", encoder)).__name__
-    return {
-        "method": "FilterCascade" if isinstance(encoder, Counts) else name,
-        "weight": view.weight,
-        "spread": getattr(encoder, "spread", 0.0),
-    }
-
-
-def _describe(model: "BaseEstimator", path: Path) -> dict[str, object]:
-    import numpy as np
-
-    from subspace2d.recognition.recognizer import Recognizer
-
+def _describe(model: object, path: Path) -> dict[str, object]:
     shape = getattr(model, "image_shape_", None)
     description: dict[str, object] = {
         "file": str(path),
@@ -77,50 +57,22 @@ def _describe(model: "BaseEstimator", path: Path) -> dict[str, object]:
         "estimator": " ".join(repr(model).split()),
         "image_shape": shape and list(shape),
     }
-    if not (isinstance(model, Recognizer) and model.__sklearn_is_fitted__()):
-        return description
-    calibration = model._gallery.calibration
-    counts = np.bincount(model._gallery.members.people).tolist()
-    return description | {
-        "detect": model._matcher.reader.detect,
-        "preprocessing": model.preprocessing_,
-        "features": [_features(view) for view in model._gallery.views],
-        "false_accept_rate": calibration.rate,
-        "rate_interval": model.rate_interval_,
-        "calibrated_on": _source(calibration) if calibration.rate else None,
-        "supported_rates": model.supported_rates_,
-        "thresholds": model.thresholds_,
-        "look_alikes": [{"labels": pair, "score": score} for *pair, score in model.look_alikes_],
-        "people": len(counts),
-        "images": len(model.labels_),
-        "gallery": [
-            {"label": label, "images": count}
-            for label, count in zip(model.classes_.tolist(), counts, strict=True)
-        ],
-    }
+    if isinstance(model, s2d.Recognizer) and hasattr(model, "classes_"):
+        description.update(model.describe())
+    return description
 
 
-def _source(calibration: "Calibration") -> str:
-    if calibration.offsets is None:
-        return "gallery"
-    return "strangers" if calibration.labelled else "unlabelled strangers"
-
-
-def _say_rate(calibration: "Calibration") -> None:
-    from subspace2d.recognition.rates import percent
-
-    if calibration.rate is None or (interval := calibration.interval()) is None:
+def _say_rate(model: "s2d.Recognizer") -> None:
+    details = model.describe()
+    rate, interval = details["false_accept_rate"], details["rate_interval"]
+    if rate is None or interval is None:
         return
     basis = "too few people to tell"
-    if calibration.people:
-        who = "people of the gallery" if _source(calibration) == "gallery" else "strangers"
-        basis = f"from {calibration.people:,} {who}"
-        basis += "" if calibration.labelled else ", as estimated from images without labels"
-    say(
-        f"Strangers accepted: {percent(calibration.rate, 6)} asked; 95% interval "
-        f"{percent(interval[0])} to {percent(interval[1])} ({basis})."
-    )
-    if pairs := [f"{a} and {b} ({score:.2f})" for a, b, score in calibration.look_alikes]:
+    if details["calibration_people"]:
+        basis = f"from {details['calibration_people']:,} {_WHO[details['calibrated_on']]}"
+    low, high = (float(f"{100 * end:.2g}") for end in interval)
+    say(f"Strangers accepted: {100 * rate:g}% asked; 95% interval {low:g}% to {high:g}% ({basis}).")
+    if pairs := [f"{a} and {b} ({score:.2f})" for a, b, score in model.look_alikes_]:
         say(f"Look-alikes in the gallery: {'; '.join(pairs)}.")
 
 
@@ -130,7 +82,7 @@ def counted(number: int, one: str, many: str) -> str:
 
 
 def report(
-    model: "Recognizer", path: Path, json: bool, done: str, no_face: Sequence[str] | None = None
+    model: "s2d.Recognizer", path: Path, json: bool, done: str, no_face: Sequence[str] | None = None
 ) -> None:
     """Say what a command has done, and list the photographs that it could not use."""
     if json:
@@ -138,6 +90,6 @@ def report(
         return
     images = counted(len(model.labels_), "image", "images")
     say(f"{done}. {path} holds {images} of {counted(len(model.classes_), 'person', 'people')}.")
-    _say_rate(model._gallery.calibration)
+    _say_rate(model)
     for name in no_face or ():
         say(f"No face, so not used: {name}")

@@ -122,10 +122,16 @@ def _replace(scratch: Path, target: Path) -> None:
 
 
 @contextmanager
-def exclusive(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Wait for the turn to read, change and write a file. A killed process loses its turn.
+def locked(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Wait for the turn to read, change and write a model file, as the commands do.
 
-    What a killed writer left behind is deleted, as it may hold someone who is then removed.
+    Use it as ``with locked(path):`` around `load` and `save`. A killed process loses its turn, and
+    what it left behind is deleted, as that may hold someone who is then removed.
+
+    Parameters
+    ----------
+    path : str or path
+        The file need not exist yet. The lock is an empty file beside it.
     """
     target = check_target(path)
     from filelock import FileLock

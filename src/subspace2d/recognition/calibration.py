@@ -76,6 +76,14 @@ class Calibration:
         """A 95% interval for the share of strangers that `identify` accepts with this gallery."""
         return None if self.rate is None else interval(self.rate, self.people)
 
+    def origin(self) -> str | None:
+        """Whose scores set the thresholds; None for a closed set."""
+        if self.rate is None:
+            return None
+        if self.offsets is None:
+            return "gallery"
+        return "strangers" if self.labelled else "unlabelled strangers"
+
     def resized(self, before: int, after: int, labels: NDArray[np.generic]) -> Self:
         """Follow a small change in a large gallery, whose people are now ``labels``."""
         threshold = moved(self.thresholds["identify"], self.slope * math.log(after / before))

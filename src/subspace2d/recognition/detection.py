@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from threading import local
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,6 +21,12 @@ from subspace2d.recognition.results import Box
 
 Detector: TypeAlias = Callable[[NDArray[np.uint8]], Iterable[ArrayLike]]
 """A user's function, from an (h, w, 3) photograph to boxes of (left, top, width, height)."""
+
+Which: TypeAlias = Literal["largest", "large", "all"]
+"""The faces of a photograph that are wanted."""
+
+USERS_FUNCTION = "function"
+"""What a model file says in place of a user's detector, which it cannot hold."""
 
 CROP = (60, 50)
 _CASCADE = "haarcascade_frontalface_alt2.xml"
@@ -201,7 +207,7 @@ _TURNED_SEARCHES = tuple(
 )
 
 
-def find_faces(grey: Image.Image, every: bool) -> list[Face]:
+def _find_faces(grey: Image.Image, every: bool) -> list[Face]:
     """Return the faces, the largest first. Unless ``every`` is asked for, stop at a sure one.
 
     If no upright face is sure, the sure ones of the photograph turned by quarters are preferred.
@@ -237,24 +243,25 @@ def _faces_in(grey: Image.Image, searches: Iterable[_Search], every: bool) -> li
     return sorted(distinct, key=lambda face: -face.width)
 
 
-def find_large_faces(grey: Image.Image) -> list[Face]:
+def _find_large_faces(grey: Image.Image) -> list[Face]:
     """Return the largest face, and any others that one cheap search is sure of."""
-    faces = find_faces(grey, every=False)[:1]
+    faces = _find_faces(grey, every=False)[:1]
     for guess in _proposals(grey, _SEARCHES[1]) if faces else ():
         if not any(face.covers(guess) or guess.covers(face) for face in faces):
             other = _refined(grey, guess, _lifted)
-            faces += [other] * (other.windows >= _SURE)
+            if other.windows >= _SURE:
+                faces.append(other)
     return faces
 
 
-def crop(picture: Image.Image, face: Face, shape: tuple[int, int]) -> NDArray[np.uint8]:
+def _crop(picture: Image.Image, face: Face, shape: tuple[int, int]) -> NDArray[np.uint8]:
     """Cut out a face at ``shape``, without stretching it."""
     height = _CROP_HEIGHT * face.height
     frame = face._replace(width=height * shape[1] / shape[0], height=height)
     return np.asarray(_cut(picture, frame, shape))
 
 
-def own_boxes(detector: Detector, photograph: Image.Image) -> list[Box]:
+def _users_boxes(detector: Detector, photograph: Image.Image) -> list[Box]:
     """Return the boxes that a user's function finds, the largest first."""
     answer = detector(np.array(photograph.convert("RGB")))
     boxes = [np.asarray(box, float) for box in (() if answer is None else answer)]
@@ -269,7 +276,34 @@ def own_boxes(detector: Detector, photograph: Image.Image) -> list[Box]:
     return sorted((Box(*map(round, box.tolist())) for box in boxes), key=lambda b: -b[2] * b[3])
 
 
-def crop_box(picture: Image.Image, box: Box, shape: tuple[int, int]) -> NDArray[np.uint8]:
+def _crop_box(picture: Image.Image, box: Box, shape: tuple[int, int]) -> NDArray[np.uint8]:
     """Cut out just this box, resized to ``shape``."""
     frame = Face(box.left + box.width / 2, box.top + box.height / 2, box.width, box.height)
     return np.asarray(_cut(picture, frame, shape))
+
+
+def _eight_bits(pixels: NDArray[np.number]) -> Image.Image:
+    if pixels.dtype != np.uint8:
+        levels = pixels.astype(float) - pixels.min()
+        pixels = (255 * levels / (levels.max() or 1)).round().astype(np.uint8)
+    return Image.fromarray(pixels)
+
+
+def cut_out_faces(
+    pixels: NDArray[np.number], detector: str | Detector, shape: tuple[int, ...], which: Which
+) -> list[tuple[NDArray[np.uint8], Box]]:
+    """Return crops of this shape, which may be in colour, and their boxes, the largest first."""
+    if detector == USERS_FUNCTION:
+        raise ValueError(
+            "This model was trained with a detector function, which a file cannot hold. Give "
+            "it again, with set_params(detect=function), or pass crops of the model's size."
+        )
+    photograph, size = _eight_bits(pixels), (shape[0], shape[1])
+    picture = photograph.convert("RGB" if len(shape) == 3 else "L")
+    most = 1 if which == "largest" else None
+    if callable(detector):
+        boxes = _users_boxes(detector, photograph)[:most]
+        return [(_crop_box(picture, box, size), box) for box in boxes]
+    grey = picture.convert("L")
+    faces = _find_large_faces(grey) if which == "large" else _find_faces(grey, which == "all")
+    return [(_crop(picture, face, size), face.box) for face in faces[:most]]

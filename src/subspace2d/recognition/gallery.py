@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from subspace2d.datasets.file_names import normalize_label
 from subspace2d.recognition.calibration import Calibration, calibrate, twins_warning
 from subspace2d.recognition.descriptor import Descriptor
 from subspace2d.recognition.encoders import Images, encode
@@ -61,6 +62,11 @@ class Gallery:
         """Who is in the gallery, and where."""
         return _members(self.labels)
 
+    @property
+    def n_features(self) -> int:
+        """The length of the vectors whose inner products are the scores."""
+        return sum(len(view.centre) for view in self.views)
+
     def encode(self, images: Images, n_jobs: int | None) -> list[Block]:
         """Return each view's templates of these images."""
         if not len(images):
@@ -70,21 +76,22 @@ class Gallery:
     def positions(self, labels: Sequence[Label]) -> Indices:
         """Return the place of each of these people among the classes."""
         places = {label: place for place, label in enumerate(self.members.classes.tolist())}
-        labels = labels if places.keys() >= set(labels) else self.spelled(labels)
+        if not places.keys() >= set(labels):
+            labels = self.spelled(labels)
         if unknown := [label for label in labels if label not in places]:
             raise ValueError(f"{unknown[0]!r} is not in the gallery.")
         return np.array([places[label] for label in labels], int)
 
     def spelled(self, labels: Sequence[Label]) -> list[Label]:
-        """Spell names as the gallery does, where only accents' encoding or outer spaces differ."""
-        from subspace2d.datasets.file_names import normalize_label
+        """Match labels with the gallery's by their text, and leave the others as they are.
 
-        own = {label for label in self.members.classes.tolist() if isinstance(label, str)}
-        spellings = {normalize_label(label): label for label in sorted(own)}
+        So "7" finds 7, and "007" does not. Outer spaces, and how accents are encoded, are ignored.
+        """
+        classes = self.members.classes.tolist()
+        exact = {str(label): label for label in classes}
+        normal = {normalize_label(str(label)): label for label in classes}
         return [
-            spellings.get(normalize_label(label), label)
-            if isinstance(label, str) and label not in own
-            else label
+            exact.get(str(label), normal.get(normalize_label(str(label)), label))
             for label in labels
         ]
 
@@ -105,6 +112,10 @@ class Gallery:
             total += scores
         return total.clip(-1, 1, out=total)
 
+    def pair_scores(self, first: list[Block], second: list[Block]) -> Floats:
+        """Return the score of each probe with its partner."""
+        return np.sum(list(map(View.pair_scores, self.views, first, second)), axis=0).clip(-1, 1)
+
     def by_person(self, scores: Floats) -> Floats:
         """Reduce scores by gallery image to each person's best."""
         sorted_scores = scores.take(self.members.order, axis=1)
@@ -119,7 +130,7 @@ class Gallery:
         is_shared = isinstance(self.views[0].encoder, Descriptor)
         return self.familiarity.doubts(images, templates[0] if is_shared else None)
 
-    def own_calibration(self, rate: float | None) -> Calibration:
+    def calibration_from_members(self, rate: float | None) -> Calibration:
         """Let the gallery's people play strangers."""
         if rate is None:
             return Calibration()
@@ -137,7 +148,7 @@ class Gallery:
         if size > _SMALL and is_fresh and old.slope:
             calibration = old.resized(before, size, self.members.classes)
         else:
-            calibration = self.own_calibration(rate).following(old)
+            calibration = self.calibration_from_members(rate).following(old)
         if message := calibration.shortfall():
             warnings.warn(message, stacklevel=3)
         gallery = replace(self, calibration=calibration)
@@ -158,8 +169,10 @@ class Gallery:
 
     def enrolled(self, batches: Iterable[Images], labels: Labels, n_jobs: int | None) -> Self:
         """Return the gallery with more images. It is then to be `calibrated`."""
-        if (spelled := self.spelled(labels.tolist())) != labels.tolist():
-            labels = np.array(spelled)
+        _check_same_kind(self.labels, labels)
+        if isinstance(labels[0], str):
+            spelled = self.spelled(labels.tolist())
+            labels = labels if spelled == labels.tolist() else np.array(spelled)
         joined, size = _joined(self.labels, labels), len(self.labels)
         people = np.unique(joined, return_inverse=True)[1]
         folds = np.full(people.max() + 1, -1)
@@ -220,13 +233,17 @@ class Gallery:
         return gallery.whitened() if any(seen) and not is_large else gallery
 
 
-def _joined(old: Labels, new: Labels) -> Labels:
-    """Join labels without NumPy's turning numbers into text, or long integers into floats."""
-    if not len(old):
-        return new
-    if isinstance(old[0], str) != isinstance(new[0], str):
+def _check_same_kind(old: Labels, new: Labels) -> None:
+    """Refuse to mix text and numbers, as NumPy would turn the numbers into text."""
+    if len(old) and isinstance(old[0], str) != isinstance(new[0], str):
         kind = "text" if isinstance(old[0], str) else "numbers"
         raise ValueError(f"The gallery's labels are {kind}, but {new.tolist()[0]!r} is not.")
+
+
+def _joined(old: Labels, new: Labels) -> Labels:
+    """Join labels without NumPy's turning long integers into floats."""
+    if not len(old):
+        return new
     if old.dtype.kind == new.dtype.kind:
         return np.concatenate([old, new])
     return np.array(old.tolist() + new.tolist())

@@ -1,187 +1,380 @@
-"""A recogniser's answers, from one gallery and its reader. Nothing here needs scikit-learn."""
+"""The half of a recogniser that answers. Nothing here needs scikit-learn."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from subspace2d.core.arrays import FloatArray
 from subspace2d.core.parameters import check_number
+from subspace2d.datasets.dataset import Dataset
+from subspace2d.datasets.images import ImageSource
+from subspace2d.recognition.crops import Cropper, ImagesLike
+from subspace2d.recognition.detection import USERS_FUNCTION
 from subspace2d.recognition.gallery import Gallery, Labels
-from subspace2d.recognition.rates import moved
-from subspace2d.recognition.reading import Batch, Reader, Sources, Which, count, name_of
-from subspace2d.recognition.results import Candidate, Identification, Label, Reason, Verification
-from subspace2d.recognition.templates import Block
-from subspace2d.recognition.views import View
-from subspace2d.solvers.whitening import Floats
+from subspace2d.recognition.metrics import Assessment, assess
+from subspace2d.recognition.probes import Model, no_face_in
+from subspace2d.recognition.results import (
+    Candidate,
+    Description,
+    Identification,
+    Label,
+    Reason,
+    Verification,
+)
 
-# A match so far above the threshold, in Fisher's z, shows that an odd image is familiar after all.
-_BEYOND_DOUBT = 0.1
 _NO_FACE = Verification(False, -1.0, "no face")
 
 
-class Probes(NamedTuple):
-    """A batch of images that has been encoded, from the sources in ``span``."""
-
-    span: slice
-    batch: Batch
-    templates: list[Block]
-
-    @property
-    def faceless(self) -> list[int]:
-        """The sources that gave no image."""
-        return sorted(set(range(self.span.start, self.span.stop)) - set(self.batch.index.tolist()))
-
-
-@dataclass(frozen=True, eq=False)
 class Matcher:
-    """All that a trained recogniser holds. A call keeps one of these from start to end."""
+    """A trained recogniser that answers, but neither learns nor enrols. `load_matcher` gives one.
 
-    gallery: Gallery
-    reader: Reader
+    A `Recognizer` is a `Matcher` too, and describes the images that these methods take.
 
-    def probes(
-        self, sources: Sources, n_jobs: int | None, every_face: bool = False
-    ) -> Iterator[Probes]:
-        """Read and encode the sources, a batch at a time."""
-        which: Which = "all" if every_face else "largest"
-        for span, batch in self.reader.batches(sources, n_jobs, which=which):
-            self.reader.warn_of_sizes(batch.sizes)
-            yield Probes(span, batch, self.gallery.encode(batch.images, n_jobs))
+    Attributes
+    ----------
+    classes_, labels_, thresholds_, supported_rates_, rate_interval_, look_alikes_, preprocessing_
+        As for `Recognizer`.
+    detects_ : bool
+        Whether faces are first found in the images.
+    """
 
-    def scores(self, probes: Probes) -> Floats:
-        """Score each probe with each gallery image. A blank one scores -1."""
-        scores = self.gallery.scores(probes.templates)
-        scores[probes.batch.blank] = -1
-        return scores
+    def __init__(self, model: Model, n_jobs: int | None) -> None:
+        self._model = model
+        self.n_jobs = n_jobs
 
-    def faults(self, probes: Probes, best: Floats | None = None) -> list[Reason | None]:
-        """Say of each probe why it can match nobody, if so. ``best`` is its gallery score."""
-        doubts = self.gallery.doubts(probes.batch.images, probes.templates)
-        if best is not None:
-            doubts &= best <= moved(self.gallery.calibration.thresholds["identify"], _BEYOND_DOUBT)
-        pairs = zip(probes.batch.blank, doubts, strict=True)
-        return ["blank" if blank else "unfamiliar" if doubt else None for blank, doubt in pairs]
+    def predict(self, X: ImagesLike) -> Labels:
+        """Return the best person for each image, even for a stranger.
 
-    def threshold(self, task: str, given: float | None) -> float:
-        """Return the threshold that was given, or else the task's own."""
-        if given is not None:
-            check_number("threshold", given, -1, 1)
-            return float(given)
-        if task != "identify" and self.gallery.calibration.rate is None:
-            raise ValueError("verify needs a threshold. Give one, or fit with a false_accept_rate.")
-        return self.gallery.calibration.thresholds[task]
+        Parameters
+        ----------
+        X : n images
+            A photograph without a face is an error.
 
-    def predict(self, sources: Sources, n_jobs: int | None) -> Labels:
-        """Return the best person for each source."""
+        Returns
+        -------
+        ndarray of shape (n,)
+        """
+        model, source = self._open(X)
         best = [np.empty(0, int)]
-        for probes in self.probes(sources, n_jobs):
-            if faceless := probes.faceless:
+        for probes in model.probes(source, self.n_jobs):
+            if faceless := probes.batch.faceless:
                 raise ValueError(
-                    f"{name_of(sources, faceless[0])} shows no face, so no label can be predicted. "
+                    f"{source.name(faceless[0])} shows no face, so no label can be predicted. "
                     "`identify` reports such images instead."
                 )
-            best.append(self.gallery.by_person(self.scores(probes)).argmax(axis=1))
-        return self.gallery.members.classes[np.concatenate(best)]
+            best.append(model.gallery.by_person(probes.scores()).argmax(axis=1))
+        return model.gallery.members.classes[np.concatenate(best)]
 
     def identify(
         self,
-        sources: Sources,
-        top: int,
-        threshold: float | None,
-        every_face: bool,
-        n_jobs: int | None,
+        X: ImagesLike,
+        top: int = 5,
+        *,
+        threshold: float | None = None,
+        all_faces: bool = False,
     ) -> list[Identification]:
-        """Return a result for each source, or for each face in it."""
+        """Say who each image shows, or why nobody is named.
+
+        Parameters
+        ----------
+        X : n images
+        top : int, default=5
+            The most candidates to list.
+        threshold : float, optional
+            The score that a match must exceed, in place of the calibrated one.
+        all_faces : bool, default=False
+            Give a result for every face of a photograph, the largest first, not for that alone.
+
+        Returns
+        -------
+        list of results, one for each image unless ``all_faces``
+            Each has ``label``, or None with the ``reason``: "stranger", "unfamiliar", "blank" or
+            "no face". Also ``score``; ``candidates``, a list of (label, score) for distinct people,
+            best first; the face's ``box``, as (left, top, width, height); and its image's
+            ``index``.
+        """
+        model, source = self._open(X)
         check_number("top", top, 1, whole=True)
-        if every_face and not self.reader.detect:
+        if all_faces and not model.cropper.detect:
             raise ValueError("all_faces (--all-faces) needs a model that was trained with detect.")
-        threshold, results = self.threshold("identify", threshold), []
-        for probes in self.probes(sources, n_jobs, every_face):
-            table, batch = self.gallery.by_person(self.scores(probes)), probes.batch
-            faults = self.faults(probes, table.max(axis=1))
-            for scores, fault, box, index in zip(
-                table, faults, batch.boxes, batch.index, strict=True
-            ):
-                candidates = self._candidates(scores, top)
+        threshold = _threshold(model.gallery, "identify", threshold)
+        results = []
+        for probes in model.probes(source, self.n_jobs, "all" if all_faces else "largest"):
+            batch, table = probes.batch, model.gallery.by_person(probes.scores())
+            for row, fault in enumerate(probes.faults(table.max(axis=1))):
+                candidates = _candidates(table[row], model.gallery.members.classes, top)
                 label, score = candidates[0]
-                reason = fault or (None if score > threshold else "stranger")
-                named = None if reason else label
-                results.append(Identification(named, score, candidates, reason, box, int(index)))
-            results += [Identification(None, -1.0, [], "no face", None, i) for i in probes.faceless]
+                reason = _verdict(score, threshold, fault).reason
+                named, index = None if reason else label, int(batch.index[row])
+                results.append(
+                    Identification(named, score, candidates, reason, batch.boxes[row], index)
+                )
+            results += [Identification(None, -1.0, [], "no face", None, i) for i in batch.faceless]
         return sorted(results, key=lambda result: result.index)
 
-    def _candidates(self, scores: Floats, top: int) -> list[Candidate]:
-        least = np.partition(scores, -top)[-top] if top < len(scores) else -np.inf
-        leading = np.flatnonzero(scores >= least)
-        order = leading[np.argsort(-scores[leading], kind="stable")[:top]]
-        labels = self.gallery.members.classes[order].tolist()
-        return list(map(Candidate, labels, scores[order].tolist()))
-
-    def verify_pairs(
-        self, first: Sources, second: Sources, threshold: float | None, n_jobs: int | None
+    def verify(
+        self,
+        A: ImagesLike,
+        B: ImagesLike | None = None,
+        *,
+        labels: ArrayLike | None = None,
+        threshold: float | None = None,
     ) -> list[Verification]:
-        """Compare each of the first sources with its partner."""
-        if (size := count(first)) != count(second):
-            raise ValueError(f"A has {size} images and B {count(second)}; they must pair up.")
-        threshold, results = self.threshold("verify", threshold), [_NO_FACE] * size
-        for ones in self.probes(first, n_jobs):
-            batch = self.reader.read(second, ones.span, n_jobs)
-            self.reader.warn_of_sizes(batch.sizes)
-            others = Probes(ones.span, batch, self.gallery.encode(batch.images, n_jobs))
-            index, *rows = np.intersect1d(ones.batch.index, batch.index, return_indices=True)
-            a, b = (
-                [part[row] for part in p.templates]
-                for p, row in zip((ones, others), rows, strict=True)
+        """Say whether each image shows the same person as its partner, or the person claimed.
+
+        Parameters
+        ----------
+        A : n images
+        B : n images, optional
+            Their partners. The people need not be in the gallery.
+        labels : array-like of shape (n,), or one label for all, optional
+            In place of ``B``, the people of the gallery whom the images are claimed to show.
+        threshold : float, optional
+            The score that a match must exceed, in place of the calibrated one.
+
+        Returns
+        -------
+        list of n results
+            Each has ``same``, ``score``, and if not the same a ``reason``, as for `identify`.
+        """
+        model, source = self._open(A)
+        if B is not None and labels is None:
+            return self._verify_pairs(model, source, self._source(B, model.cropper), threshold)
+        if B is None and labels is not None:
+            return self._verify_claims(model, source, _one_for_each(source, labels), threshold)
+        raise ValueError("verify takes either the images B or the claimed labels.")
+
+    def _verify_pairs(
+        self, model: Model, first: ImageSource, second: ImageSource, threshold: float | None
+    ) -> list[Verification]:
+        if len(first) != len(second):
+            raise ValueError(f"A has {len(first)} images and B {len(second)}; they must pair up.")
+        threshold = _threshold(model.gallery, "verify", threshold)
+        results = [_NO_FACE] * len(first)
+        for positions in model.cropper.split(first, np.arange(len(first))):
+            a, b = (model.read(source, positions, self.n_jobs) for source in (first, second))
+            pairs, in_a, in_b = np.intersect1d(a.batch.index, b.batch.index, return_indices=True)
+            scores = model.gallery.pair_scores(
+                [templates[in_a] for templates in a.templates],
+                [templates[in_b] for templates in b.templates],
             )
-            scores = np.sum(list(map(View.pair_scores, self.gallery.views, a, b)), axis=0).clip(
-                -1, 1
-            )
-            faults = self.faults(ones), self.faults(others)
-            for pair, score, one, other in zip(index, scores.tolist(), *rows, strict=True):
-                fault = min(filter(None, (faults[0][one], faults[1][other])), default=None)
-                results[pair] = _verdict(-1.0 if fault == "blank" else score, threshold, fault)
+            faults_a, faults_b = a.faults(), b.faults()
+            for pair, score, row_a, row_b in zip(pairs, scores.tolist(), in_a, in_b, strict=True):
+                if "blank" in (faults_a[row_a], faults_b[row_b]):
+                    results[pair] = Verification(False, -1.0, "blank")
+                else:
+                    results[pair] = _verdict(score, threshold, faults_a[row_a] or faults_b[row_b])
         return results
 
-    def verify_claims(
-        self, sources: Sources, claims: Sequence[Label], threshold: float | None, n_jobs: int | None
+    def _verify_claims(
+        self, model: Model, source: ImageSource, claims: list[Label], threshold: float | None
     ) -> list[Verification]:
-        """Compare each source with the gallery's images of the person claimed."""
-        if (size := count(sources)) != len(claims):
-            raise ValueError(f"There are {size} images but {len(claims)} labels.")
-        people = self.gallery.positions(claims)
-        threshold, results = self.threshold("claim", threshold), [_NO_FACE] * size
-        for probes in self.probes(sources, n_jobs):
-            table, index = self.gallery.by_person(self.scores(probes)), probes.batch.index
+        people = model.gallery.positions(claims)
+        threshold = _threshold(model.gallery, "claim", threshold)
+        results = [_NO_FACE] * len(source)
+        for probes in model.probes(source, self.n_jobs):
+            table, index = model.gallery.by_person(probes.scores()), probes.batch.index
             scores = table[np.arange(len(index)), people[index]]
-            for claim, score, fault in zip(index, scores, self.faults(probes, scores), strict=True):
+            for claim, score, fault in zip(index, scores, probes.faults(scores), strict=True):
                 results[claim] = _verdict(float(score), threshold, fault)
         return results
 
-    def embed(self, sources: Sources, n_jobs: int | None) -> NDArray[np.float32]:
-        """Return a unit vector for each source, or zeros where it is blank or shows no face."""
-        views = self.gallery.views
-        vectors = np.zeros((count(sources), sum(len(view.centre) for view in views)), np.float32)
-        missing: list[int] = []
-        for probes in self.probes(sources, n_jobs):
-            rows = np.hstack(list(map(View.embed, views, probes.templates)))
-            rows[probes.batch.blank] = 0
-            vectors[probes.batch.index] = rows
-            missing += probes.faceless
-        if missing:
-            warnings.warn(f"{no_face_in(sources, missing)} Their rows are zero.", stacklevel=3)
+    def embed(self, X: ImagesLike) -> NDArray[np.float32]:
+        """Return a vector for each image. The inner product of two is their score.
+
+        Vectors are comparable until the whitening changes, as `remove` and `enroll` describe.
+
+        Parameters
+        ----------
+        X : n images
+
+        Returns
+        -------
+        float32 ndarray of shape (n, d)
+            Rows of length one; zeros for a blank image, or a photograph without a face.
+        """
+        model, source = self._open(X)
+        vectors = np.zeros((len(source), model.gallery.n_features), np.float32)
+        faceless: list[int] = []
+        for probes in model.probes(source, self.n_jobs):
+            vectors[probes.batch.index] = probes.vectors()
+            faceless += probes.batch.faceless
+        if faceless:
+            warnings.warn(f"{no_face_in(source, faceless)} Their rows are zero.", stacklevel=2)
         return vectors
+
+    def evaluate(self, probes: ImagesLike, labels: ArrayLike | None = None) -> Assessment:
+        """Measure how well known people are named, strangers turned away, and pairs told apart.
+
+        Parameters
+        ----------
+        probes : n images
+            Not those of the gallery. A photograph without a face counts as an error.
+        labels : array-like of shape (n,), or one label for all, optional
+            Who they show; by default a `Dataset`'s labels. People whom the gallery lacks count as
+            strangers.
+
+        Returns
+        -------
+        Assessment
+        """
+        model, source = self._open(probes)
+        if not len(source):
+            raise ValueError("There must be at least one probe.")
+        if (labels := labels_of(probes, labels)) is None:
+            raise ValueError("evaluate needs the labels of the probes.")
+        return assess(model, source, _one_for_each(source, labels), self.n_jobs)
+
+    def describe(self) -> Description:
+        """Describe the model in JSON's types, as the command ``info`` does.
+
+        Returns
+        -------
+        dict
+            With ``detect``, ``preprocessing``, ``features``, ``false_accept_rate``,
+            ``rate_interval``, ``calibrated_on``, ``calibration_people``, ``supported_rates``,
+            ``thresholds``, ``look_alikes``, ``people``, ``images`` and ``gallery``.
+        """
+        gallery, cropper = self._fitted()
+        calibration, members = gallery.calibration, gallery.members
+        n_images = np.bincount(members.people).tolist()
+        return {
+            "detect": USERS_FUNCTION if callable(cropper.detect) else cropper.detect,
+            "preprocessing": self.preprocessing_,
+            "features": [view.describe() for view in gallery.views],
+            "false_accept_rate": calibration.rate,
+            "rate_interval": calibration.interval(),
+            "calibrated_on": calibration.origin(),
+            "calibration_people": calibration.people,
+            "supported_rates": calibration.supported,
+            "thresholds": calibration.thresholds,
+            "look_alikes": [
+                {"labels": pair, "score": score} for *pair, score in calibration.look_alikes
+            ],
+            "people": len(members.classes),
+            "images": len(gallery.labels),
+            "gallery": [
+                {"label": label, "images": number}
+                for label, number in zip(members.classes.tolist(), n_images, strict=True)
+            ],
+        }
+
+    def warn_if_unsupported(self, task: str = "identify") -> None:
+        """Warn, as `fit` did, if there were too few people to vouch for a task's threshold.
+
+        Parameters
+        ----------
+        task : {"identify", "verify", "claim"}, default="identify"
+        """
+        if message := self._gallery.calibration.shortfall(task):
+            warnings.warn(message, stacklevel=2)
+
+    def _fitted(self) -> Model:
+        """The model as it is now."""
+        return self._model
+
+    def _open(self, X: ImagesLike) -> tuple[Model, ImageSource]:
+        model = self._fitted()
+        return model, self._source(X, model.cropper)
+
+    def _source(self, X: ImagesLike, cropper: Cropper) -> ImageSource:
+        source = cropper.source(X)
+        if not isinstance(source.items, list) and len(source.shape) < 3:
+            raise ValueError("X must be a list of images, or an array of shape (n, height, width).")
+        return source
+
+    @property
+    def _gallery(self) -> Gallery:
+        return self._fitted().gallery
+
+    @property
+    def classes_(self) -> Labels:
+        return self._gallery.members.classes
+
+    @property
+    def labels_(self) -> Labels:
+        return self._gallery.labels
+
+    @labels_.setter
+    def labels_(self, labels: ArrayLike) -> None:
+        gallery = self._gallery.relabelled(np.asarray(labels))
+        self._model = self._model._replace(gallery=gallery)
+
+    @property
+    def thresholds_(self) -> dict[str, float]:
+        return self._gallery.calibration.thresholds
+
+    @thresholds_.setter
+    def thresholds_(self, thresholds: dict[str, float]) -> None:
+        calibration = replace(self._gallery.calibration, thresholds=self.thresholds_ | thresholds)
+        self._model = self._model._replace(gallery=replace(self._gallery, calibration=calibration))
+
+    @property
+    def supported_rates_(self) -> dict[str, float]:
+        return self._gallery.calibration.supported
+
+    @property
+    def rate_interval_(self) -> tuple[float, float] | None:
+        return self._gallery.calibration.interval()
+
+    @property
+    def look_alikes_(self) -> list[tuple[Label, Label, float]]:
+        return self._gallery.calibration.look_alikes
+
+    @property
+    def preprocessing_(self) -> dict[str, object]:
+        cropper = self._fitted().cropper
+        return cropper.keywords | {"color": True} if cropper.color else cropper.keywords
+
+    @preprocessing_.setter
+    def preprocessing_(self, keywords: dict[str, object]) -> None:
+        cropper = replace(self._fitted().cropper, keywords=keywords)
+        self._model = self._model._replace(cropper=cropper)
+
+    @property
+    def detects_(self) -> bool:
+        return bool(self._fitted().cropper.detect)
+
+
+def labels_of(X: ImagesLike, y: ArrayLike | None) -> ArrayLike | None:
+    """The labels that were given, or else those of a data set."""
+    return X.labels if y is None and isinstance(X, Dataset) else y
+
+
+def as_list(labels: ArrayLike) -> list[Label]:
+    """One label or several, as a list of Python's own values."""
+    return np.ravel(np.asarray(labels, dtype=object)).tolist()
+
+
+def _one_for_each(source: ImageSource, labels: ArrayLike) -> list[Label]:
+    listed = as_list(labels)
+    if np.ndim(labels) == 0:
+        return listed * len(source)
+    if len(listed) != len(source):
+        raise ValueError(f"There are {len(source)} images but {len(listed)} labels.")
+    return listed
+
+
+def _threshold(gallery: Gallery, task: str, given: float | None) -> float:
+    """The threshold that was given, or else the task's calibrated one."""
+    if given is not None:
+        check_number("threshold", given, -1, 1)
+        return float(given)
+    if task != "identify" and gallery.calibration.rate is None:
+        raise ValueError("verify needs a threshold. Give one, or fit with a false_accept_rate.")
+    return gallery.calibration.thresholds[task]
+
+
+def _candidates(scores: FloatArray, classes: Labels, top: int) -> list[Candidate]:
+    """The ``top`` people by their scores, the best first."""
+    least = np.partition(scores, -top)[-top] if top < len(scores) else -np.inf
+    leading = np.flatnonzero(scores >= least)
+    order = leading[np.argsort(-scores[leading], kind="stable")[:top]]
+    return list(map(Candidate, classes[order].tolist(), scores[order].tolist()))
 
 
 def _verdict(score: float, threshold: float, fault: Reason | None) -> Verification:
     reason = fault or (None if score > threshold else "stranger")
     return Verification(reason is None, score, reason)
-
-
-def no_face_in(sources: Sources, positions: Sequence[int]) -> str:
-    """A sentence that lists the first of these sources."""
-    names = [name_of(sources, position) for position in positions[:20]]
-    rest = f" and {len(positions) - len(names):,} more" * (len(positions) > len(names))
-    return f"No face was found in {len(positions):,} of the photographs: {', '.join(names)}{rest}."

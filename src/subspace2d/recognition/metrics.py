@@ -1,12 +1,12 @@
 """How well a recogniser does on labelled probes: ranks, strangers and pairs."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from subspace2d.recognition.matcher import Matcher, no_face_in
-from subspace2d.recognition.reading import Sources
+from subspace2d.core.arrays import FloatArray, IntArray
+from subspace2d.datasets.images import ImageSource
+from subspace2d.recognition.probes import Model, no_face_in
 from subspace2d.recognition.results import Label
 
 _STEPS = 20_000  # Pair scores are counted in bins of 0.0001, so memory does not grow with them.
@@ -28,25 +28,48 @@ _TITLES = {
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """The measurements; a rate is None where there is nothing to take it over.
+    """How well a recogniser did on labelled probes. `Recognizer.evaluate` gives one.
 
-    ``cmc[k - 1]`` is the share of known probes whose person is among the first k candidates.
-    ``roc`` has a row of threshold, false-accept rate and true-accept rate for each point. A pair is
-    a probe and a gallery image. ``cautions`` say why the figures may mislead.
+    A pair is a probe and a gallery image. A rate is None where there is nothing to take it over.
+
+    Attributes
+    ----------
+    known, strangers : int
+        The numbers of probes whose person is in the gallery, and is not.
+    cmc : ndarray of shape (people,)
+        ``cmc[k - 1]`` is the share of known probes whose person is among the first k candidates.
+    identified, strangers_accepted : float or None
+        At the model's threshold, the shares of known probes named rightly, and of strangers named.
+    roc : ndarray of shape (points, 3)
+        For pairs, rows of threshold, false-accept rate and true-accept rate.
+    equal_error_rate : float or None
+    pair_true_accept_rate, pair_false_accept_rate : float or None
+        At the model's threshold, the shares accepted of same-person pairs, and of the others.
+    cautions : list of str
+        Why the figures may mislead.
+    gallery_people, gallery_images : int
+    false_accept_rate : float or None
+        The rate that the model was calibrated for.
+    thresholds : dict
+        The model's ``thresholds_``.
     """
 
     known: int
     strangers: int
-    cmc: np.ndarray
+    cmc: FloatArray
     identified: float | None
     strangers_accepted: float | None
-    roc: np.ndarray
+    roc: FloatArray
     equal_error_rate: float | None
     pair_true_accept_rate: float | None
     pair_false_accept_rate: float | None
     cautions: list[str]
+    gallery_people: int
+    gallery_images: int
+    false_accept_rate: float | None
+    thresholds: dict[str, float]
 
-    def _figures(self) -> dict[str, Any]:
+    def _figures(self) -> dict[str, float | None]:
         ranks = {
             f"rank_{k}": float(self.cmc[min(k, len(self.cmc)) - 1]) if self.known else None
             for k in (1, 5, 10)
@@ -58,17 +81,17 @@ class Assessment:
         figures = self._figures().items()
         return [(_TITLES[name], value) for name, value in figures if value is not None]
 
-    def document(self) -> dict[str, Any]:
-        """Return everything, in JSON's types."""
+    def document(self) -> dict[str, object]:
+        """Return the figures and the curves in JSON's types, as the command ``evaluate`` does."""
         roc = dict(zip(_ROC_COLUMNS, self.roc.T.tolist(), strict=True))
-        return self._figures() | {"cmc": self.cmc.tolist(), "roc": roc}
+        return {**self._figures(), "cmc": self.cmc.tolist(), "roc": roc}
 
 
-def _share(count: float, total: float) -> float | None:
-    return float(count / total) if total else None
+def _share(part: float, total: float) -> float | None:
+    return float(part / total) if total else None
 
 
-def roc_curve(impostors: np.ndarray, genuine: np.ndarray) -> np.ndarray:
+def roc_curve(impostors: IntArray, genuine: IntArray) -> FloatArray:
     """Turn two histograms over -1..1 into rows of threshold, false and true accepts."""
     if not impostors.any() or not genuine.any():
         return np.empty((0, 3))
@@ -77,7 +100,7 @@ def roc_curve(impostors: np.ndarray, genuine: np.ndarray) -> np.ndarray:
     return np.column_stack([edges, *rates])[np.r_[True, (impostors + genuine)[::-1] > 0]]
 
 
-def equal_error_rate(roc: np.ndarray) -> float | None:
+def equal_error_rate(roc: FloatArray) -> float | None:
     """Return the rate at which false accepts and false rejects cross."""
     if not len(roc):
         return None
@@ -85,35 +108,34 @@ def equal_error_rate(roc: np.ndarray) -> float | None:
 
 
 def assess(
-    matcher: Matcher, sources: Sources, labels: list[Label], n_jobs: int | None = None
+    model: Model, source: ImageSource, labels: list[Label], n_jobs: int | None
 ) -> Assessment:
     """Measure a model on probes, of which those with a label that it lacks are strangers.
 
     A photograph without a face is an error at every rank, and is in no pair.
     """
-    gallery, thresholds = matcher.gallery, matcher.gallery.calibration.thresholds
+    gallery, thresholds = model.gallery, model.gallery.calibration.thresholds
     number = {label: index for index, label in enumerate(gallery.members.classes.tolist())}
-    truth = np.array([number.get(label, -1) for label in labels])
+    truth = np.array([number.get(label, -1) for label in gallery.spelled(labels)])
     counts, accepted = np.zeros((2, _STEPS), np.int64), np.zeros(2, np.int64)
     ranks, best = np.full(len(truth), len(number)), np.full(len(truth), -1.0)
     usable, faceless = np.zeros(len(truth), bool), []
-    for probes in matcher.probes(sources, n_jobs):
-        index, by_image = probes.batch.index, matcher.scores(probes)
-        by_person, mine = gallery.by_person(by_image), truth[index, None]
-        ranks[index] = (np.argsort(-by_person, axis=1, kind="stable") == mine).argmax(axis=1)
+    for probes in model.probes(source, n_jobs):
+        index, by_image = probes.batch.index, probes.scores()
+        by_person, person = gallery.by_person(by_image), truth[index, None]
+        ranks[index] = (np.argsort(-by_person, axis=1, kind="stable") == person).argmax(axis=1)
         best[index] = by_person.max(axis=1)
-        usable[index] = [fault is None for fault in matcher.faults(probes, best[index])]
-        familiar = np.array([fault is None for fault in matcher.faults(probes)], bool)
-        passes = (by_image > thresholds["verify"]) & familiar[:, None]
+        usable[index] = probes.usable(best[index])
+        passes = (by_image > thresholds["verify"]) & probes.usable()[:, None]
         for same in (0, 1):
-            pairs = (gallery.members.people == mine) == same
+            pairs = (gallery.members.people == person) == same
             counts[same] += np.histogram(by_image[pairs], _STEPS, (-1, 1))[0]
             accepted[same] += passes[pairs].sum()
-        faceless += probes.faceless
+        faceless += probes.batch.faceless
     known, passed = truth >= 0, usable & (best > thresholds["identify"])
     cautions = [gallery.calibration.shortfall()]
     if faceless:
-        cautions.append(f"{no_face_in(sources, faceless)} Those of known people count as errors.")
+        cautions.append(f"{no_face_in(source, faceless)} Those of known people count as errors.")
     if copies := (best > _COPY).sum():
         cautions.append(
             f"{copies} of {len(best)} probes are identical to gallery images, which flatters "
@@ -134,4 +156,8 @@ def assess(
         pair_true_accept_rate=_share(accepted[1], counts[1].sum()),
         pair_false_accept_rate=_share(accepted[0], counts[0].sum()),
         cautions=list(filter(None, cautions)),
+        gallery_people=len(number),
+        gallery_images=len(gallery.labels),
+        false_accept_rate=gallery.calibration.rate,
+        thresholds=thresholds,
     )

@@ -11,23 +11,18 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from subspace2d.core.arrays import spans
-from subspace2d.core.atomic import PRIVATE, atomic_write
+from subspace2d.core.atomic import PRIVATE, atomic_write, check_free
 from subspace2d.methods.base import ImageTransformer
 from subspace2d.recognition.gallery import Gallery
-from subspace2d.recognition.matcher import Matcher
 from subspace2d.recognition.onnx_graph import INPUT, Graph, embedding, linear
 from subspace2d.recognition.recognizer import Recognizer
 
 _ROWS = 512
 
 
-def exported_files(model: BaseEstimator, path: str | os.PathLike[str]) -> list[Path]:
-    """The graph's file and, for a recogniser, those of its vectors and of its labels."""
-    endings = (".vectors.npy", ".gallery.json") if isinstance(model, Recognizer) else ()
-    return [Path(path), *map(Path(path).with_suffix, endings)]
-
-
-def export_onnx(model: BaseEstimator, path: str | os.PathLike[str]) -> list[Path]:
+def export_onnx(
+    model: BaseEstimator, path: str | os.PathLike[str], *, overwrite: bool = True
+) -> list[Path]:
     """Write a recogniser's encoder, or a linear projection, as an ONNX graph.
 
     The graph's input, ``images``, is float32 of shape (n, h, w): crops of the model's size, already
@@ -41,8 +36,10 @@ def export_onnx(model: BaseEstimator, path: str | os.PathLike[str]) -> list[Path
         Fitted. A recogniser must have the default encoder or a linear method.
     path : str or path
         Such as ``m.onnx``. For a recogniser, ``m.vectors.npy`` gets a row for each gallery image,
-        and ``m.gallery.json`` their ``labels``, and the ``thresholds``. Files are replaced,
-        and can be read by their owner alone.
+        and ``m.gallery.json`` their ``labels``, and the ``thresholds``. The files can be read by
+        their owner alone.
+    overwrite : bool, default=True
+        Replace these files if they exist. A model file is never replaced.
 
     Returns
     -------
@@ -53,40 +50,54 @@ def export_onnx(model: BaseEstimator, path: str | os.PathLike[str]) -> list[Path
         name = type(model).__name__
         raise ValueError(f"A recogniser or a linear projection can be exported, but not a {name}.")
     check_is_fitted(model)
-    files = exported_files(model, path)
+    endings = (".vectors.npy", ".gallery.json") if isinstance(model, Recognizer) else ()
+    files = [Path(path), *map(Path(path).with_suffix, endings)]
+    for file in files:
+        if _is_zip(file):
+            raise ValueError(f"{file} is a model file, or another archive; give another name.")
+        check_free(file, overwrite)
     with ExitStack() as stack:  # No file is replaced until all are written.
         graph_file, *others = (
             stack.enter_context(atomic_write(file, mode=PRIVATE)) for file in files
         )
         if isinstance(model, Recognizer):
-            _write_recognizer(model._matcher, graph_file, *others)
+            _write_recognizer(model, graph_file, *others)
         else:
             graph = Graph((*model.image_shape_, *(3,) * (model.input_kind == "color")))
             graph_file.write(graph.serialised(linear(graph, INPUT, model), model._n_features_out))
     return files
 
 
+def _is_zip(path: Path) -> bool:
+    """Model files are zip archives, and no exported file is."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(4) == b"PK\x03\x04"
+
+
 def _write_recognizer(
-    matcher: Matcher, graph_file: BinaryIO, vectors_file: BinaryIO, labels_file: BinaryIO
+    model: Recognizer, graph_file: BinaryIO, vectors_file: BinaryIO, labels_file: BinaryIO
 ) -> None:
-    gallery, graph = matcher.gallery, Graph(matcher.reader.shape)
-    width = sum(len(view.centre) for view in gallery.views)
-    graph_file.write(graph.serialised(embedding(graph, gallery.views), width))
-    _write_vectors(gallery, width, vectors_file)
+    gallery, cropper = model._fitted()
+    graph = Graph(cropper.shape)
+    graph_file.write(graph.serialised(embedding(graph, gallery.views), gallery.n_features))
+    _write_vectors(gallery, vectors_file)
     document = {
         "labels": gallery.labels.tolist(),
         "thresholds": gallery.calibration.thresholds,
         "false_accept_rate": gallery.calibration.rate,
         "supported_rates": gallery.calibration.supported,
-        "image_shape": matcher.reader.shape,
-        "preprocessing": matcher.reader.preprocessing,
+        "image_shape": cropper.shape,
+        "preprocessing": model.preprocessing_,
     }
     labels_file.write(json.dumps(document, indent=2).encode())
 
 
-def _write_vectors(gallery: Gallery, width: int, file: BinaryIO) -> None:
+def _write_vectors(gallery: Gallery, file: BinaryIO) -> None:
     """Write a .npy file a few rows at a time, as the whole is four times the gallery's size."""
-    header = {"descr": "<f4", "fortran_order": False, "shape": (len(gallery.labels), width)}
+    shape = (len(gallery.labels), gallery.n_features)
+    header = {"descr": "<f4", "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(file, header)
     for span in spans(len(gallery.labels), _ROWS):
         rows = np.arange(span.start, span.stop)

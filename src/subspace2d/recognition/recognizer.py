@@ -7,7 +7,7 @@ from threading import RLock
 from typing import ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -15,31 +15,34 @@ from sklearn.utils.validation import check_is_fitted
 from subspace2d.classifiers.base import StackClassifier
 from subspace2d.core.parameters import check_flags, check_number
 from subspace2d.core.state import State
+from subspace2d.datasets.dataset import Dataset
 from subspace2d.datasets.errors import check_pixels, some
-from subspace2d.methods.validation import check_labels
+from subspace2d.datasets.images import ImageSource
+from subspace2d.datasets.preprocessing import Preprocessing
+from subspace2d.methods.validation import check_images, check_labels
 from subspace2d.recognition import custom_encoder, detection
+from subspace2d.recognition.crops import Cropper, ImagesLike, are_blank
 from subspace2d.recognition.encoders import Images
 from subspace2d.recognition.erasure import most_trained, without_training_images
 from subspace2d.recognition.gallery import Gallery, Labels
-from subspace2d.recognition.inputs import Pictures, TrainingSet, has_colour, probe_sources
-from subspace2d.recognition.matcher import Matcher, no_face_in
-from subspace2d.recognition.reading import OWN_FUNCTION, Reader, Sources, are_blank, count, name_of
-from subspace2d.recognition.results import Identification, Label, Verification
+from subspace2d.recognition.matcher import Matcher, as_list, labels_of
+from subspace2d.recognition.probes import Model, no_face_in
 from subspace2d.recognition.stored import from_plain, to_plain
-from subspace2d.recognition.strangers import calibrated_on
-from subspace2d.recognition.training import build_gallery
+from subspace2d.recognition.strangers import calibrate_on_strangers
+from subspace2d.recognition.training import TrainingSet, build_gallery
 
 _EDITING = RLock()
 """Edits take turns, so that none is lost. A lock of a model's own would stop its being copied."""
 
 
-class Recognizer(StackClassifier):
+class Recognizer(Matcher, StackClassifier):
     """Identify people in photographs or crops, reject strangers, and enrol without retraining.
 
     An image's score for a person is its largest cosine with that person's gallery images, after
-    within-class whitening. Every method takes its images as a list of paths, bytes, PIL images or
-    arrays, or as one array of shape (n, h, w), (n, h, w, 3) or (n, h * w). Threads may match images
-    while another edits the gallery: each call sees it as it was before the edit, or after.
+    within-class whitening. Every method takes its images as a `Dataset`, as a list of paths, bytes,
+    PIL images or arrays, or as one array of shape (n, h, w), (n, h, w, 3) or (n, h * w). Threads
+    may match images while another edits the gallery: each call sees it as it was before the edit,
+    or after.
 
     Parameters
     ----------
@@ -88,8 +91,10 @@ class Recognizer(StackClassifier):
     skipped_ : list of int
         The positions of the photographs in which the last `fit` or `enroll` found no face.
     preprocessing_ : dict
-        Arguments of `load_dataset` that are applied to probes. After a fit on a data set's images,
-        set it to that data set's ``preprocessing``.
+        Arguments of `load_dataset` that are applied to probes. A fit on a `Dataset` takes over its
+        ``preprocessing``.
+    detects_ : bool
+        Whether faces are first found in the images.
     image_shape_ : (h, w)
 
     Examples
@@ -130,126 +135,36 @@ class Recognizer(StackClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Pictures, y: ArrayLike) -> Self:
+    def fit(self, X: ImagesLike, y: ArrayLike | None = None) -> Self:
         """Learn the features, make these images the gallery, and calibrate.
 
         Parameters
         ----------
         X : n images
-            One a person is enough. Files, and arrays on disk, are read in batches.
-        y : array-like of shape (n,)
+            One a person is enough. Files, and arrays on disk, are read in batches. Probes are
+            later prepared as a `Dataset` was; with ``detect``, its files are searched unprepared.
+        y : array-like of shape (n,), optional
+            By default a `Dataset`'s labels.
         """
-        self.__dict__.pop("_matcher", None)  # A refit that fails must not leave half a model.
+        self.__dict__.pop("_model", None)  # A refit that fails must not leave half a model.
         rate = self._rate()
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         method = custom_encoder.resolve(self.method, self.n_components, seed, self.n_jobs)
-        images = TrainingSet.of(self, X, self._new_reader(method, X), self.n_jobs)
+        images = self._training_set(X, self._new_cropper(method, X))
         gallery = build_gallery(
             method,
             self.n_components,
             images,
-            self._labels_of(images, y),
+            self._labels_of(images, labels_of(X, y)),
             with_strangers=rate is not None,
             seed=seed,
             n_jobs=self.n_jobs,
         )
-        self._matcher = Matcher(gallery.calibrated(rate), images.fitted_reader())
+        self._model = Model(gallery.calibrated(rate), images.fitted_cropper())
         self._n_trained, self.skipped_ = len(images.used), images.skipped
         return self
 
-    def predict(self, X: Pictures) -> Labels:
-        """Return the best person for each image, even for a stranger.
-
-        Parameters
-        ----------
-        X : n images
-            A photograph without a face is an error.
-
-        Returns
-        -------
-        ndarray of shape (n,)
-        """
-        matcher, sources = self._sources(X)
-        return matcher.predict(sources, self.n_jobs)
-
-    def identify(
-        self, X: Pictures, top: int = 5, *, threshold: float | None = None, all_faces: bool = False
-    ) -> list[Identification]:
-        """Say who each image shows, or why nobody is named.
-
-        Parameters
-        ----------
-        X : n images
-        top : int, default=5
-            The most candidates to list.
-        threshold : float, optional
-            The score that a match must exceed, in place of the calibrated one.
-        all_faces : bool, default=False
-            Give a result for every face of a photograph, the largest first, not for that alone.
-
-        Returns
-        -------
-        list of results, one for each image unless ``all_faces``
-            Each has ``label``, or None with the ``reason``: "stranger", "unfamiliar", "blank" or
-            "no face". Also ``score``; ``candidates``, a list of (label, score) for distinct people,
-            best first; the face's ``box``, as (left, top, width, height); and its image's
-            ``index``.
-        """
-        matcher, sources = self._sources(X)
-        return matcher.identify(sources, top, threshold, all_faces, self.n_jobs)
-
-    def verify(
-        self,
-        A: Pictures,
-        B: Pictures | None = None,
-        *,
-        labels: ArrayLike | None = None,
-        threshold: float | None = None,
-    ) -> list[Verification]:
-        """Say whether each image shows the same person as its partner, or the person claimed.
-
-        Parameters
-        ----------
-        A : n images
-        B : n images, optional
-            Their partners. The people need not be in the gallery.
-        labels : array-like of shape (n,), or one label for all, optional
-            In place of ``B``, the people of the gallery whom the images are claimed to show.
-        threshold : float, optional
-            The score that a match must exceed, in place of the calibrated one.
-
-        Returns
-        -------
-        list of n results
-            Each has ``same``, ``score``, and if not the same a ``reason``, as for `identify`.
-        """
-        matcher, first = self._sources(A)
-        if (B is None) == (labels is None):
-            raise ValueError("verify takes either the images B or the claimed labels.")
-        if B is not None:
-            second = probe_sources(self, B, matcher.reader)
-            return matcher.verify_pairs(first, second, threshold, self.n_jobs)
-        claims = _as_list(labels) * (count(first) if np.ndim(labels) == 0 else 1)  # type: ignore[arg-type]
-        return matcher.verify_claims(first, claims, threshold, self.n_jobs)
-
-    def embed(self, X: Pictures) -> NDArray[np.float32]:
-        """Return a vector for each image. The inner product of two is their score.
-
-        Vectors are comparable until the whitening changes, as `remove` and `enroll` describe.
-
-        Parameters
-        ----------
-        X : n images
-
-        Returns
-        -------
-        float32 ndarray of shape (n, d)
-            Rows of length one; zeros for a blank image, or a photograph without a face.
-        """
-        matcher, sources = self._sources(X)
-        return matcher.embed(sources, self.n_jobs)
-
-    def enroll(self, X: Pictures, y: ArrayLike) -> Self:
+    def enroll(self, X: ImagesLike, y: ArrayLike | None = None) -> Self:
         """Add images of new or known people, and set the thresholds for the larger gallery.
 
         Nothing is learnt again, so the scores of the rest stay as they were. The exception is a
@@ -258,19 +173,20 @@ class Recognizer(StackClassifier):
         Parameters
         ----------
         X : n images
-        y : array-like of shape (n,), or one label for all
-            Text if the gallery's labels are, otherwise numbers.
+        y : array-like of shape (n,), or one label for all, optional
+            Text if the gallery's labels are, otherwise numbers. By default a `Dataset`'s labels.
         """
-        matcher, sources = self._sources(X)
-        if not count(sources):
+        model, source = self._open(X)
+        if not len(source):
             return self
-        images = TrainingSet.read_by(matcher.reader, sources, self.n_jobs)
-        is_one = y is not None and np.ndim(y) == 0
-        labels = self._labels_of(images, np.repeat(y, count(sources)) if is_one else y)
+        images = TrainingSet.read(source, model.cropper, self.n_jobs)
+        if y is not None and np.ndim(y) == 0:
+            y = np.repeat(y, len(source))
+        labels = self._labels_of(images, labels_of(X, y))
         with _EDITING:
             self._edit(self._gallery.enrolled(_not_blank(images), labels, self.n_jobs))
             self.skipped_ = images.skipped
-        matcher.reader.warn_of_sizes(images.sizes)
+        model.cropper.warn_of_sizes(images.sizes)
         return self
 
     def remove(self, label: ArrayLike) -> Self:
@@ -292,16 +208,16 @@ class Recognizer(StackClassifier):
         check_is_fitted(self)
         with _EDITING:
             gallery = self._gallery
-            leaving = np.isin(gallery.members.people, gallery.positions(_as_list(label)))
+            leaving = np.isin(gallery.members.people, gallery.positions(as_list(label)))
             n_trained = int(leaving[: self._n_trained].sum())
             gallery = gallery.keeping(~leaving)
             if n_trained:
-                gallery = without_training_images(gallery, self._matcher.reader.shape)
+                gallery = without_training_images(gallery, self._model.cropper.shape)
             self._edit(gallery)
             self._n_trained -= n_trained
         return self
 
-    def calibrate(self, X: Pictures, y: ArrayLike | None = None) -> Self:
+    def calibrate(self, X: ImagesLike, y: ArrayLike | None = None) -> Self:
         """Set the thresholds for ``false_accept_rate`` from images of your own strangers.
 
         Nothing of the strangers is kept, but for how far they moved each threshold. Later edits
@@ -312,21 +228,25 @@ class Recognizer(StackClassifier):
         X : n images
             Of people who are not in the gallery, taken as probes will be.
         y : array-like of shape (n,), optional
-            Who they are, since a person counts as one trial. Without it, their number is
-            estimated from which images match each other.
+            Who they are, since a person counts as one trial; by default a `Dataset`'s labels.
+            Without any, their number is estimated from which images match each other.
         """
         if (rate := self._rate()) is None:
             raise ValueError("calibrate needs a false_accept_rate; give one to set_params.")
+        # An array file numbers its classes afresh, so its labels may be the gallery's by chance.
+        is_array_file = y is None and isinstance(X, Dataset) and X.paths is None
         with _EDITING:
-            matcher, sources = self._sources(X)
+            model, source = self._open(X)
             people = None
-            if y is not None:
-                classes, people = check_labels(self, y, count(sources))
-                if known := sorted(set(classes.tolist()) & set(self.classes_.tolist())):
+            if (labels := labels_of(X, y)) is not None:
+                classes, people = check_labels(self, labels, len(source))
+                known = sorted(set(classes.tolist()) & set(self.classes_.tolist()))
+                if known and not is_array_file:
                     raise ValueError(
                         f"These people are in the gallery, so no strangers: {some(known)}."
                     )
-            self._matcher = calibrated_on(matcher, sources, people, rate, self.n_jobs)
+            gallery = calibrate_on_strangers(model, source, people, rate, self.n_jobs)
+            self._model = model._replace(gallery=gallery)
         return self
 
     def _rate(self) -> float | None:
@@ -334,123 +254,106 @@ class Recognizer(StackClassifier):
             check_number("false_accept_rate", self.false_accept_rate, 0, 0.5, above=True)
         return self.false_accept_rate
 
-    def _new_reader(self, method: BaseEstimator | None, X: Pictures) -> Reader:
-        """Check the parameters that say how images are prepared."""
-        check_flags(equalize=self.equalize, color=self.color)
+    def _crop_size(self) -> tuple[int, ...] | None:
+        """Check ``detect`` and ``size``, and return the size that they ask for."""
         if isinstance(self.detect, str) and self.detect == "face":
             detection.require_detector()
         elif not (self.detect is None or callable(self.detect)):
             raise ValueError(f"detect must be None, 'face' or a function; got {self.detect!r}.")
-        size = detection.CROP if self.size is None and self.detect else self.size
-        if size is not None:
-            if np.shape(size) != (2,):
-                raise ValueError(f"size must be (height, width); got {size!r}.")
-            for side in size:
-                check_number("Each side of size", side, 1, whole=True)
-            check_pixels("size", size)
-        color = getattr(method, "input_kind", None) == "color"
-        color |= not custom_encoder.is_ours(method) and bool(self.color or has_colour(X))
-        sides = [int(side) for side in (() if size is None else size)]
-        steps = {"size": sides or None, "color": color, "equalize": bool(self.equalize)}
-        shape = (*sides, *(3,) * color) if sides else ()
-        return Reader(shape, color, self.detect, steps if sides or self.equalize else {})
+        if self.size is None:
+            return detection.CROP if self.detect else None
+        if np.shape(self.size) != (2,):
+            raise ValueError(f"size must be (height, width); got {self.size!r}.")
+        for side in self.size:
+            check_number("Each side of size", side, 1, whole=True)
+        check_pixels("size", self.size)
+        return tuple(map(int, self.size))
 
-    def _labels_of(self, images: TrainingSet, y: ArrayLike) -> Labels:
+    def _new_cropper(self, method: BaseEstimator | None, X: ImagesLike) -> Cropper:
+        """Settle how images are prepared: by the parameters, and by what a data set has had."""
+        check_flags(equalize=self.equalize, color=self.color)
+        size, equalize = self._crop_size(), bool(self.equalize)
+        color = getattr(method, "input_kind", None) == "color"
+        if not color and not custom_encoder.is_ours(method):
+            images = X.images if isinstance(X, Dataset) else X
+            color = bool(self.color) or getattr(images, "shape", ())[3:] == (3,)
+        asked = Preprocessing(size=size, color=color, equalize=equalize).keywords()
+        if isinstance(X, Dataset) and not self.detect:
+            keywords = X.preprocessing | {name: value for name, value in asked.items() if value}
+            size = size or X.preprocessing.get("size")
+        else:
+            keywords = asked if size or equalize else {}
+        shape = Preprocessing(color=color).shape(tuple(size)) if size else ()
+        return Cropper(shape, color, self.detect, keywords)
+
+    def _training_set(self, X: ImagesLike, cropper: Cropper) -> TrainingSet:
+        """Check the images of a fit, and record ``image_shape_`` and ``n_features_in_``."""
+        source = cropper.source(X)
+        if not (isinstance(X, Dataset) or cropper.converts(source)):
+            stack = check_images(self, source.items, reset=True, color=cropper.color, stream=True)
+            source, shape = ImageSource(stack), cropper.shape or tuple(map(int, stack.shape[1:]))
+            is_recorded = shape == source.shape[1:]
+        elif len(source):
+            shape = cropper.shape or source.read(0, cropper.preprocessing).pixels.shape
+            is_recorded = False
+        else:
+            raise ValueError("There must be at least one image.")
+        if not is_recorded:
+            check_images(self, np.zeros((1, *shape)), reset=True, color=cropper.color)
+        return TrainingSet.read(source, replace(cropper, shape=shape), self.n_jobs)
+
+    def _labels_of(self, images: TrainingSet, y: ArrayLike | None) -> Labels:
         """Check the labels, and return those of the images that can be used."""
-        classes, people = check_labels(self, y, count(images.sources))
+        classes, people = check_labels(self, y, len(images.source))
         if skipped := images.skipped:
-            message = f"{no_face_in(images.sources, skipped)} They are left out"
+            message = f"{no_face_in(images.source, skipped)} They are left out"
             if lost := classes[np.setdiff1d(people, people[images.used])].tolist():
                 message += f", and were all that there were of {some(lost, 20)}"
             warnings.warn(f"{message}.", stacklevel=3)
         return classes[people[images.used]]
 
-    def _sources(self, X: Pictures) -> tuple[Matcher, Sources]:
-        """The model as it is now, and the checked images."""
+    def _fitted(self) -> Model:
+        """The model as it is now, with any detector function that was given again after `load`."""
         check_is_fitted(self)
-        matcher = self._matcher
-        if callable(self.detect) and matcher.reader.detect == OWN_FUNCTION:
-            matcher = replace(matcher, reader=replace(matcher.reader, detect=self.detect))
-        return matcher, probe_sources(self, X, matcher.reader)
+        model = self._model
+        if callable(self.detect) and model.cropper.detect == detection.USERS_FUNCTION:
+            return model._replace(cropper=replace(model.cropper, detect=self.detect))
+        return model
+
+    def _source(self, X: ImagesLike, cropper: Cropper) -> ImageSource:
+        """Check plain arrays as every estimator does, which also admits flat rows."""
+        source = cropper.source(X)
+        is_empty = len(source) == 0 if isinstance(source.items, list) else source.shape[:1] == (0,)
+        if is_empty or isinstance(X, Dataset) or cropper.converts(source):
+            return source
+        stack = check_images(self, source.items, reset=False, color=cropper.color, stream=True)
+        return ImageSource(stack)
 
     def _edit(self, gallery: Gallery) -> None:
         """Calibrate a new gallery, and only then put it in the place of the old."""
         gallery = gallery.calibrated(self._rate(), before=len(self.labels_))
-        self._matcher = replace(self._matcher, gallery=gallery)
-
-    @property
-    def _gallery(self) -> Gallery:
-        check_is_fitted(self)
-        return self._matcher.gallery
-
-    @property
-    def classes_(self) -> Labels:
-        return self._gallery.members.classes
-
-    @property
-    def labels_(self) -> Labels:
-        return self._gallery.labels
-
-    @labels_.setter
-    def labels_(self, labels: ArrayLike) -> None:
-        self._matcher = replace(self._matcher, gallery=self._gallery.relabelled(np.asarray(labels)))
-
-    @property
-    def thresholds_(self) -> dict[str, float]:
-        return self._gallery.calibration.thresholds
-
-    @thresholds_.setter
-    def thresholds_(self, thresholds: dict[str, float]) -> None:
-        calibration = replace(self._gallery.calibration, thresholds=self.thresholds_ | thresholds)
-        self._matcher = replace(
-            self._matcher, gallery=replace(self._gallery, calibration=calibration)
-        )
-
-    @property
-    def supported_rates_(self) -> dict[str, float]:
-        return self._gallery.calibration.supported
-
-    @property
-    def rate_interval_(self) -> tuple[float, float] | None:
-        return self._gallery.calibration.interval()
-
-    @property
-    def look_alikes_(self) -> list[tuple[Label, Label, float]]:
-        return self._gallery.calibration.look_alikes
-
-    @property
-    def preprocessing_(self) -> dict[str, object]:
-        check_is_fitted(self)
-        return self._matcher.reader.preprocessing
-
-    @preprocessing_.setter
-    def preprocessing_(self, steps: dict[str, object]) -> None:
-        check_is_fitted(self)
-        self._matcher = replace(
-            self._matcher, reader=replace(self._matcher.reader, preprocessing=steps)
-        )
+        self._model = self._model._replace(gallery=gallery)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_matcher")
+        return hasattr(self, "_model")
 
     def _get_parameters(self) -> State:
-        return super()._get_parameters() | (
-            {"detect": OWN_FUNCTION} if callable(self.detect) else {}
-        )
+        parameters = super()._get_parameters()
+        if callable(self.detect):
+            parameters["detect"] = detection.USERS_FUNCTION
+        return parameters
 
     def _get_state(self) -> State:
-        matcher = {"matcher": to_plain(self._matcher)} if hasattr(self, "_matcher") else {}
-        return super()._get_state() | matcher
+        state = super()._get_state()
+        if hasattr(self, "_model"):
+            state["matcher"] = to_plain(self._model)
+        return state
 
     def _set_state(self, state: State) -> None:
         super()._set_state({key: value for key, value in state.items() if key != "matcher"})
         if "matcher" in state:
-            self._matcher = from_plain(state["matcher"])
+            self._model = from_plain(state["matcher"])
             self._n_trained = state.get("n_trained", most_trained(self._gallery))
-
-
-def _as_list(labels: ArrayLike | None) -> list[Label]:
-    return np.ravel(np.asarray(labels, dtype=object)).tolist()
 
 
 def _not_blank(images: TrainingSet) -> Iterator[Images]:
@@ -458,7 +361,7 @@ def _not_blank(images: TrainingSet) -> Iterator[Images]:
     first = 0
     for batch in images:
         if (blank := np.flatnonzero(are_blank(batch))).size:
-            name = name_of(images.sources, images.used[first + blank[0]])
+            name = images.source.name(images.used[first + blank[0]])
             raise ValueError(f"{name} is blank, and shows nobody.")
         first += len(batch)
         yield batch

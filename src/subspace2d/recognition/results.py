@@ -1,7 +1,7 @@
 """What a recogniser answers."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, TypedDict
 
 Label: TypeAlias = str | int | float
 Reason: TypeAlias = Literal["stranger", "unfamiliar", "blank", "no face"]
@@ -71,3 +71,21 @@ class Verification:
     def __bool__(self) -> bool:
         """``if result:`` must not accept every pair."""
         return self.same
+
+
+class Description(TypedDict):
+    """A trained recogniser in JSON's types. The keys are those of the command ``info``."""
+
+    detect: str | None
+    preprocessing: dict[str, object]
+    features: list[dict[str, object]]
+    false_accept_rate: float | None
+    rate_interval: tuple[float, float] | None
+    calibrated_on: str | None
+    calibration_people: int
+    supported_rates: dict[str, float]
+    thresholds: dict[str, float]
+    look_alikes: list[dict[str, object]]
+    people: int
+    images: int
+    gallery: list[dict[str, object]]

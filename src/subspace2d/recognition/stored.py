@@ -3,12 +3,13 @@
 from typing import Any, NamedTuple
 
 from subspace2d.recognition.calibration import Calibration
+from subspace2d.recognition.crops import Cropper
 from subspace2d.recognition.descriptor import Descriptor
+from subspace2d.recognition.detection import USERS_FUNCTION
 from subspace2d.recognition.encoders import Counts, Foreign, Projected, Subspace
 from subspace2d.recognition.familiarity import Familiarity
 from subspace2d.recognition.gallery import Gallery
-from subspace2d.recognition.matcher import Matcher
-from subspace2d.recognition.reading import OWN_FUNCTION, Reader
+from subspace2d.recognition.probes import Model
 from subspace2d.recognition.templates import Templates
 from subspace2d.recognition.views import View
 
@@ -27,8 +28,10 @@ def _same(*keys: str) -> dict[str, str]:
 
 # Files exist with these types and keys, so they never change. A field may be renamed.
 _PARTS = {
-    "matcher": _Part(Matcher, _same("gallery", "reader")),
-    "reader": _Part(Reader, _same("shape", "color", "detect", "preprocessing", "sizes")),
+    "matcher": _Part(Model, {"gallery": "gallery", "reader": "cropper"}),
+    "reader": _Part(
+        Cropper, _same("shape", "color", "detect", "sizes") | {"preprocessing": "keywords"}
+    ),
     "gallery": _Part(
         Gallery,
         _same("labels", "views", "fold_views", "folds", "seed", "familiarity", "calibration"),
@@ -67,7 +70,7 @@ def to_plain(value: Any) -> Any:
     name = _TYPES[type(value)]
     plain = {key: to_plain(getattr(value, field)) for key, field in _PARTS[name].fields.items()}
     if callable(plain.get("detect")):
-        plain["detect"] = OWN_FUNCTION
+        plain["detect"] = USERS_FUNCTION
     return {"type": name, **plain}
 
 

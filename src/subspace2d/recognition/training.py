@@ -1,8 +1,9 @@
 """Choose and fit a recogniser's views, from the training images alone."""
 
+import warnings
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Protocol
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,10 @@ from subspace2d.core import memory
 from subspace2d.core.arrays import spans
 from subspace2d.core.parameters import check_number
 from subspace2d.core.threads import ordered_map
+from subspace2d.datasets.errors import some
+from subspace2d.datasets.images import ImageSource
 from subspace2d.recognition import custom_encoder, familiarity
+from subspace2d.recognition.crops import Cropper, size_range
 from subspace2d.recognition.descriptor import COARSE, FINE, Descriptor, Style
 from subspace2d.recognition.encoders import Images, Subspace, encode
 from subspace2d.recognition.familiarity import Familiarity
@@ -37,19 +41,74 @@ _FEWEST_MISTAKES = 3  # Fewer cannot tell one design from another.
 _COPY_TASK = 64
 
 
-class TrainingImages(Protocol):
-    """Images that need not be in memory together."""
+@dataclass
+class TrainingSet:
+    """The crops of training images, which need not be in memory together.
+
+    ``used`` has the position in ``source`` of each. Photographs without a face have none.
+    ``sizes`` collects the sizes that the images had before they were resized.
+    """
+
+    source: ImageSource
+    cropper: Cropper
+    n_jobs: int | None
+    used: Indices
+    faces: Images | None = None
+    sizes: set[tuple[int, ...]] = field(default_factory=set)
+
+    @classmethod
+    def read(cls, source: ImageSource, cropper: Cropper, n_jobs: int | None) -> Self:
+        """Find the faces now, and only once. Without a detector, read nothing yet."""
+        positions = np.arange(len(source))
+        if not cropper.detect:
+            return cls(source, cropper, n_jobs, positions)
+        batches = [
+            cropper.read(source, part, n_jobs, "large") for part in cropper.split(source, positions)
+        ]
+        batches = [batch for batch in batches if len(batch.index)]
+        if not batches:
+            raise ValueError("No face was found in any of the photographs.")
+        index = np.concatenate([batch.index for batch in batches])
+        used, largest, n_faces = np.unique(index, return_index=True, return_counts=True)
+        if crowded := [source.name(position) for position in used[n_faces > 1]]:
+            warnings.warn(
+                f"There are several faces in {some(crowded, 20)}. The largest is taken for the "
+                "person named; if that is someone else, crop the photograph.",
+                stacklevel=4,
+            )
+        faces = np.concatenate([batch.images for batch in batches])[largest]
+        return cls(source, cropper, n_jobs, used, faces)
+
+    @property
+    def skipped(self) -> list[int]:
+        """The positions of the images that gave no crop."""
+        return np.setdiff1d(np.arange(len(self.source)), self.used).tolist()
+
+    def __getitem__(self, index: Indices) -> Images:
+        if self.faces is not None:
+            return self.faces[index]
+        parts = []
+        for positions in self.cropper.split(self.source, index):
+            batch = self.cropper.read(self.source, positions, self.n_jobs)
+            self.sizes |= batch.sizes
+            parts.append(batch.images)
+        return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
     def __iter__(self) -> Iterator[Images]:
-        """Yield them all, in batches."""
+        """Yield all the crops, in batches."""
+        return (self[part] for part in self.cropper.split(self.source, np.arange(len(self.used))))
 
-    def __getitem__(self, index: Indices, /) -> Images: ...
+    def fitted_cropper(self) -> Cropper:
+        """The cropper, knowing the sizes that the training images had."""
+        if self.sizes - {self.cropper.shape[:2]} or (self.sizes and self.source.original_sizes):
+            return replace(self.cropper, sizes=size_range(self.sizes))
+        return self.cropper
 
 
 def build_gallery(
     method: BaseEstimator | None,
     n_filters: object,
-    images: TrainingImages,
+    images: TrainingSet,
     labels: Labels,
     *,
     with_strangers: bool,
@@ -88,7 +147,7 @@ def build_gallery(
 
 
 def _filled(
-    views: list[View], images: TrainingImages, people: Indices, n_jobs: int | None
+    views: list[View], images: TrainingSet, people: Indices, n_jobs: int | None
 ) -> list[View]:
     """Give the views the templates of all the images, which are read once."""
     stores = [Templates([]) for _ in views]
@@ -101,7 +160,7 @@ def _filled(
     return [replace(view, templates=store) for view, store in zip(views, stores, strict=True)]
 
 
-def _familiarity(view: View, images: TrainingImages, people: Indices, seed: int) -> Familiarity:
+def _familiarity(view: View, images: TrainingSet, people: Indices, seed: int) -> Familiarity:
     sample = np.sort(np.random.default_rng(seed).permutation(len(people))[: familiarity.SAMPLE])
     chosen, descriptor = images[sample], view.encoder
     if not isinstance(descriptor, Descriptor):

@@ -81,6 +81,16 @@ class View:
     factor: Floats | None = None
     squares: Floats = None  # type: ignore[assignment]
 
+    def describe(self) -> dict[str, object]:
+        """The name of what gives the features, and the view's share of the score."""
+        encoder = self.encoder
+        name = type(getattr(encoder, "method", encoder)).__name__
+        return {
+            "method": "FilterCascade" if isinstance(encoder, Counts) else name,
+            "weight": self.weight,
+            "spread": getattr(encoder, "spread", 0.0),
+        }
+
     @cached_property
     def sample(self) -> Indices:
         """The images that the whitening has seen."""
