@@ -74,10 +74,10 @@ def inspect(
 
 def _read(source: str | None, options: DataOptions) -> tuple["Dataset", list[str]]:
     """Load the data; if its sizes are mixed, resize it so as to describe it, and say so."""
-    from subspace2d.datasets.array_files import is_container
+    from subspace2d.datasets.array_files import is_array_file
     from subspace2d.datasets.stacking import SizesDiffer
 
-    lazy = source is not None and is_container(Path(source))
+    lazy = source is not None and is_array_file(Path(source))
     try:
         return read_data(source, options, labelled=False, lazy=lazy), []
     except SizesDiffer as error:

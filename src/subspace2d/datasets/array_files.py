@@ -6,10 +6,9 @@ import re
 import struct
 import zipfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
@@ -17,7 +16,10 @@ from subspace2d.datasets.errors import InputError, check_file_not_pointer, readi
 from subspace2d.datasets.hdf5 import hdf5_variables
 from subspace2d.datasets.matlab import matlab_variables
 from subspace2d.datasets.pictures import check_npy_length, npy_header
-from subspace2d.datasets.variables import Variable, kind_of
+from subspace2d.datasets.variables import DiskArray, Slices, Variable, kind_of
+
+if TYPE_CHECKING:
+    import zarr
 
 IDX_NAME = re.compile(r"(idx\d?(-\w+)?|ubyte)(\.gz)?$", re.IGNORECASE)
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
@@ -28,7 +30,7 @@ def is_zarr(path: Path) -> bool:
     return any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
 
 
-def is_container(path: Path) -> bool:
+def is_array_file(path: Path) -> bool:
     """Tell from its name whether a path holds arrays."""
     if path.is_dir():
         return is_zarr(path)
@@ -44,23 +46,16 @@ def variables_in(path: Path) -> list[Variable]:
         return list(reader(path))
 
 
-@dataclass(frozen=True)
-class _NpyArray:
-    """A file that is mapped anew for each read, so pages already read do not stay resident."""
-
-    path: Path
-    shape: tuple[int, ...]
-    dtype: np.dtype
-
-    def __getitem__(self, key: object) -> np.ndarray:
-        return np.asarray(np.load(self.path, mmap_mode="r", allow_pickle=False)[key])
+def _read_npy(path: Path, key: Slices) -> np.ndarray:
+    """Map the file anew for each read, so that pages already read do not stay resident."""
+    return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False)[key])
 
 
 def _npy(path: Path) -> Iterator[Variable]:
     with path.open("rb") as file:
         shape, dtype = npy_header(file)
         check_npy_length(file, path, shape, dtype)
-    fetch = partial(_NpyArray, path.absolute(), shape, dtype)
+    fetch = partial(DiskArray, dtype, partial(_read_npy, path.absolute()))
     yield Variable(path, "", shape, kind_of(dtype), fetch, dtype.itemsize, on_disk=True)
 
 
@@ -108,9 +103,15 @@ def _zarr(path: Path) -> Iterator[Variable]:
     members = root.members(max_depth=None) if isinstance(root, zarr.Group) else [("", root)]
     for name, array in sorted(members, key=lambda member: member[0]):
         if isinstance(array, zarr.Array):
-            fetch = partial(zarr.open_array, path.absolute(), path=name, mode="r")
             dtype = np.dtype(array.dtype)
-            yield Variable(path, name, array.shape, kind_of(dtype), fetch, dtype.itemsize, True)
+            fetch = partial(DiskArray, dtype, partial(_read_zarr, array))
+            yield Variable(
+                path, name, array.shape, kind_of(dtype), fetch, dtype.itemsize, on_disk=True
+            )
+
+
+def _read_zarr(array: "zarr.Array", key: Slices) -> np.ndarray:
+    return np.asarray(array[key])
 
 
 _READERS: dict[str, tuple[str, Callable[[Path], Iterator[Variable]]]] = {

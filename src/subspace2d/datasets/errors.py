@@ -75,10 +75,10 @@ def check_file_not_pointer(path: Path) -> None:
 
 def too_long(name: object, excess: int) -> InputError:
     """Give the error for bytes that a file's header does not account for."""
+    amount = "1 byte" if excess == 1 else f"{excess:,} bytes"
     return InputError(
-        f"{name} is longer than its header says, by {excess:,} byte{'s' * (excess > 1)}. If it was "
-        "copied as text (by Git or FTP), its line feeds became CR LF and its values are shifted; "
-        "copy it again as binary"
+        f"{name} is longer than its header says, by {amount}. If it was copied as text (by Git or "
+        "FTP), its line feeds became CR LF and its values are shifted; copy it again as binary"
     )
 
 

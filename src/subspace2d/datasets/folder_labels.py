@@ -3,7 +3,7 @@
 import glob
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from subspace2d.datasets.errors import InputError, announce, option, some
 from subspace2d.datasets.file_names import normalize_label
@@ -29,46 +29,58 @@ class UnclearClasses(InputError):
     """Paths that give classes in two ways. The images themselves can still be read."""
 
 
-def labels_by_layout(source: str, names: Sequence[str]) -> list[str | None] | None:
-    """Take labels from the folders or else the file names; None marks an image in no class."""
-    parents = [name.rpartition("/")[0] for name in names]
-    split = {
-        p: [normalize_label(part) or part for part in p.split("/") if part] for p in {*parents}
-    }
-    folders = [split[parent] for parent in parents]
-    wrapper, depth = None, 0
-    while tops := {folder[depth] for folder in folders if folder[depth:]}:
-        if _are_parts(tops):
-            announce(f"{source}: {some(sorted(tops))} are read as parts of one set, not as classes")
-            wrapper = None
-        elif len(tops) == 1:
-            [wrapper] = tops
-        else:
-            break
-        depth += 1
+def labels_from_paths(source: str, names: Sequence[str]) -> dict[str, str] | None:
+    """Give the label of each image that is in a class, or None if the paths show no classes.
 
-    # The classes are the folders at this depth or, where there are none, lie in the file names.
-    placed = [len(folder) >= depth + bool(tops) for folder in folders]
-    loose = [name for name, is_placed in zip(names, placed, strict=True) if not is_placed]
-    if 2 * len(loose) >= len(names):
+    Folders that only wrap the others, or that are parts of one set, are passed over. The next
+    folders are the classes. Where there are none, the classes lie in the file names.
+    """
+    by_parent = {
+        parent: [normalize_label(part) or part for part in parent.split("/") if part]
+        for parent in {name.rpartition("/")[0] for name in names}
+    }
+    folders = {name: by_parent[name.rpartition("/")[0]] for name in names}
+    depth, wrapper = _pass_over_folders(source, by_parent.values())
+    has_class_folders = any(len(each) > depth for each in by_parent.values())
+    min_depth = depth + 1 if has_class_folders else depth
+    kept = {name: each[depth:] for name, each in folders.items() if len(each) >= min_depth}
+    loose = [name for name in names if name not in kept]
+    if len(loose) >= len(kept):
         raise UnclearClasses(
             f"{source} has images both in folders and beside them ({some(loose, 2)}); leave one "
             f"kind out with {option('exclude')}, or give {option('label_pattern')}"
         )
-    kept = [name for name, is_placed in zip(names, placed, strict=True) if is_placed]
-    if tops:
-        inner = [folder[depth:] for folder in folders if folder[depth:]]
-        labels = _outer_folders(source, kept, inner)
-    elif (in_names := _labels_in_file_names(source, kept)) is not None:
-        labels = in_names
-    elif wrapper:
-        labels = [wrapper] * len(kept)
+
+    if has_class_folders:
+        labels = {name: each[0] for name, each in kept.items()}
+        if any(len(each) > 1 for each in kept.values()):
+            _check_inner_folders(source, kept)
+        else:
+            _check_file_names(source, labels)
     else:
-        return None
-    if loose:
+        labels = _labels_in_file_names(source, list(kept))
+        if not labels and wrapper:
+            labels = dict.fromkeys(kept, wrapper)
+    if labels and loose:
         announce(f"{source}: skipped images that are in no class folder: {some(loose)}")
-    remaining = iter(labels)
-    return [next(remaining) if is_placed else None for is_placed in placed]
+    return labels or None
+
+
+def _pass_over_folders(source: str, paths: Collection[list[str]]) -> tuple[int, str | None]:
+    """Give the number of outer folders that are no classes, and the last if it wraps all images."""
+    depth = 0
+    wrapper = None
+    while True:
+        folders = {path[depth] for path in paths if len(path) > depth}
+        if _are_parts(folders):
+            parts = some(sorted(folders))
+            announce(f"{source}: {parts} are read as parts of one set, not as classes")
+            wrapper = None
+        elif len(folders) == 1:
+            [wrapper] = folders
+        else:
+            return depth, wrapper
+        depth += 1
 
 
 def _are_parts(folders: Iterable[str]) -> bool:
@@ -78,38 +90,31 @@ def _are_parts(folders: Iterable[str]) -> bool:
     return all(matches) and len({match[0] for match in matches if match}) > 1
 
 
-def _outer_folders(source: str, names: Sequence[str], folders: list[list[str]]) -> list[str]:
-    """Take the outer folders as the classes, unless what they hold is as likely to be."""
-    labels = [folder[0] for folder in folders]
-    nested = [(name, folder) for name, folder in zip(names, folders, strict=True) if folder[1:]]
-    if nested:
-        name, folder = nested[0]
-        inner = _recurring((folder[0], folder[1]) for _, folder in nested)
-        most = len(inner) > len({folder[1] for _, folder in nested}) / 2
-        if most and len(inner) >= len(set(labels)) and not _are_parts(inner):
-            above = name.count("/") - len(folder)
-            outer_pattern, inner_pattern = (
-                "^" + "[^/]+/" * n + "([^/]+)/" for n in (above, above + 1)
-            )
-            raise UnclearClasses(
-                f"{source}: the folders {some(sorted(set(labels)), 3)} hold the same folders, "
-                f"{some(inner, 3)}, so either could be the classes. Give {option('label_pattern')} "
-                f"'{inner_pattern}' for the inner ones, or '{outer_pattern}' for the outer"
-            )
-        message = (
-            f"{source}: folders are nested, and the outer one is taken as the class "
-            f"({name} is '{folder[0]}'); {option('label_pattern')} chooses otherwise"
+def _check_inner_folders(source: str, folders: dict[str, list[str]]) -> None:
+    """Announce that the outer folders are the classes, or ask if the inner ones are as likely."""
+    outer = sorted({each[0] for each in folders.values()})
+    nested = {name: each for name, each in folders.items() if len(each) > 1}
+    inner = {each[1] for each in nested.values()}
+    shared = _recurring((each[0], each[1]) for each in nested.values())
+    example = next(iter(nested))
+    if len(shared) > len(inner) / 2 and len(shared) >= len(outer) and not _are_parts(shared):
+        above = "[^/]+/" * (example.count("/") - len(nested[example]))
+        raise UnclearClasses(
+            f"{source}: the folders {some(outer, 3)} hold the same folders, {some(shared, 3)}, so "
+            f"either could be the classes. Give {option('label_pattern')} "
+            f"'^{above}[^/]+/([^/]+)/' for the inner ones, or '^{above}([^/]+)/' for the outer"
         )
-        if inner:
-            choices = " or ".join(f"'{glob.escape(each)}'" for each in inner[:4])
-            message += (
-                f". All that is in {some(inner)} is read as samples; if that is masks or maps, "
-                f"leave it out with {option('exclude')} {choices}"
-            )
-        announce(message)
-    else:
-        _check_file_names(source, names, labels)
-    return labels
+    message = (
+        f"{source}: folders are nested, and the outer one is taken as the class "
+        f"({example} is '{nested[example][0]}'); {option('label_pattern')} chooses otherwise"
+    )
+    if shared:
+        choices = " or ".join(f"'{glob.escape(each)}'" for each in shared[:4])
+        message += (
+            f". All that is in {some(shared)} is read as samples; if that is masks or maps, "
+            f"leave it out with {option('exclude')} {choices}"
+        )
+    announce(message)
 
 
 def _recurring(pairs: Iterable[tuple[str, str]]) -> list[str]:
@@ -120,14 +125,16 @@ def _recurring(pairs: Iterable[tuple[str, str]]) -> list[str]:
     return [second for second, each in firsts.items() if len(each) > 1]
 
 
-def _check_file_names(source: str, names: Sequence[str], labels: list[str]) -> None:
+def _check_file_names(source: str, labels: dict[str, str]) -> None:
     """Warn where the file names make more classes than the folders, and cut across them."""
     pairs = []
-    for label, name in zip(labels, names, strict=True):
-        if not (match := _CONVENTIONS[0].match(_stem(name))):
+    for name, label in labels.items():
+        match = _CONVENTIONS[0].match(_stem(name))
+        if not match:
             return
         pairs.append((label, match[1]))
-    if len(shared := _recurring(pairs)) > len(set(labels)):
+    shared = _recurring(pairs)
+    if len(shared) > len(set(labels.values())):
         announce(
             f"{source}: the folders are taken as the classes, but files named {some(shared, 3)} "
             f"recur in them; if those are the classes, give {option('label_pattern')} "
@@ -136,12 +143,13 @@ def _check_file_names(source: str, names: Sequence[str], labels: list[str]) -> N
 
 
 def _stem(name: str) -> str:
-    file, ending = name.rpartition("/")[2], suffix(name)
-    is_known = ending in image_suffixes() or ending == ".npy"
+    file = name.rpartition("/")[2]
+    is_known = suffix(name) in image_suffixes() or suffix(name) == ".npy"
     return normalize_label(file.rpartition(".")[0] if is_known else file)
 
 
-def _labels_in_file_names(source: str, names: Sequence[str]) -> list[str] | None:
+def _labels_in_file_names(source: str, names: Sequence[str]) -> dict[str, str]:
+    """Give the labels by the first convention that groups the files into classes, if any does."""
     stems = list(map(_stem, names))
     for convention in _CONVENTIONS:
         labels = [match[1] for stem in stems if (match := convention.match(stem))]
@@ -158,44 +166,50 @@ def _labels_in_file_names(source: str, names: Sequence[str]) -> list[str] | None
                 f"{source}: took {len(classes):,} classes from the file names ({names[0]} is "
                 f"'{labels[0]}'); {option('label_pattern')} chooses otherwise"
             )
-            return labels
-    return None
+            return dict(zip(names, labels, strict=True))
+    return {}
 
 
 def _check_fields(source: str, classes: list[str]) -> None:
     """Ask where two fields of the labels vary independently, as a person and a session do."""
-    pieces = [_BETWEEN_FIELDS.split(label) for label in classes]  # Fields, and what parts them.
-    if len({len(each) for each in pieces}) > 1:
+    # Fields stand at the even places, and what separates them at the odd ones.
+    split = [_BETWEEN_FIELDS.split(label) for label in classes]
+    if len({len(pieces) for pieces in split}) > 1:
         return
-    if {each[0].casefold() for each in pieces} in _SEXES:  # In the AR set, m-001 is not w-001.
-        pieces = [["".join(each[:3]), *each[3:]] for each in pieces]
-    columns = [set(column) for column in zip(*pieces, strict=True)]
-    for n in range(0, len(columns), 2):
-        pairs = [("/".join(each[:n] + each[n + 1 :]), each[n]) for each in pieces]
-        n_others = len({others for others, _ in pairs})
-        crossed = len(_recurring(pairs)) > 1 and len(_recurring((b, a) for a, b in pairs)) > 1
-        if crossed and 2 * len(classes) > n_others * len(columns[n]):
-            raise _unclear_fields(source, classes, columns)
+    if {pieces[0].casefold() for pieces in split} in _SEXES:  # In the AR set, m-001 is not w-001.
+        split = [["".join(pieces[:3]), *pieces[3:]] for pieces in split]
+    values = [set(column) for column in zip(*split, strict=True)]
+    for place in range(0, len(values), 2):
+        field = [pieces[place] for pieces in split]
+        rest = ["/".join(pieces[:place] + pieces[place + 1 :]) for pieces in split]
+        field_recurs = len(_recurring(zip(rest, field, strict=True))) > 1
+        rest_recurs = len(_recurring(zip(field, rest, strict=True))) > 1
+        most_pairs_occur = 2 * len(classes) > len(set(field)) * len(set(rest))
+        if field_recurs and rest_recurs and most_pairs_occur:
+            raise UnclearClasses(
+                f"{source}: the file names begin {some(classes, 4)}, and one field may be a "
+                f"session or a view of the same class. Choose the classes with "
+                f"{option('label_pattern')}: {_field_patterns(values)} to keep all "
+                f"{len(classes):,} apart"
+            )
 
 
-def _unclear_fields(source: str, classes: list[str], columns: list[set[str]]) -> UnclearClasses:
-    def expression(values: set[str]) -> str:
-        if len(values) == 1:
-            return re.escape(min(values))
-        field = r"\d+" if "".join(values).isdecimal() else "[^-_. /]+"
-        return field + f"[-_. ]{field}" * bool(re.search("[-_. ]", min(values)))
-
-    parts = [
-        expression(values) if n % 2 == 0 or len(values) == 1 else "[-_. ]*"
-        for n, values in enumerate(columns)
-    ]
-    choices = [
-        f"'{''.join(parts[:n])}({parts[n]}){''.join(parts[n + 1 :])}' for {some(sorted(values), 2)}"
-        for n, values in enumerate(columns)
-        if n % 2 == 0 and len(values) > 1
-    ]
-    return UnclearClasses(
-        f"{source}: the file names begin {some(classes, 4)}, and one field may be a session or a "
-        f"view of the same class. Choose the classes with {option('label_pattern')}: "
-        f"{'; '.join(choices)}; or '({''.join(parts)})' to keep all {len(classes):,} apart"
-    )
+def _field_patterns(values: list[set[str]]) -> str:
+    """List a pattern for each field that varies, and then one for all the fields together."""
+    parts = []
+    for place, seen in enumerate(values):
+        word = r"\d+" if "".join(seen).isdecimal() else "[^-_. /]+"
+        if len(seen) == 1:
+            parts.append(re.escape(min(seen)))
+        elif place % 2 == 1:
+            parts.append("[-_. ]*")
+        elif re.search("[-_. ]", min(seen)):  # A sex and a number.
+            parts.append(f"{word}[-_. ]{word}")
+        else:
+            parts.append(word)
+    choices = []
+    for place in range(0, len(values), 2):
+        if len(values[place]) > 1:
+            pattern = "".join([*parts[:place], f"({parts[place]})", *parts[place + 1 :]])
+            choices.append(f"'{pattern}' for {some(sorted(values[place]), 2)}")
+    return f"{'; '.join(choices)}; or '({''.join(parts)})'"

@@ -26,7 +26,7 @@ from subspace2d.datasets.errors import (
     warn_unused,
 )
 from subspace2d.datasets.file_names import excluded, labels_by_pattern, natural_order
-from subspace2d.datasets.folder_labels import labels_by_layout
+from subspace2d.datasets.folder_labels import labels_from_paths
 from subspace2d.datasets.images import Opener, open_file
 from subspace2d.datasets.options import ReadOptions
 from subspace2d.datasets.pictures import image_suffixes, is_picture, suffix
@@ -118,12 +118,10 @@ def _read_tree(source: str, names: Sequence[str], options: ReadOptions, opener: 
     labels = None
     if options.label_pattern:
         labels = labels_by_pattern(kept, options.label_pattern)
-    elif (classes := labels_by_layout(source, kept)) is not None:
-        for name, label in zip(kept, classes, strict=True):
-            if label is None:
-                reasons[name] = "in no class folder"
-        kept = [name for name in kept if name not in reasons]
-        labels = np.array([label for label in classes if label is not None])
+    elif label_of := labels_from_paths(source, kept):
+        reasons |= {name: "in no class folder" for name in kept if name not in label_of}
+        kept = list(label_of)
+        labels = np.array(list(label_of.values()))
     skipped = {f"{source}/{name}": reasons[name] for name in names if name in reasons}
     paths = [f"{source}/{name}" for name in kept]
     return read_files(source, paths, labels, skipped, options, opener)
@@ -184,7 +182,8 @@ def _sift(
         hollow = not start or is_pointer(start)
         if suffix(name) not in (endings or {".npy"}) or not (suffix(name) or hollow):
             reasons[name] = "not an image"
-            pointers += [name] * is_pointer(start)
+            if is_pointer(start):
+                pointers.append(name)
     kept = [name for name in names if name not in reasons]
     if not kept:
         for name in pointers:

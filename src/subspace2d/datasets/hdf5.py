@@ -1,7 +1,6 @@
 """HDF5 files, which must hold all of their own data."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,28 +8,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from subspace2d.datasets.errors import InputError
-from subspace2d.datasets.variables import Variable
+from subspace2d.datasets.variables import DiskArray, Kind, Slices, Variable
 
 if TYPE_CHECKING:
     import h5py
 
 
-@dataclass(frozen=True)
-class _Hdf5Array:
-    """A data set that opens its file for each read, so it holds no handle and can be pickled."""
+def _read(path: Path, name: str, key: Slices) -> np.ndarray:
+    """Open the file for each read, so that no handle is held."""
+    import h5py
 
-    path: Path
-    name: str
-    shape: tuple[int, ...]
-    dtype: np.dtype
-
-    def __getitem__(self, key: object) -> np.ndarray:
-        import h5py
-
-        with h5py.File(self.path, "r") as file:
-            array = file[self.name]
-            is_text = h5py.check_string_dtype(array.dtype)
-            return array.asstr("utf-8")[key].astype(str) if is_text else array[key]
+    with h5py.File(path, "r") as file:
+        array = file[name]
+        is_text = h5py.check_string_dtype(array.dtype)
+        return array.asstr("utf-8")[key].astype(str) if is_text else array[key]
 
 
 def hdf5_members(file: "h5py.File") -> Iterator[tuple[str, "h5py.Group | h5py.Dataset"]]:
@@ -66,13 +57,11 @@ def hdf5_variables(path: Path) -> Iterator[Variable]:
     with h5py.File(path, "r") as file:
         seen = set()  # One data set can have several names.
         for name, item in hdf5_members(file):
-            if (
-                isinstance(item, h5py.Dataset)
-                and item.shape
-                and name[0] != "#"
-                and item not in seen
-            ):
+            is_array = isinstance(item, h5py.Dataset) and item.shape
+            if is_array and not name.startswith("#") and item not in seen:
                 seen.add(item)
-                fetch = partial(_Hdf5Array, path.absolute(), name, item.shape, item.dtype)
-                kind = "text" if item.dtype.kind in "OS" else "numbers"
-                yield Variable(path, name, item.shape, kind, fetch, item.dtype.itemsize, True)
+                fetch = partial(DiskArray, item.dtype, partial(_read, path.absolute(), name))
+                kind: Kind = "text" if item.dtype.kind in "OS" else "numbers"
+                yield Variable(
+                    path, name, item.shape, kind, fetch, item.dtype.itemsize, on_disk=True
+                )

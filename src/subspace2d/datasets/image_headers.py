@@ -64,7 +64,8 @@ def _describe(tags: TiffImagePlugin.ImageFileDirectory_v2) -> str:
     channels = tags.get(Tag.SamplesPerPixel, 1)
     numbers = _TIFF_NUMBERS.get(tags.get(Tag.SampleFormat, (1,))[0], "numbers")
     bits = tags.get(Tag.BitsPerSample, (1,))[0]
-    return f"{channels} channel{'s' * (channels != 1)} of {bits}-bit {numbers}"
+    noun = "channel" if channels == 1 else "channels"
+    return f"{channels} {noun} of {bits}-bit {numbers}"
 
 
 def check_tiff(image: TiffImagePlugin.TiffImageFile, name: str) -> None:

@@ -1,6 +1,5 @@
 """Labels from a variable beside the images, from a file of their own, or from a table's column."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subspace2d.core.arrays import size_text
-from subspace2d.datasets.array_files import is_container, variables_in
+from subspace2d.datasets.array_files import is_array_file, variables_in
 from subspace2d.datasets.errors import (
     InputError,
     announce,
@@ -21,15 +20,12 @@ from subspace2d.datasets.errors import (
 )
 from subspace2d.datasets.file_names import normalize_label
 from subspace2d.datasets.tables import LABEL_HEADING, MISSING, Row, read_lines, split_rows
-from subspace2d.datasets.variables import Variable
+from subspace2d.datasets.variables import Variable, describe
 
 Labels: TypeAlias = NDArray[np.str_ | np.integer]
 
 _ROUNDED_BY_EXCEL = re.compile(r"\d[.,]\d+E\+\d\d")
-_LABEL_WORD = re.compile(r"y|gnd|gt|lab|lbls?|\w*labels?|targets?|class(es)?|subjects?|persons?")
-_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_PARTS = re.compile("train|test|val", re.IGNORECASE)
-_PARTNERS = [
+_PARTNERS = [  # What to replace in the name of a file of images, to get that of its labels.
     (r"images(.)idx3", r"labels\1idx1"),
     (r"images", "labels"),
     (r"(?<![A-Za-z])[Xx](?![A-Za-z])", "y"),
@@ -37,30 +33,14 @@ _PARTNERS = [
 ]
 
 
-def is_named_as_labels(variable: Variable) -> bool:
-    """Tell whether a name is one that people give to labels: gnd, y_train, trainLabels..."""
-    name = _PARTS.sub("_", variable.name.rpartition("/")[2])
-    words = [word.lower() for word in _WORDS.findall(name)]
-    describes_classes = {"names", "num", "n", "count", "counts"}.intersection(words)
-    return any(map(_LABEL_WORD.fullmatch, words)) and not describes_classes
-
-
-def is_vector(variable: Variable) -> bool:
-    """Tell whether at most one axis is longer than 1."""
-    return bool(variable.shape) and max(variable.shape) == math.prod(variable.shape)
-
-
-def describe(variables: list[Variable]) -> str:
-    """List variables with their shapes."""
-    return (
-        some([f"'{v.name}' ({size_text(v.shape) or v.kind})" for v in variables], 12) or "nothing"
-    )
-
-
 def find_labels(
     images: Variable, variables: list[Variable], counts: set[int], wanted: str | None
-) -> np.ndarray | None:
-    """Give the labels, whose number must be among ``counts``, or None if there are none."""
+) -> Labels | None:
+    """Give an array's labels, whose number must be among ``counts``, or None if there are none.
+
+    They are the variable or file that is ``wanted``; else the variable with a usual name; else
+    the only one that fits. An array without a name has them in a file beside it.
+    """
     others = [variable for variable in variables if variable is not images]
     if wanted:
         named = [variable for variable in others if variable.name == wanted]
@@ -68,21 +48,10 @@ def find_labels(
     if not images.name:
         return _from_partner(images, counts)
 
-    named = [v for v in others if is_named_as_labels(v) and math.prod(v.shape) > 0]
-    part = _PARTS.findall(images.name.lower())  # x_test goes with y_test.
-    named = [v for v in named if _PARTS.findall(v.name.lower()) == part] or named
-    fitting = [v for v in named if counts & {*v.shape, math.prod(v.shape)}]
-    if named and not fitting:
-        if named[0].kind == "object":
-            raise InputError(
-                f"{named[0]} is a MATLAB object (string, categorical or table), which only MATLAB "
-                "reads; save it again after cellstr(...)"
-            )
-        if math.prod(named[0].shape) > 1:
-            raise _miscount(images, named[0], math.prod(named[0].shape))
+    fitting = _named_as_labels(images, others, counts)
     if not fitting:
-        vectors = [v for v in others if is_vector(v) and max(v.shape) in counts - {1}]
-        fitting = [v for v in vectors if _could_be_labels(v)]
+        vectors = [v for v in others if v.is_vector and v.size in counts - {1}]
+        fitting = list(filter(_could_be_labels, vectors))
         if len(fitting) == 1:
             announce(f"took {fitting[0]} as the labels; {option('labels')} chooses otherwise")
     if len(fitting) > 1:
@@ -91,6 +60,22 @@ def find_labels(
             f"{option('labels')}"
         )
     return _values(fitting[0], counts) if fitting else None
+
+
+def _named_as_labels(images: Variable, others: list[Variable], counts: set[int]) -> list[Variable]:
+    """Give the variables that are named as labels and fit. One that does not fit is an error."""
+    named = [v for v in others if v.is_named_as_labels and v.size > 0]
+    named = [v for v in named if v.parts == images.parts] or named  # x_test goes with y_test.
+    fitting = [v for v in named if counts & {*v.shape, v.size}]
+    if named and not fitting:
+        if named[0].kind == "object":
+            raise InputError(
+                f"{named[0]} is a MATLAB object (string, categorical or table), which only MATLAB "
+                "reads; save it again after cellstr(...)"
+            )
+        if named[0].size > 1:
+            raise _miscount(images, named[0], named[0].size)
+    return fitting
 
 
 def _miscount(images: Variable, labels: object, count: int) -> InputError:
@@ -110,7 +95,7 @@ def _could_be_labels(variable: Variable) -> bool:
     return 1 < len(np.unique(values)) < len(values)
 
 
-def _from_partner(images: Variable, counts: set[int]) -> np.ndarray | None:
+def _from_partner(images: Variable, counts: set[int]) -> Labels | None:
     for old, new in _PARTNERS:
         partner = images.path.with_name(re.sub(old, new, images.path.name))
         if partner != images.path and partner.exists():
@@ -121,15 +106,17 @@ def _from_partner(images: Variable, counts: set[int]) -> np.ndarray | None:
     return None
 
 
-def _from_file(images: Variable, others: list[Variable], name: str, counts: set[int]) -> np.ndarray:
+def _from_file(images: Variable, others: list[Variable], name: str, counts: set[int]) -> Labels:
     path = Path(name)
     if not path.exists():
-        inside = f", nor a variable of {images.path}, which has {describe(others)}" * bool(others)
-        raise InputError(f"{option('labels')}: '{name}' is not a file{inside}")
-    if is_container(path):
+        message = f"{option('labels')}: '{name}' is not a file"
+        if others:
+            message += f", nor a variable of {images.path}, which has {describe(others)}"
+        raise InputError(message)
+    if is_array_file(path):
         variables = variables_in(path)
         if len(variables) > 1:
-            variables = [v for v in variables if is_named_as_labels(v)] or variables
+            variables = [v for v in variables if v.is_named_as_labels] or variables
         if len(variables) != 1:
             raise InputError(f"{path} should hold just the labels, but has {describe(variables)}")
         labels = _values(variables[0], counts)
@@ -140,7 +127,7 @@ def _from_file(images: Variable, others: list[Variable], name: str, counts: set[
     return labels
 
 
-def _values(variable: Variable, counts: set[int]) -> np.ndarray:
+def _values(variable: Variable, counts: set[int]) -> Labels:
     """Read labels as a vector of text or of integers."""
     values = variable.read()
     if variable.kind == "cell":
@@ -148,7 +135,7 @@ def _values(variable: Variable, counts: set[int]) -> np.ndarray:
         if any(cell.size != 1 or cell.dtype.kind not in "buifSU" for cell in cells):
             raise InputError(f"{variable} does not hold one label in each cell")
         values = np.array([cell.item() for cell in cells])
-    elif not is_vector(variable):
+    elif not variable.is_vector:
         values = _from_one_hot(variable, values, counts)
     values = values.ravel()
     if values.dtype.kind in "SUT":
@@ -168,12 +155,11 @@ def _values(variable: Variable, counts: set[int]) -> np.ndarray:
     return values if values.dtype == np.uint64 else values.astype(np.int64)
 
 
-def _from_one_hot(variable: Variable, values: np.ndarray, counts: set[int]) -> np.ndarray:
+def _from_one_hot(variable: Variable, values: np.ndarray, counts: set[int]) -> Labels:
     if values.ndim == 2 and variable.kind == "numbers" and np.isin(values, (0, 1)).all():
-        first = int(variable.is_matlab)
         for rows in (values, values.T):
             if len(rows) in counts and (rows.sum(axis=1) == 1).all():
-                return rows.argmax(axis=1) + first
+                return rows.argmax(axis=1) + variable.first_index
     raise InputError(
         f"{variable} is {size_text(variable.shape)}, but labels are a vector or a one-hot matrix; "
         f"choose another with {option('labels')}"

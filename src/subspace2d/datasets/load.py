@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from subspace2d.core.parameters import check_flags, check_number, check_texts
-from subspace2d.datasets.array_files import IDX_NAME, is_container
-from subspace2d.datasets.arrays import read_container, read_stack
+from subspace2d.datasets.array_files import IDX_NAME, is_array_file
+from subspace2d.datasets.arrays import read_array_file, read_stack
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.datasets.errors import (
     IS_A_VIDEO,
@@ -241,11 +241,11 @@ def _read_path(source: str, options: ReadOptions) -> Dataset:
         raise InputError(f"{path} is empty")
     if path.is_file():
         check_file_not_pointer(path)
-    if is_container(path):
-        return read_container(path, options)
+    if is_array_file(path):
+        return read_array_file(path, options)
     if path.is_dir():
         idx = _idx_images_in(path)
-        return read_container(idx, options) if idx else read_folder(path, options)
+        return read_array_file(idx, options) if idx else read_folder(path, options)
     ending = path.suffix.lower()
     if ending == ".zip":
         return read_zip(path, options)

@@ -7,11 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from subspace2d.core.arrays import Array
 from subspace2d.datasets.hdf5 import hdf5_members
-from subspace2d.datasets.variables import Variable, kind_of
+from subspace2d.datasets.variables import Kind, Variable, kind_of
 
-_KINDS = {"cell": "cell", "char": "text", "logical": "numbers", "sparse": "numbers"}
+_KINDS: dict[str, Kind] = {
+    "cell": "cell",
+    "char": "text",
+    "logical": "numbers",
+    "sparse": "numbers",
+}
 _NUMBERS = re.compile(r"double|single|u?int\d+")
 
 
@@ -22,7 +26,7 @@ def matlab_variables(path: Path) -> Iterator[Variable]:
     return _v73(path) if matfile_version(str(path), appendmat=False)[0] == 2 else _v5(path)
 
 
-def _kind(matlab_class: str) -> str:
+def _kind(matlab_class: str) -> Kind:
     return "numbers" if _NUMBERS.fullmatch(matlab_class) else _KINDS.get(matlab_class, "object")
 
 
@@ -35,13 +39,13 @@ def _fields(path: Path, prefix: str, struct: np.ndarray) -> Iterator[Variable]:
         cells = np.empty(struct.shape, object)
         for index in np.ndindex(struct.shape):  # hdf5storage merges cells that share a shape.
             cells[index] = struct[field][index]
-        value: Array = cells.item() if cells.size == 1 else cells
-        if issparse(value):
+        value = cells.item() if cells.size == 1 else cells
+        if not isinstance(value, np.ndarray) and issparse(value):
             yield Variable(path, name, value.shape, "numbers", value.toarray, value.dtype.itemsize)
         elif isinstance(value, np.ndarray) and value.dtype.names:
             yield from _fields(path, name, value)
         elif isinstance(value, np.ndarray):
-            kind = "cell" if value.dtype == object else kind_of(value.dtype)
+            kind: Kind = "cell" if value.dtype == object else kind_of(value.dtype)
             yield Variable(path, name, value.shape, kind, partial(np.asarray, value))
 
 
@@ -54,9 +58,10 @@ def _v5(path: Path) -> Iterator[Variable]:
         return value.toarray() if issparse(value) else value
 
     for name, shape, matlab_class in whosmat(str(path), appendmat=False):
+        kind = _kind(matlab_class)
         if matlab_class == "struct":
             yield from _fields(path, name, fetch(name))
-        elif (kind := _kind(matlab_class)) != "object":
+        elif kind != "object":
             itemsize = 1 if matlab_class in ("uint8", "logical") else 8
             yield Variable(path, name, shape, kind, partial(fetch, name), itemsize)
         elif not name.startswith("__"):
