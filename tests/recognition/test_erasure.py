@@ -42,7 +42,7 @@ def test_a_file_tells_whom_the_method_was_fitted_on(is_recorded, cli, faces, tmp
 @pytest.mark.parametrize("method", ["2dpca", "db2dpca", "r2dlda", "mpca", "rs-2dpca:pool=6"])
 def test_a_2d_projection_loses_its_mean_image_and_scores_as_with_it(method, faces, tmp_path):
     model = fitted(method, faces)
-    mean, expected = model._gallery.views[0].encoder.method.mean_, fitted(method, faces)
+    mean, expected = model._gallery.views[0].encoder.transformer.mean_, fitted(method, faces)
     expected._edit(expected._gallery.keeping(expected.labels_ != 3))
     s2d.save(model.remove(3), tmp_path / "m.s2d")
     with np.load(tmp_path / "m.s2d") as file:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import subspace2d as s2d
 from subspace2d.recognition import custom_encoder, templates, views
-from subspace2d.recognition.encoders import Foreign, unit_gain
+from subspace2d.recognition.encoders import TransformerEncoder, unit_gain
 from subspace2d.recognition.held_out import HeldOut, scores_left_out
 from subspace2d.recognition.templates import Templates
 from subspace2d.recognition.views import View
@@ -31,7 +31,9 @@ def fitted_view(sizes, width, with_copies, seed, means=True):
     rng, people = np.random.default_rng(seed), np.repeat(range(len(sizes) + 1), [*sizes, 2])
     rows = rng.normal(size=(len(sizes) + 1, width))[people] + rng.normal(size=(len(people), width))
     rows = (10 * rows).astype(np.float32)
-    view = View(Foreign(None, True), Templates([rows[:-2]]), None if with_copies else 0.3)
+    view = View(
+        TransformerEncoder(None, "rows"), Templates([rows[:-2]]), None if with_copies else 0.3
+    )
     if with_copies:
         copied = np.arange(2 * len(rows) - 4) % (len(rows) - 2)
         view = view.with_copies(rows[copied] + rng.normal(0, 9, (len(copied), width)), copied)

@@ -17,7 +17,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from subspace2d.core.arrays import spans
+from subspace2d.core.arrays import FloatArray, IntArray, spans
+from subspace2d.datasets.errors import some
 from subspace2d.recognition.descriptor import Descriptor
 from subspace2d.recognition.held_out import HeldOut, scores_left_out
 from subspace2d.recognition.rates import (
@@ -30,8 +31,7 @@ from subspace2d.recognition.rates import (
     shortfall,
 )
 from subspace2d.recognition.results import Label
-from subspace2d.recognition.views import HANDFUL, PEOPLE_FOR_A_CENTRE, Indices, View
-from subspace2d.solvers.whitening import Floats
+from subspace2d.recognition.views import HANDFUL, PEOPLE_FOR_A_CENTRE, View
 
 TASKS = ("identify", "verify", "claim")
 _PROBES, _MOST_PROBES, _PROBES_A_PERSON = 1000, 5000, 30
@@ -45,7 +45,7 @@ _UNCENTRED_STRANGERS = 0.55
 _LOOK_ALIKES = 10
 _CAUTION = 6  # People. It was set by simulated galleries of 12 to 30.
 
-Trials = dict[str, list[Floats]]
+Trials = dict[str, list[FloatArray]]
 """For each task, the scores of each of its trials."""
 
 
@@ -134,20 +134,20 @@ def _supported(trials: Mapping[str, int], people: int) -> dict[str, float]:
 class _Matches(NamedTuple):
     """One person's images, each with its best match among everyone else's."""
 
-    scores: Floats
-    images: Indices
-    matched: Indices
+    scores: FloatArray
+    images: IntArray
+    matched: IntArray
 
 
 class _Strangers:
     """Some gallery people, scored under fits that have not seen them."""
 
-    def __init__(self, views: Sequence[View], people: Indices, rows: Indices) -> None:
+    def __init__(self, views: Sequence[View], people: IntArray, rows: IntArray) -> None:
         self.people, self.rows = people, rows
         self.fits = [HeldOut(view, rows) for view in views]
         self.members = groups(people[rows])
 
-    def _kept(self, trusted: NDArray[np.bool_]) -> list[Indices]:
+    def _kept(self, trusted: NDArray[np.bool_]) -> list[IntArray]:
         """The members of each person who has a trusted image."""
         return [members for members in self.members if trusted[self.rows[members]].any()]
 
@@ -173,7 +173,7 @@ class _Strangers:
 
     def pairs(
         self, trusted: NDArray[np.bool_], limit: int, rng: "np.random.Generator"
-    ) -> Iterator[Floats]:
+    ) -> Iterator[FloatArray]:
         """Yield, for pairs of people, the scores of one's trusted images against the other's."""
         kept = self._kept(trusted)
         couples = np.column_stack(np.triu_indices(len(kept), 1))
@@ -185,29 +185,29 @@ class _Strangers:
             yield table[trusted[self.rows[first]]][:, trusted[self.rows[second]]]
 
 
-def groups(people: Indices) -> list[Indices]:
+def groups(people: IntArray) -> list[IntArray]:
     """The positions of each person."""
     order = np.argsort(people, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(people[order])) + 1)
 
 
 def _probe_rows(
-    people: Indices, fitted: NDArray[np.bool_], limit: float, rng: "np.random.Generator"
-) -> Indices:
+    people: IntArray, fitted: NDArray[np.bool_], limit: float, rng: "np.random.Generator"
+) -> IntArray:
     """Draw people, each with all their fitted images, which the downdate needs, and some others."""
     everyone = groups(people)
-    outside = [mine for mine in everyone if not fitted[mine].any()]
+    outside = [images for images in everyone if not fitted[images].any()]
     if len(outside) >= _REAL_STRANGERS:
         everyone = outside
     each, rows = np.clip(limit // len(everyone), 1, _PROBES_A_PERSON).astype(int), []
     for position in rng.permutation(len(everyone))[: max(int(limit), 2)]:
-        mine = everyone[position]
-        needed, others = mine[fitted[mine]], rng.permutation(mine[~fitted[mine]])
+        images = everyone[position]
+        needed, others = images[fitted[images]], rng.permutation(images[~fitted[images]])
         rows += [needed, others[: max(0, each - len(needed))]]
     return np.concatenate(rows)
 
 
-def _deviations(scores: Floats, matches: list[_Matches]) -> Floats:
+def _deviations(scores: FloatArray, matches: list[_Matches]) -> FloatArray:
     """How many robust standard deviations these scores lie above the usual best match."""
     z = fisher_z(np.concatenate([match.scores for match in matches]))
     middle = np.median(z)
@@ -254,14 +254,15 @@ def _look_alikes(
 def _floor(views: Sequence[View]) -> float:
     """Return the least threshold for a whitening that has seen only a handful of people."""
     people = views[0].fitted[views[0].sample]
-    if (count := len(np.unique(people))) > HANDFUL:
+    n_people = len(np.unique(people))
+    if n_people > HANDFUL:
         return -1.0
     mates = (people[:, None] == people) & ~np.eye(len(people), dtype=bool)
     if not mates.any():
-        return _ONLY_COPIES if count < PEOPLE_FOR_A_CENTRE else 0.5 / count
+        return _ONLY_COPIES if n_people < PEOPLE_FOR_A_CENTRE else 0.5 / n_people
     scores = np.sum([scores_left_out(view) for view in views], axis=0)
     best = np.where(mates, scores, -1).max(axis=1)[mates.any(axis=1)]
-    if count < PEOPLE_FOR_A_CENTRE:
+    if n_people < PEOPLE_FOR_A_CENTRE:
         least = -1.0
         if isinstance(views[0].encoder, Descriptor):
             least = 1 - views[0].weight * (1 - _UNCENTRED_STRANGERS)
@@ -282,26 +283,31 @@ def calibrate(
     """
     rng = np.random.default_rng(seed)
     classes, people = np.unique(labels, return_inverse=True)
-    count, limit = len(classes), np.clip(2 / rate, _PROBES, _MOST_PROBES)
+    n_people, limit = len(classes), np.clip(2 / rate, _PROBES, _MOST_PROBES)
     samples = []
     for views, unseen in folds:
-        if count > 1 and unseen.any():
+        if n_people > 1 and unseen.any():
             fitted = views[0].fitted[unseen] >= 0
             rows = _probe_rows(people[unseen], fitted, unseen.mean() * limit, rng)
             samples.append((_Strangers(views, people, np.flatnonzero(unseen)[rows]), unseen.mean()))
 
     trusted = np.ones(len(people), bool)
     matches = at_first = [match for sample, _ in samples for match in sample.best_matches(trusted)]
-    if not (trusted := ~_mislabelled(matches, len(people))).all():
+    trusted = ~_mislabelled(matches, len(people))
+    if not trusted.all():
         matches = [match for sample, _ in samples for match in sample.best_matches(trusted)]
     most = np.clip(2 / rate, _PAIRS_OF_PEOPLE, _MOST_PAIRS)
-    pairs = [t for s, share in samples for t in s.pairs(trusted, int(share * most) + 1, rng)]
+    pairs = [
+        table
+        for sample, share in samples
+        for table in sample.pairs(trusted, int(share * most) + 1, rng)
+    ]
     trials = {"identify": [match.scores for match in matches], "verify": pairs}
     trials["claim"] = [np.concatenate([table.max(axis=1), table.max(axis=0)]) for table in pairs]
 
     # A real stranger meets one more person than these did. And a likeness is mutual, so a few
     # people show fewer separate likenesses than they are trials.
-    aims = dict.fromkeys(TASKS, rate) | {"identify": rate * (count - 1) / (count + _CAUTION)}
+    aims = dict.fromkeys(TASKS, rate) | {"identify": rate * (n_people - 1) / (n_people + _CAUTION)}
     tails = {task: fit_tail(trials[task], aims[task]) for task in TASKS if trials[task]}
     floor = _floor(folds[0][0])
     thresholds = {
@@ -322,7 +328,7 @@ def calibrate(
 
 def twins_warning(labels: list[Label]) -> str:
     """Name the people whom the calibration left out."""
-    names = ", ".join(map(repr, labels[:6])) + ", ..." * (len(labels) > 6)
+    names = some([repr(label) for label in labels], 6)
     return (
         f"Images of {names} match another person's as if one person had two labels. "
         "They were left out of the calibration; check them."

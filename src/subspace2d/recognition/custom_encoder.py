@@ -8,29 +8,27 @@ from sklearn.base import BaseEstimator, clone
 from subspace2d.classifiers.catalogue import METHODS_AND_CLASSIFIERS
 from subspace2d.classifiers.ensemble import RandomSubspace2D
 from subspace2d.core import memory
-from subspace2d.core.arrays import flatten
+from subspace2d.core.arrays import FloatArray, IntArray, flatten
 from subspace2d.methods.base import ImageTransformer
 from subspace2d.methods.cascade import FilterCascade
 from subspace2d.methods.validation import reads_stacks
 from subspace2d.recognition.encoders import (
-    Counts,
-    Foreign,
+    CascadeEncoder,
     Images,
-    Projected,
+    TransformerEncoder,
     has_offset,
     reduced,
     unit_gain,
 )
 from subspace2d.recognition.templates import Templates
-from subspace2d.recognition.views import Indices, View
-from subspace2d.solvers.whitening import Floats
+from subspace2d.recognition.views import View
 
 _CASCADE_RIDGE, _RIDGE = 0.03, 0.3  # Of the mean within-class eigenvalue.
 _COMPONENTS = 10
 _FOLDS = 3
 
 
-def is_ours(method: BaseEstimator | None) -> bool:
+def keeps_contract(method: BaseEstimator | None) -> bool:
     """Whether a method keeps to this package's contract, as the default, None, does."""
     return method is None or isinstance(method, ImageTransformer | RandomSubspace2D)
 
@@ -46,23 +44,26 @@ def resolve(
     if isinstance(chosen, type) or not (is_transformer or isinstance(chosen, RandomSubspace2D)):
         raise ValueError(f"method must be a method's name or a transformer; got {method!r}.")
     chosen = clone(chosen)
-    own = chosen.get_params(deep=False)
-    inherited = {"random_state": seed, "n_jobs": n_jobs}
-    settings: dict[str, object] = {k: v for k, v in inherited.items() if own.get(k, 0) is None}
+    parameters = chosen.get_params(deep=False)
+    settings: dict[str, object] = {
+        name: value
+        for name, value in {"random_state": seed, "n_jobs": n_jobs}.items()
+        if name in parameters and parameters[name] is None
+    }
     if n_components is not None:
         settings["n_components"] = n_components
     return chosen.set_params(**settings) if settings else chosen
 
 
-def _with_default_count(method: BaseEstimator, shape: tuple[int, ...]) -> BaseEstimator:
-    """Give a 2D projection a count if it has none, since with all it would only turn the pixels."""
-    has_own = isinstance(method, FilterCascade | RandomSubspace2D) or method.input_kind == "vector"
-    if has_own or getattr(method, "n_components", 0) is not None:
+def _with_default_dimension(method: BaseEstimator, shape: tuple[int, ...]) -> BaseEstimator:
+    """Give a 2D projection a dimension if it has none, as it would then only turn the pixels."""
+    has_default = isinstance(method, RandomSubspace2D) or method.input_kind == "vector"
+    if has_default or getattr(method, "n_components", 0) is not None:
         return method
     return method.set_params(n_components=min(_COMPONENTS, method.max_components(shape)))
 
 
-def _pooled_members(ensemble: RandomSubspace2D) -> tuple[ImageTransformer, Floats]:
+def _pooled_members(ensemble: RandomSubspace2D) -> tuple[ImageTransformer, FloatArray]:
     """Return the pool's projection, and the root of the members' total weight on each feature.
 
     Votes have no scale on which a stranger would stand out. With this emphasis, an inner product
@@ -82,54 +83,59 @@ def _pooled_members(ensemble: RandomSubspace2D) -> tuple[ImageTransformer, Float
     return projection, np.sqrt(np.concatenate(totals), dtype=np.float32)
 
 
-def fit_foreign(method: BaseEstimator, images: Images, people: Indices) -> Foreign:
-    """Fit on the stack or, if the transformer refuses that, on flat rows."""
+def fit_foreign(method: BaseEstimator, images: Images, people: IntArray) -> TransformerEncoder:
+    """Fit another library's transformer on the stack or, if it refuses that, on flat rows."""
     try:
-        encoder = Foreign(method.fit(images.astype(float), people), flat=False)
+        encoder = TransformerEncoder(method.fit(images.astype(float), people), "stack")
         encoder.templates(images[:2])  # One that learns nothing objects only now.
     except ValueError:
         if reads_stacks(method):
             raise
-        encoder = Foreign(method.fit(flatten(images).astype(float), people), flat=True)
+        encoder = TransformerEncoder(method.fit(flatten(images).astype(float), people), "rows")
     return encoder
 
 
-def fit_view(method: BaseEstimator, images: Images, people: Indices) -> View:
+def fit_view(method: BaseEstimator, images: Images, people: IntArray) -> View:
     """Fit a copy of the method, and return its view, as yet with no gallery."""
     memory.require(24 * images.size, "the training images", f"{memory.SHRINK}, or use fewer")
     method, level, empty = clone(method), has_offset(images), Templates([])
-    if not is_ours(method):
+    if not keeps_contract(method):
         return View(fit_foreign(method, images, people), empty, _RIDGE)
     if isinstance(method, FilterCascade):
         method.fit(reduced(images, level))
         separable = method.criterion != "pca"
-        counts = Counts(method.filters_, method.grid_, method._padding, 0.0, level, separable)
-        return View(counts, empty, _CASCADE_RIDGE)
-    method = _with_default_count(method, images.shape[1:3]).fit(unit_gain(images, level), people)
+        cascade = CascadeEncoder(method.filters_, method.grid_, method._padding, level, separable)
+        return View(cascade, empty, _CASCADE_RIDGE)
+    method = _with_default_dimension(method, images.shape[1:3]).fit(
+        unit_gain(images, level), people
+    )
     # What partial_fit needs includes each person's mean image, which `remove` must not leave.
     vars(getattr(method, "method_", method)).pop("_moments", None)
     emphasis = None
     if isinstance(method, RandomSubspace2D):
         method, emphasis = _pooled_members(method)
-    return View(Projected(method, emphasis, level), empty, _RIDGE)
+    return View(TransformerEncoder(method, "unit gain", level, emphasis), empty, _RIDGE)
 
 
 def fold_views(
-    method: BaseEstimator, view: View, images: Images, sample: Indices, people: Indices, seed: int
-) -> tuple[list[View], Indices]:
+    method: BaseEstimator, view: View, images: Images, sample: IntArray, people: IntArray, seed: int
+) -> tuple[list[View], IntArray]:
     """Fit the method again without each fold of the people; also return each image's fold.
 
     ``images`` are those at ``sample``. A cascade needs no folds, since its few hundred numbers
     describe patches and not people, and nor does a transformer that learns nothing.
     """
-    count, none = people.max() + 1, ([], np.full(len(people), -1))  # type: ignore[var-annotated]
-    if isinstance(method, FilterCascade) or count < 2 * _FOLDS:
-        return none
-    folds, views = (np.random.default_rng(seed).permutation(count) % _FOLDS)[people], []
-    for seen in (folds[sample] != fold for fold in range(_FOLDS)):
-        codes, smaller = np.unique(people[sample][seen], return_inverse=True)[1], clone(method)
+    n_people, no_folds = people.max() + 1, np.full(len(people), -1)
+    if isinstance(method, FilterCascade) or n_people < 2 * _FOLDS:
+        return [], no_folds
+    folds = (np.random.default_rng(seed).permutation(n_people) % _FOLDS)[people]
+    views = []
+    for fold in range(_FOLDS):
+        seen = folds[sample] != fold
+        codes = np.unique(people[sample][seen], return_inverse=True)[1]
+        smaller, wanted = clone(method), getattr(method, "n_components", None)
         limit = method.max_rank(codes) if isinstance(method, ImageTransformer) else None
-        if limit and isinstance(wanted := getattr(method, "n_components", None), Integral):
+        if limit and isinstance(wanted, Integral):
             smaller.set_params(n_components=min(int(wanted), limit))
         try:
             views.append(fit_view(smaller, images[seen], codes))
@@ -138,8 +144,7 @@ def fold_views(
                 f"To calibrate, the method is fitted to two thirds of the people, and that failed: "
                 f"{error} Ask it for fewer components, or set false_accept_rate=None."
             ) from error
-        if np.array_equal(
-            view.encoder.templates(images[:4]), views[0].encoder.templates(images[:4])
-        ):
-            return none
+        trial = images[:4]
+        if np.array_equal(view.encoder.templates(trial), views[0].encoder.templates(trial)):
+            return [], no_folds
     return views, folds

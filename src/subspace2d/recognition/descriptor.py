@@ -12,9 +12,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from subspace2d.core.arrays import flatten, spans
+from subspace2d.core.arrays import FloatArray, flatten, spans
 from subspace2d.solvers.sign_codes import histograms
-from subspace2d.solvers.whitening import Floats
 
 _MOST_PIXELS, _MOST_ENLARGED = 3000, 2
 _BLUR = 0.6  # In working pixels.
@@ -47,15 +46,15 @@ COARSE = Style(window=0.55, edges=0.6)
 class Geometry(NamedTuple):
     """The fixed matrices for images of one shape. Each pair is for the rows, then the columns."""
 
-    resize: tuple[Floats, Floats]
-    slope: tuple[Floats, Floats]
-    edge_windows: tuple[Floats, Floats]
+    resize: tuple[FloatArray, FloatArray]
+    slope: tuple[FloatArray, FloatArray]
+    edge_windows: tuple[FloatArray, FloatArray]
     cells: tuple[int, int]
-    code_windows: Floats
-    directions: Floats
+    code_windows: FloatArray
+    directions: FloatArray
 
 
-def _bells(places: Floats, length: int, width: float) -> Floats:
+def _bells(places: FloatArray, length: int, width: float) -> FloatArray:
     """Gaussian weights on ``length`` equal steps of 0..1, in a row for each place."""
     distances = np.square(places[:, None] - _middles(length)) / (2 * width**2)
     weights = np.exp(distances.min(axis=1, keepdims=True) - distances)
@@ -63,18 +62,18 @@ def _bells(places: Floats, length: int, width: float) -> Floats:
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
-def _middles(count: int) -> Floats:
+def _middles(count: int) -> FloatArray:
     return (np.arange(count) + 0.5) / count
 
 
-def _resizing(old: int, new: int) -> Floats:
+def _resizing(old: int, new: int) -> FloatArray:
     """Interpolate linearly, or average when shrinking, and then blur."""
     distances = np.abs(_middles(new)[:, None] - _middles(old)) * min(old, new)
     weights = (1 - distances).clip(0).astype(np.float32)
     return _bells(_middles(new), new, _BLUR / new) @ (weights / weights.sum(axis=1, keepdims=True))
 
 
-def _slope(length: int) -> Floats:
+def _slope(length: int) -> FloatArray:
     eye = np.eye(length, dtype=np.float32)
     return np.asarray(np.gradient(eye, axis=0)) if length > 1 else 0 * eye
 
@@ -87,7 +86,7 @@ def geometry(shape: tuple[int, ...], window: float) -> Geometry:
     rows, columns = min(_CELLS, height), min(_CELLS, width)
     angles = 2 * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS
 
-    def windows(count: int, length: int) -> Floats:
+    def windows(count: int, length: int) -> FloatArray:
         return _bells(_middles(count), length, window / count)
 
     return Geometry(
@@ -100,14 +99,14 @@ def geometry(shape: tuple[int, ...], window: float) -> Geometry:
     )
 
 
-def _stretched(images: Floats) -> Floats:
+def _stretched(images: FloatArray) -> FloatArray:
     """Put each image on 0..1."""
     shifted = images - images.min(axis=(1, 2), keepdims=True)
     peak = shifted.max(axis=(1, 2), keepdims=True)
     return shifted / np.where(peak > 0, peak, 1)
 
 
-def working_images(images: NDArray[np.number], plan: Geometry) -> Floats:
+def working_images(images: NDArray[np.number], plan: Geometry) -> FloatArray:
     """Resize, blur, and lift the shadows. Neither an image's gain nor its offset matters."""
     left, right = plan.resize
     exact = images.astype(np.float32 if images.dtype == np.uint8 else float)
@@ -115,7 +114,7 @@ def working_images(images: NDArray[np.number], plan: Geometry) -> Floats:
     return np.sqrt(_stretched(resized) + np.float32(DARKEST))
 
 
-def misaligned(working: Floats, rng: "np.random.Generator") -> Floats:
+def misaligned(working: FloatArray, rng: "np.random.Generator") -> FloatArray:
     """Turn, scale and shift each image at random, repeating its edge."""
     from scipy.ndimage import affine_transform
 
@@ -130,13 +129,13 @@ def misaligned(working: Floats, rng: "np.random.Generator") -> Floats:
     return result
 
 
-def _code_histograms(counts: NDArray[np.integer], plan: Geometry) -> Floats:
+def _code_histograms(counts: NDArray[np.integer], plan: Geometry) -> FloatArray:
     """The roots of the counts in each window, as (n, maps, windows, codes)."""
     pooled = plan.code_windows @ counts.astype(np.float32)
     return np.sqrt(pooled, out=pooled)
 
 
-def _edge_histograms(working: Floats, plan: Geometry) -> Floats:
+def _edge_histograms(working: FloatArray, plan: Geometry) -> FloatArray:
     """The root of each direction's share of the edges in each window, as (n, values)."""
     slopes = np.stack([plan.slope[0] @ working, working @ plan.slope[1].T], axis=1)
     slopes = slopes.reshape(len(working), 2, -1)
@@ -159,11 +158,14 @@ class Descriptor:
     """
 
     window: float
-    filters: Floats
-    basis: Floats
-    offsets: Floats
+    filters: FloatArray
+    basis: FloatArray
+    offsets: FloatArray
     edge_gain: float
     edge_offset: float
+
+    name = "Descriptor"
+    stores_features = True
 
     @classmethod
     def learn(cls, images: NDArray[np.number], n_filters: int, style: Style = FINE) -> Self:
@@ -203,7 +205,7 @@ class Descriptor:
         plan = geometry(images.shape[1:], self.window)
         return self._encode(misaligned(working_images(images, plan), rng), plan)
 
-    def _encode(self, working: Floats, plan: Geometry) -> NDArray[np.int8]:
+    def _encode(self, working: FloatArray, plan: Geometry) -> NDArray[np.int8]:
         counts, parts = histograms(working, self.filters, plan.cells, "edge"), []
         for span in spans(len(working), _CACHED):
             codes = _code_histograms(counts[span], plan) @ self.basis - self.offsets
@@ -211,11 +213,11 @@ class Descriptor:
             parts.append(np.hstack([flatten(codes), edges]))
         return np.concatenate(parts).round().clip(-LEVELS, LEVELS).astype(np.int8)
 
-    def features(self, templates: NDArray[np.number]) -> Floats:
+    def features(self, templates: NDArray[np.number]) -> FloatArray:
         """A template is its own features."""
         return templates.astype(np.float32)
 
-    def layout(self, templates: NDArray[np.number]) -> Floats:
+    def layout(self, templates: NDArray[np.number]) -> FloatArray:
         """How each window differs from the whole image. A texture without parts has no layout."""
         features, edges = self.features(templates), _DIRECTIONS * _EDGE_WINDOWS**2
         parts = (
@@ -225,7 +227,7 @@ class Descriptor:
         return np.hstack([flatten(part - part.mean(axis=2, keepdims=True)) for part in parts])
 
 
-def _spread(rows: Floats) -> float:
+def _spread(rows: FloatArray) -> float:
     """The typical distance of a row from the mean row, and never less than 5% of its length."""
     return float(
         max(rows.var(axis=0).sum(), 0.0025 * np.square(rows).sum() / len(rows), _TINY) ** 0.5

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from subspace2d.methods.linear import LinearTransformer
 from subspace2d.recognition.custom_encoder import fit_foreign
-from subspace2d.recognition.encoders import Foreign, Projected
+from subspace2d.recognition.encoders import Subspace, TransformerEncoder
 from subspace2d.recognition.gallery import Gallery
 from subspace2d.recognition.templates import Templates
 from subspace2d.recognition.views import View
@@ -41,20 +41,20 @@ def most_trained(gallery: Gallery) -> int:
 
 def _erased(view: View, shape: tuple[int, ...]) -> View:
     encoder = view.encoder
-    if not isinstance(encoder, Projected | Foreign):  # Its few filters describe no one image.
-        return view
-    method = encoder.method
-    if isinstance(encoder, Projected) and _has_only_a_mean_image(method):
+    if not isinstance(encoder, TransformerEncoder) or isinstance(encoder.transformer, Subspace):
+        return view  # A few filters, or bases of rows and columns, describe no one image.
+    method = encoder.transformer
+    if encoder.takes == "unit gain" and _has_only_a_mean_image(method):
         if not method.mean_.any():
             return view
         offset = encoder.templates(np.zeros((1, *shape)))
         templates = Templates([block - offset for block in view.templates.blocks])
-        encoder = replace(encoder, method=method._without_mean())
+        encoder = replace(encoder, transformer=method._without_mean())
         return replace(view, encoder=encoder, templates=templates)
-    if _learns_nothing(Foreign(method, flat=isinstance(encoder, Foreign) and encoder.flat), shape):
+    if _learns_nothing(encoder, shape):
         return view
     raise ValueError(
-        f"The method {type(method).__name__} may have been fitted on that person's images, and "
+        f"The method {encoder.name} may have been fitted on that person's images, and "
         "they could be rebuilt from what it has learnt. Nobody was removed: train again without "
         "them."
     )
@@ -64,11 +64,12 @@ def _has_only_a_mean_image(method: object) -> TypeGuard[LinearTransformer]:
     return isinstance(method, LinearTransformer) and not method._holds_images
 
 
-def _learns_nothing(encoder: Foreign, shape: tuple[int, ...]) -> bool:
+def _learns_nothing(encoder: TransformerEncoder, shape: tuple[int, ...]) -> bool:
     """Whether a fit on noise gives the same features, as that of a pretrained network does."""
     noise = np.random.default_rng(0).integers(256, size=(4, *shape))
     try:
-        other = fit_foreign(clone(encoder.method), noise, np.array([0, 0, 1, 1]))
+        other = fit_foreign(clone(encoder.transformer), noise, np.array([0, 0, 1, 1]))
+        refitted = replace(encoder, transformer=other.transformer).templates(noise)
     except ValueError:
         return False
-    return np.array_equal(encoder.templates(noise), other.templates(noise))
+    return np.array_equal(encoder.templates(noise), refitted)

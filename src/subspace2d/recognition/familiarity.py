@@ -11,12 +11,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from subspace2d.core.arrays import flatten
+from subspace2d.core.arrays import FloatArray, IntArray, flatten
 from subspace2d.datasets.preprocessing import to_grey
 from subspace2d.recognition.descriptor import Descriptor
 from subspace2d.recognition.encoders import Images, encode
-from subspace2d.recognition.views import Indices
-from subspace2d.solvers.whitening import Floats, inverse_lengths, squared_norms
+from subspace2d.solvers.whitening import inverse_lengths, squared_norms
 
 SAMPLE = 200
 _DIRECTIONS, _FOLDS = 20, 5
@@ -30,21 +29,21 @@ def grey(images: Images) -> Images:
     return to_grey(images) if images.ndim == 4 else images
 
 
-def _midtones(images: Images) -> Floats:
+def _midtones(images: Images) -> FloatArray:
     """The share of each image's pixels in the middle half of its levels. Line art has few."""
     rows = flatten(grey(images)).astype(float)
     low, high = rows.min(axis=1, keepdims=True), rows.max(axis=1, keepdims=True)
     return (4 * np.abs(rows - (low + high) / 2) < high - low).mean(axis=1)
 
 
-def _directions(layouts: Floats) -> Floats:
+def _directions(layouts: FloatArray) -> FloatArray:
     unit = layouts * inverse_lengths(squared_norms(layouts))[:, None]
     values, vectors = np.linalg.eigh(unit @ unit.T)
     leading = vectors[:, -_DIRECTIONS:] * inverse_lengths(values[-_DIRECTIONS:])
     return (leading.T @ unit).astype(np.float32)
 
 
-def _measures(layouts: Floats, directions: Floats) -> Floats:
+def _measures(layouts: FloatArray, directions: FloatArray) -> FloatArray:
     """The share of each layout's length that lies along the directions, and that length."""
     along = np.sqrt(squared_norms(layouts @ directions.T))
     return np.column_stack([along * inverse_lengths(squared_norms(layouts)), along])
@@ -58,25 +57,25 @@ class Familiarity:
     """
 
     descriptor: Descriptor
-    sample: Indices
+    sample: IntArray
     templates: NDArray[np.number]
-    midtones: Floats
-    directions: Floats | None = None
-    limits: Floats | None = None
+    midtones: FloatArray
+    directions: FloatArray | None = None
+    limits: FloatArray | None = None
 
     @classmethod
-    def of(cls, descriptor: Descriptor, images: Images, sample: Indices, people: Indices) -> Self:
+    def of(cls, descriptor: Descriptor, images: Images, sample: IntArray, people: IntArray) -> Self:
         """Fit to ``images``, which are the gallery's at ``sample``."""
         templates = encode(descriptor, grey(images))
         return cls(descriptor, sample, templates, _midtones(images))._fitted(people)
 
-    def _fitted(self, people: Indices) -> Self:
+    def _fitted(self, people: IntArray) -> Self:
         groups = np.unique(people[self.sample], return_inverse=True)[1]
-        count = len(np.unique(groups))
+        n_people = len(np.unique(groups))
         if len(groups) < 2:
             return replace(self, directions=None, limits=None)
         layouts = self.descriptor.layout(self.templates)
-        folds = (groups if count > 1 else np.arange(len(groups))) % _FOLDS
+        folds = (groups if n_people > 1 else np.arange(len(groups))) % _FOLDS
         unseen = np.concatenate(
             [
                 _measures(layouts[folds == fold], _directions(layouts[folds != fold]))
@@ -85,12 +84,13 @@ class Familiarity:
         )
         low, middle = np.quantile(unseen, [0.01, 0.5], axis=0)
         # A few people cannot show how far others of their kind stray.
-        gaps = np.maximum(_MARGINS * (middle - low), middle * [1, 2] * (0.15 + 0.3 / count**0.5))
+        gaps = np.maximum(_MARGINS * (middle - low), middle * [1, 2] * (0.15 + 0.3 / n_people**0.5))
         return replace(self, directions=_directions(layouts), limits=middle - gaps)
 
-    def extended(self, images: Images, first: int, people: Indices) -> Self:
+    def extended(self, images: Images, first: int, people: IntArray) -> Self:
         """Take in these images, the gallery's from ``first`` on, as far as there is room."""
-        if not len(images := images[: SAMPLE - len(self.sample)]):
+        images = images[: SAMPLE - len(self.sample)]
+        if not len(images):
             return self
         return replace(
             self,
@@ -99,7 +99,7 @@ class Familiarity:
             midtones=np.concatenate([self.midtones, _midtones(images)]),
         )._fitted(people)
 
-    def keeping(self, kept: NDArray[np.bool_], people: Indices) -> Self:
+    def keeping(self, kept: NDArray[np.bool_], people: IntArray) -> Self:
         """Follow the gallery as it keeps the marked images, which show these people."""
         stays = kept[self.sample]
         rest = replace(self, sample=(np.cumsum(kept) - 1)[self.sample[stays]])

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from subspace2d.core.arrays import FloatArray, IntArray
 from subspace2d.datasets.file_names import normalize_label
 from subspace2d.recognition.calibration import Calibration, calibrate, twins_warning
 from subspace2d.recognition.descriptor import Descriptor
@@ -16,8 +17,7 @@ from subspace2d.recognition.encoders import Images, encode
 from subspace2d.recognition.familiarity import Familiarity
 from subspace2d.recognition.results import Label
 from subspace2d.recognition.templates import Block
-from subspace2d.recognition.views import HANDFUL, Indices, View, copy_sources
-from subspace2d.solvers.whitening import Floats
+from subspace2d.recognition.views import HANDFUL, View, copy_sources
 
 Labels = NDArray[np.generic]
 
@@ -30,9 +30,9 @@ class Members(NamedTuple):
     """The people in sorted order, each image's person, and the images sorted by person."""
 
     classes: Labels
-    people: Indices
-    order: Indices
-    starts: Indices
+    people: IntArray
+    order: IntArray
+    starts: IntArray
 
 
 def _members(labels: Labels) -> Members:
@@ -52,7 +52,7 @@ class Gallery:
     labels: Labels
     views: list[View]
     fold_views: list[View]
-    folds: Indices
+    folds: IntArray
     seed: int
     familiarity: Familiarity | None = None
     calibration: Calibration = field(default_factory=Calibration)
@@ -73,7 +73,7 @@ class Gallery:
             return [view.templates.blocks[0][:0] for view in self.views]
         return [encode(view.encoder, images, n_jobs) for view in self.views]
 
-    def positions(self, labels: Sequence[Label]) -> Indices:
+    def positions(self, labels: Sequence[Label]) -> IntArray:
         """Return the place of each of these people among the classes."""
         places = {label: place for place, label in enumerate(self.members.classes.tolist())}
         if not places.keys() >= set(labels):
@@ -103,7 +103,7 @@ class Gallery:
             self, labels=labels, calibration=replace(self.calibration, look_alikes=pairs)
         )
 
-    def scores(self, templates: list[Block]) -> Floats:
+    def scores(self, templates: list[Block]) -> FloatArray:
         """Return the score of each probe with each gallery image."""
         if not len(self.labels):
             raise ValueError("The gallery is empty. Enrol someone first.")
@@ -112,11 +112,11 @@ class Gallery:
             total += scores
         return total.clip(-1, 1, out=total)
 
-    def pair_scores(self, first: list[Block], second: list[Block]) -> Floats:
+    def pair_scores(self, first: list[Block], second: list[Block]) -> FloatArray:
         """Return the score of each probe with its partner."""
         return np.sum(list(map(View.pair_scores, self.views, first, second)), axis=0).clip(-1, 1)
 
-    def by_person(self, scores: Floats) -> Floats:
+    def by_person(self, scores: FloatArray) -> FloatArray:
         """Reduce scores by gallery image to each person's best."""
         sorted_scores = scores.take(self.members.order, axis=1)
         table = np.maximum.reduceat(sorted_scores, self.members.starts, axis=1)
@@ -213,11 +213,7 @@ class Gallery:
         """Return the gallery with only the marked images. It is then to be `calibrated`."""
         views, people = [*self.views, *self.fold_views], self.members.people[kept]
         seen = [view.has_seen(~kept) for view in views]
-        is_large = kept.sum() > _SMALL and all(
-            2 * len(rest) > view.limit and len(np.unique(view.fitted[rest])) > HANDFUL
-            for view in views
-            for rest in [view.sample[kept[view.sample]]]
-        )
+        is_large = kept.sum() > _SMALL and all(view.can_downdate(kept) for view in views)
         views = [
             view.downdated(kept) if is_large and has_seen else view.keeping(kept)
             for view, has_seen in zip(views, seen, strict=True)

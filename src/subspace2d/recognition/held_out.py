@@ -4,55 +4,56 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from subspace2d.recognition.encoders import Floats
-from subspace2d.recognition.views import Indices, View
+from subspace2d.core.arrays import FloatArray, IntArray
+from subspace2d.recognition.views import View
 from subspace2d.solvers.whitening import cosines_without
 
 
 class Columns(NamedTuple):
     """The images that the held-out ones are scored against, which begin with themselves."""
 
-    inner: Floats
-    squares: Floats
-    coefficients: Floats
+    inner: FloatArray
+    squares: FloatArray
+    coefficients: FloatArray
 
 
 class HeldOut:
     """Some gallery images, ``rows``, which must include every fitted image of their people."""
 
-    def __init__(self, view: View, rows: Indices) -> None:
+    def __init__(self, view: View, rows: IntArray) -> None:
         self.view, self.rows = view, rows
         features = view.centred(view.templates[rows])
         self.queries, squares, coefficients = view.whitening.apply(features)
-        self.own = Columns(self.queries @ features.T, squares, self._bordered(coefficients))
+        self.among = Columns(self.queries @ features.T, squares, self._bordered(coefficients))
         self.people = view.fitted[rows]
         self.row_people = view.fitted[view.sources]
 
-    def _bordered(self, table: Floats) -> Floats:
+    def _bordered(self, table: FloatArray) -> FloatArray:
         """To a column for each row of the whitening, add one for the sum of the people's means."""
         rows = self.view.mean_rows
         return np.column_stack([table, table[:, rows].sum(axis=1)]) if self.view.means else table
 
     @cached_property
-    def _precision(self) -> Floats:
+    def _precision(self) -> FloatArray:
         return self._bordered(self._bordered(self.view.whitening.precision).T)
 
-    def columns(self, others: Indices) -> Columns:
+    def columns(self, others: IntArray) -> Columns:
         """Add these gallery images to the held-out ones."""
-        view, own = self.view, self.own
-        features, coefficients = view.centred(view.templates[others]), own.coefficients
+        view, among = self.view, self.among
+        features, coefficients = view.centred(view.templates[others]), among.coefficients
         if (self.people >= 0).any():
             more = self._bordered(view.whitening.coefficients(features))
             coefficients = np.concatenate([coefficients, more])
-        inner = np.hstack([own.inner, self.queries @ features.T])
-        return Columns(inner, np.concatenate([own.squares, view.squares[others]]), coefficients)
+        inner = np.hstack([among.inner, self.queries @ features.T])
+        return Columns(inner, np.concatenate([among.squares, view.squares[others]]), coefficients)
 
-    def _shares(self, leaving: np.ndarray) -> Floats:
+    def _shares(self, leaving: NDArray[np.bool_]) -> FloatArray:
         staying = self.view.centred_on - leaving.sum()
         return leaving / staying if staying > 0 else np.zeros(len(leaving))
 
-    def _omitted(self, members: Indices) -> tuple[Indices, Floats]:
+    def _omitted(self, members: IntArray) -> tuple[IntArray, FloatArray]:
         """The whitening's rows that come from these images' people, and their precision."""
         people = np.unique(self.people[members])
         omitted = np.flatnonzero((self.row_people[:, None] == people).any(axis=1))
@@ -61,7 +62,7 @@ class HeldOut:
         omitted = np.append(omitted, len(self.row_people)) if self.view.means else omitted
         return omitted, self._precision[np.ix_(omitted, omitted)]
 
-    def scores(self, members: Indices, columns: Columns) -> Floats:
+    def scores(self, members: IntArray, columns: Columns) -> FloatArray:
         """Score some of the rows against the columns, without these rows' people."""
         omitted, precision = self._omitted(members)
         return self.view.weight * cosines_without(
@@ -73,35 +74,36 @@ class HeldOut:
             self._shares(self.people[members] >= 0),
         )
 
-    def scores_among(self, members: Indices) -> Floats:
+    def scores_among(self, members: IntArray) -> FloatArray:
         """Score some of the rows against each other, without their people."""
         omitted, precision = self._omitted(members)
         return self.view.weight * cosines_without(
-            self.own.inner[np.ix_(members, members)],
-            self.own.squares[members],
+            self.among.inner[np.ix_(members, members)],
+            self.among.squares[members],
             np.arange(len(members)),
-            self.own.coefficients[np.ix_(members, omitted)],
+            self.among.coefficients[np.ix_(members, omitted)],
             precision,
             self._shares(self.people[members] >= 0),
         )
 
 
-def scores_left_out(view: View) -> Floats:
+def scores_left_out(view: View) -> FloatArray:
     """Score each fitted image against all of them, under a fit without that image alone.
 
     The view must not whiten by the people's means, which this does not take the image from.
     """
     held = HeldOut(view, view.sample)
-    (inner, squares, coefficients), count = held.own, len(view.sample)
-    scores, shares = np.empty((count, count)), held._shares(np.ones(1, bool))
-    for image in range(count):
+    inner, squares, coefficients = held.among
+    n_images, shares = len(view.sample), held._shares(np.ones(1, bool))
+    scores = np.empty((n_images, n_images))
+    for image in range(n_images):
         mates = np.flatnonzero(held.people == held.people[image])
-        copies = count + np.flatnonzero(view.sources[count:] == view.sample[image])
+        copies = n_images + np.flatnonzero(view.sources[n_images:] == view.sample[image])
         # The scatter loses the copies' rows, and one combination of the person's deviations.
         mixture = np.zeros((len(mates) + len(copies), 1 + len(copies)))
         mixture[len(mates) :, 1:] = np.eye(len(copies))
-        own = (mates == image) - (len(mates) > 1) / len(mates)
-        mixture[: len(mates), 0] = own / np.linalg.norm(own)
+        deviation = (mates == image) - (len(mates) > 1) / len(mates)
+        mixture[: len(mates), 0] = deviation / np.linalg.norm(deviation)
         rows = np.concatenate([mates, copies])
         precision = mixture.T @ view.whitening.precision[np.ix_(rows, rows)] @ mixture
         place = np.array([image])

@@ -63,7 +63,8 @@ def export_onnx(
         if isinstance(model, Recognizer):
             _write_recognizer(model, graph_file, *others)
         else:
-            graph = Graph((*model.image_shape_, *(3,) * (model.input_kind == "color")))
+            channels = (3,) if model.input_kind == "color" else ()
+            graph = Graph((*model.image_shape_, *channels))
             graph_file.write(graph.serialised(linear(graph, INPUT, model), model._n_features_out))
     return files
 

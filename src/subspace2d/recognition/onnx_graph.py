@@ -1,22 +1,19 @@
 """The encoders and the whitening as ONNX operators. Each function mirrors its NumPy original."""
 
 import math
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from subspace2d import __version__
-from subspace2d.core.arrays import flatten, spans
+from subspace2d.core.arrays import FloatArray, flatten, spans
 from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.recognition import descriptor
 from subspace2d.recognition.descriptor import Descriptor, Geometry
-from subspace2d.recognition.encoders import Projected, Subspace, Transformer
+from subspace2d.recognition.encoders import Subspace, Transformer, TransformerEncoder
 from subspace2d.recognition.views import View
 from subspace2d.solvers.sign_codes import ROUNDING, block_index
-
-if TYPE_CHECKING:
-    pass
 
 Value: TypeAlias = str
 """The name of a tensor in the graph."""
@@ -161,7 +158,7 @@ def linear(g: Graph, images: Value, method: Transformer) -> Value:
     trial = np.random.default_rng(0).uniform(0, 255, (2, *g.shape))
     expected = np.asarray(method.transform(trial))
 
-    def is_right(features: np.ndarray) -> bool:
+    def is_right(features: FloatArray) -> bool:
         tolerance = 1e-5 * np.abs(expected).max()
         return features.shape == expected.shape and np.allclose(features, expected, 0, tolerance)
 
@@ -170,11 +167,10 @@ def linear(g: Graph, images: Value, method: Transformer) -> Value:
     if fitted is not None and is_plain and is_right(fitted.projector(np.float64)(trial)):
         return _two_sided(g, images, fitted)
     pixels, name = math.prod(g.shape), type(method).__name__
+    not_linear = f"{name} is not linear. The default encoder and linear projections export."
     offset, double = np.asarray(method.transform(np.stack([0 * trial[0], 2 * trial[0]])))
     if not np.allclose(offset + double, 2 * expected[0], 0, 1e-5 * np.abs(expected).max()):
-        raise ValueError(
-            f"{name} is not linear. The default encoder and linear projections export."
-        )
+        raise ValueError(not_linear)
     if pixels * len(offset) > _MOST_WEIGHTS:
         raise ValueError(f"{name} would take over 1 GB as a matrix. Use fewer components.")
     units = (
@@ -183,9 +179,7 @@ def linear(g: Graph, images: Value, method: Transformer) -> Value:
     responses = [method.transform(unit.reshape(-1, *g.shape)) for unit in units]
     matrix = (np.concatenate(responses) - offset) / 255
     if not is_right(flatten(trial) @ matrix + offset):
-        raise ValueError(
-            f"{name} is not linear. The default encoder and linear projections export."
-        )
+        raise ValueError(not_linear)
     return g("Gemm", g("Flatten", images), matrix, offset)
 
 
@@ -193,12 +187,10 @@ def _features(g: Graph, view: View) -> Value:
     match encoder := view.encoder:
         case Descriptor():
             return _descriptor(g, encoder)
-        case Subspace():
-            return g(
-                "Flatten", g.between(encoder.left.T, _unit_gain(g, encoder.level), encoder.right)
-            )
-        case Projected():
-            features = linear(g, _unit_gain(g, encoder.level), encoder.method)
+        case TransformerEncoder(transformer=Subspace(left, right)):
+            return g("Flatten", g.between(left.T, _unit_gain(g, encoder.level), right))
+        case TransformerEncoder(takes="unit gain"):
+            features = linear(g, _unit_gain(g, encoder.level), encoder.transformer)
             return features if encoder.emphasis is None else g("Mul", features, encoder.emphasis)
     raise ValueError(
         "Only the default encoder and linear projections export, and not a whole filter cascade, "

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from subspace2d.solvers.whitening import Floats
+from subspace2d.core.arrays import FloatArray
 
 FEWEST_PEOPLE = 6  # To vouch for any rate.
 _TAIL, _TAIL_SCORES = 0.2, 200
 _NORMAL_95 = 1.959964
 
 
-def fisher_z(scores: Floats | float) -> Floats:
+def fisher_z(scores: FloatArray | float) -> FloatArray:
     """Stretch cosines over the whole line, so that no extrapolation passes one."""
     return np.arctanh(np.clip(scores, -1 + 1e-6, 1 - 1e-6, dtype=float))
 
@@ -34,7 +34,7 @@ class Tail(NamedTuple):
     slope: float
 
 
-def fit_tail(trials: Sequence[Floats], rate: float) -> Tail:
+def fit_tail(trials: Sequence[FloatArray], rate: float) -> Tail:
     """Return the cosine that the score of a new trial exceeds with probability ``rate``.
 
     The top few scores alone would be a noisy guide, and none at all to a rate below one in n. So

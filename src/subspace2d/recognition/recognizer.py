@@ -274,7 +274,7 @@ class Recognizer(Matcher, StackClassifier):
         check_flags(equalize=self.equalize, color=self.color)
         size, equalize = self._crop_size(), bool(self.equalize)
         color = getattr(method, "input_kind", None) == "color"
-        if not color and not custom_encoder.is_ours(method):
+        if not color and not custom_encoder.keeps_contract(method):
             images = X.images if isinstance(X, Dataset) else X
             color = bool(self.color) or getattr(images, "shape", ())[3:] == (3,)
         asked = Preprocessing(size=size, color=color, equalize=equalize).keywords()

@@ -1,89 +1,105 @@
-"""A matcher as plain data, for model files. Each part is a dict of its fields, with a ``type``."""
+"""A trained recogniser as plain data, for model files. Each part is a dict that names its ``type``.
 
-from typing import Any, NamedTuple
+Files exist with these types and keys, so they never change. Classes and fields may be renamed.
+"""
 
+from subspace2d.core.state import State
 from subspace2d.recognition.calibration import Calibration
 from subspace2d.recognition.crops import Cropper
 from subspace2d.recognition.descriptor import Descriptor
 from subspace2d.recognition.detection import USERS_FUNCTION
-from subspace2d.recognition.encoders import Counts, Foreign, Projected, Subspace
+from subspace2d.recognition.encoders import CascadeEncoder, Subspace, TransformerEncoder
 from subspace2d.recognition.familiarity import Familiarity
 from subspace2d.recognition.gallery import Gallery
 from subspace2d.recognition.probes import Model
 from subspace2d.recognition.templates import Templates
 from subspace2d.recognition.views import View
 
-
-class _Part(NamedTuple):
-    """A class, and for each key in the file, the field that it holds."""
-
-    kind: type
-    fields: dict[str, str]
-
-
-def _same(*keys: str) -> dict[str, str]:
-    """Keys whose fields have the same names."""
-    return {key: key for key in keys}
-
-
-# Files exist with these types and keys, so they never change. A field may be renamed.
-_PARTS = {
-    "matcher": _Part(Model, {"gallery": "gallery", "reader": "cropper"}),
-    "reader": _Part(
-        Cropper, _same("shape", "color", "detect", "sizes") | {"preprocessing": "keywords"}
-    ),
-    "gallery": _Part(
-        Gallery,
-        _same("labels", "views", "fold_views", "folds", "seed", "familiarity", "calibration"),
-    ),
-    "calibration": _Part(
-        Calibration,
-        _same("rate", "thresholds", "supported", "people", "look_alikes", "slope", "changed")
-        | _same("offsets", "labelled"),
-    ),
-    "familiarity": _Part(
-        Familiarity, _same("descriptor", "sample", "templates", "midtones", "directions", "limits")
-    ),
-    "view": _Part(
-        View,
-        _same("encoder", "templates", "ridge_share", "limit", "weight", "copies", "copied")
-        | _same("fitted", "means", "ridge", "factor", "squares"),
-    ),
-    "templates": _Part(Templates, _same("blocks")),
-    "descriptor": _Part(
-        Descriptor, _same("window", "filters", "basis", "offsets", "edge_gain", "edge_offset")
-    ),
-    "subspace": _Part(Subspace, _same("left", "right", "level")),
-    "counts": _Part(Counts, _same("filters", "grid", "padding", "spread", "level", "separable")),
-    "projected": _Part(Projected, _same("method", "emphasis", "level")),
-    "foreign": _Part(Foreign, _same("method", "flat")),
+_CLASSES: dict[str, type] = {
+    "matcher": Model,
+    "reader": Cropper,
+    "gallery": Gallery,
+    "calibration": Calibration,
+    "familiarity": Familiarity,
+    "view": View,
+    "templates": Templates,
+    "descriptor": Descriptor,
+    "counts": CascadeEncoder,
 }
-_TYPES = {part.kind: name for name, part in _PARTS.items()}
+_TYPES = {part: name for name, part in _CLASSES.items()}
+_KEYS = {
+    "matcher": ("gallery", "reader"),
+    "reader": ("shape", "color", "detect", "preprocessing", "sizes"),
+    "gallery": ("labels", "views", "fold_views", "folds", "seed", "familiarity", "calibration"),
+    "calibration": (
+        *("rate", "thresholds", "supported", "people", "look_alikes"),
+        *("slope", "changed", "offsets", "labelled"),
+    ),
+    "familiarity": ("descriptor", "sample", "templates", "midtones", "directions", "limits"),
+    "view": (
+        *("encoder", "templates", "ridge_share", "limit", "weight", "copies", "copied"),
+        *("fitted", "means", "ridge", "factor", "squares"),
+    ),
+    "templates": ("blocks",),
+    "descriptor": ("window", "filters", "basis", "offsets", "edge_gain", "edge_offset"),
+    "counts": ("filters", "grid", "padding", "spread", "level", "separable"),
+}
+_RENAMED = {("matcher", "reader"): "cropper", ("reader", "preprocessing"): "keywords"}
+"""From a type and a key to the field, where that has another name than the key."""
 
 
-def to_plain(value: Any) -> Any:
+def _field(name: str, key: str) -> str:
+    return _RENAMED.get((name, key), key)
+
+
+def to_plain(value: object) -> object:
     """Turn the parts in ``value`` into dicts. An encoder's estimator stays as it is."""
     if isinstance(value, list):
         return [to_plain(item) for item in value]
+    if isinstance(value, TransformerEncoder):
+        return _encoder_to_plain(value)
     if type(value) not in _TYPES:
         return value
     name = _TYPES[type(value)]
-    plain = {key: to_plain(getattr(value, field)) for key, field in _PARTS[name].fields.items()}
+    plain = {key: to_plain(getattr(value, _field(name, key))) for key in _KEYS[name]}
     if callable(plain.get("detect")):
         plain["detect"] = USERS_FUNCTION
     return {"type": name, **plain}
 
 
-def from_plain(value: Any) -> Any:
+def _encoder_to_plain(encoder: TransformerEncoder) -> dict[str, object]:
+    method, level = encoder.transformer, encoder.level
+    if isinstance(method, Subspace):
+        return {"type": "subspace", "left": method.left, "right": method.right, "level": level}
+    if encoder.takes == "unit gain":
+        return {"type": "projected", "method": method, "emphasis": encoder.emphasis, "level": level}
+    return {"type": "foreign", "method": method, "flat": encoder.takes == "rows"}
+
+
+def from_plain(plain: State) -> Model:
     """Undo `to_plain`."""
-    if isinstance(value, list):
-        return [from_plain(item) for item in value]
-    if not (isinstance(value, dict) and "type" in value):
-        return value
-    kind, fields = _PARTS[value["type"]]
-    return kind(**{fields[key]: from_plain(item) for key, item in value.items() if key != "type"})
+    model = _part(plain)
+    if not isinstance(model, Model):
+        raise ValueError("it holds no matcher")
+    return model
 
 
-def holds_estimators(plain: dict[str, Any]) -> bool:
+def _part(value: object) -> object:
+    match value:
+        case list():
+            return [_part(item) for item in value]
+        case {"type": "subspace", "left": left, "right": right, "level": level}:
+            return TransformerEncoder(Subspace(left, right), "unit gain", level)
+        case {"type": "projected", "method": method, "emphasis": emphasis, "level": level}:
+            return TransformerEncoder(method, "unit gain", level, emphasis)
+        case {"type": "foreign", "method": method, "flat": flat}:
+            return TransformerEncoder(method, "rows" if flat else "stack")
+        case {"type": name, **items}:
+            fields = {_field(name, str(key)): _part(item) for key, item in items.items()}
+            return _CLASSES[name](**fields)
+    return value
+
+
+def holds_estimators(plain: State) -> bool:
     """Whether a stored matcher needs scikit-learn, and so must be opened by `load`."""
     return any("method" in view["encoder"] for view in plain["gallery"]["views"])

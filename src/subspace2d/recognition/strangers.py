@@ -6,14 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from subspace2d.core.arrays import FloatArray, IntArray
 from subspace2d.datasets.errors import some
 from subspace2d.datasets.images import ImageSource
 from subspace2d.recognition.calibration import Calibration, Trials, groups
 from subspace2d.recognition.gallery import Gallery
 from subspace2d.recognition.probes import Model
 from subspace2d.recognition.rates import moved
-from subspace2d.recognition.views import Indices
-from subspace2d.solvers.whitening import Floats
 
 _PAIRED_PEOPLE, _PAIRED_IMAGES = 100, 30  # Of the gallery, for the pairs and the claims.
 _COMPARED = 2000  # Unlabelled images from which their number of people is estimated.
@@ -22,7 +21,7 @@ _TOO_ALIKE = 0.2  # Above the gallery's own threshold, in Fisher's z.
 
 
 def calibrate_on_strangers(
-    model: Model, source: ImageSource, people: Indices | None, rate: float, n_jobs: int | None
+    model: Model, source: ImageSource, people: IntArray | None, rate: float, n_jobs: int | None
 ) -> Gallery:
     """Return the gallery with thresholds from strangers. ``people`` may number each image's."""
     gallery, rng = model.gallery, np.random.default_rng(model.gallery.seed)
@@ -66,7 +65,7 @@ def calibrate_on_strangers(
     return replace(gallery, calibration=calibration)
 
 
-def _check(source: ImageSource, index: Indices, best: Floats, baseline: Calibration) -> None:
+def _check(source: ImageSource, index: IntArray, best: FloatArray, baseline: Calibration) -> None:
     """Speak of images that gave no score, and of those that are hardly strangers."""
     if (copies := index[best > _COPY]).size:
         raise ValueError(f"{source.name(copies[0])} is in the gallery, so it is no stranger.")
@@ -82,7 +81,7 @@ def _check(source: ImageSource, index: Indices, best: Floats, baseline: Calibrat
         )
 
 
-def _share_of_new_people(vectors: Floats, baseline: Calibration, gallery_size: int) -> float:
+def _share_of_new_people(vectors: FloatArray, baseline: Calibration, gallery_size: int) -> float:
     """The share of the images that match no earlier one, and so seem to show another person."""
     rise = baseline.slope * max(math.log(max(len(vectors), 1) / gallery_size), 0)
     matches = np.tril(vectors @ vectors.T > moved(baseline.thresholds["identify"], rise), -1)

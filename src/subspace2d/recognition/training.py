@@ -3,35 +3,41 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Self, SupportsInt
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
 from subspace2d.core import memory
-from subspace2d.core.arrays import spans
+from subspace2d.core.arrays import FloatArray, IntArray, spans
 from subspace2d.core.parameters import check_number
 from subspace2d.core.threads import ordered_map
 from subspace2d.datasets.errors import some
 from subspace2d.datasets.images import ImageSource
+from subspace2d.methods.pca import PCA2D
 from subspace2d.recognition import custom_encoder, familiarity
 from subspace2d.recognition.crops import Cropper, size_range
 from subspace2d.recognition.descriptor import COARSE, FINE, Descriptor, Style
-from subspace2d.recognition.encoders import Images, Subspace, encode
+from subspace2d.recognition.encoders import (
+    Images,
+    Subspace,
+    TransformerEncoder,
+    encode,
+    has_offset,
+    unit_gain,
+)
 from subspace2d.recognition.familiarity import Familiarity
 from subspace2d.recognition.gallery import Gallery, Labels
 from subspace2d.recognition.held_out import scores_left_out
 from subspace2d.recognition.templates import Templates
 from subspace2d.recognition.views import (
-    Indices,
     View,
     copy_sources,
     limit_with_copies,
     whitening_sample,
 )
 from subspace2d.solvers.cascade import MAX_FILTERS
-from subspace2d.solvers.whitening import Floats
 
 # Components a side, and ridge: fine and lightly whitened, or coarse and close to PCA + LDA.
 _SUBSPACES = ((12, 0.3), (7, 0.01))
@@ -52,7 +58,7 @@ class TrainingSet:
     source: ImageSource
     cropper: Cropper
     n_jobs: int | None
-    used: Indices
+    used: IntArray
     faces: Images | None = None
     sizes: set[tuple[int, ...]] = field(default_factory=set)
 
@@ -84,7 +90,7 @@ class TrainingSet:
         """The positions of the images that gave no crop."""
         return np.setdiff1d(np.arange(len(self.source)), self.used).tolist()
 
-    def __getitem__(self, index: Indices) -> Images:
+    def __getitem__(self, index: IntArray) -> Images:
         if self.faces is not None:
             return self.faces[index]
         parts = []
@@ -140,14 +146,15 @@ def build_gallery(
         first, *rest = _filled(views + fold_views, images, people, n_jobs)
         views = [first.whitened(people, seed)]
         fold_views = [
-            v.whitened(np.where(folds == f, -1, people), seed) for f, v in enumerate(rest)
+            view.whitened(np.where(folds == fold, -1, people), seed)
+            for fold, view in enumerate(rest)
         ]
     limits = _familiarity(views[0], images, people, seed) if with_strangers else None
     return Gallery(labels, views, fold_views, folds, seed, limits)
 
 
 def _filled(
-    views: list[View], images: TrainingSet, people: Indices, n_jobs: int | None
+    views: list[View], images: TrainingSet, people: IntArray, n_jobs: int | None
 ) -> list[View]:
     """Give the views the templates of all the images, which are read once."""
     stores = [Templates([]) for _ in views]
@@ -160,7 +167,7 @@ def _filled(
     return [replace(view, templates=store) for view, store in zip(views, stores, strict=True)]
 
 
-def _familiarity(view: View, images: TrainingSet, people: Indices, seed: int) -> Familiarity:
+def _familiarity(view: View, images: TrainingSet, people: IntArray, seed: int) -> Familiarity:
     sample = np.sort(np.random.default_rng(seed).permutation(len(people))[: familiarity.SAMPLE])
     chosen, descriptor = images[sample], view.encoder
     if not isinstance(descriptor, Descriptor):
@@ -169,7 +176,7 @@ def _familiarity(view: View, images: TrainingSet, people: Indices, seed: int) ->
 
 
 def _default_views(
-    n_filters: object, images: Images, people: Indices, seed: int, n_jobs: int | None
+    n_filters: object, images: Images, people: IntArray, seed: int, n_jobs: int | None
 ) -> list[View]:
     """Fit the descriptor, and settle two questions by leaving out one training image at a time.
 
@@ -179,14 +186,16 @@ def _default_views(
     """
     n_filters = MAX_FILTERS if n_filters is None else n_filters
     check_number("n_components, the filters in a stage,", n_filters, 1, MAX_FILTERS, whole=True)
+    assert isinstance(n_filters, SupportsInt)
 
-    def fitted(style: Style) -> tuple[View, Floats]:
-        descriptor = Descriptor.learn(images, int(n_filters), style)  # type: ignore[call-overload]
+    def fitted(style: Style) -> tuple[View, FloatArray]:
+        descriptor = Descriptor.learn(images, int(n_filters), style)
         view = _descriptor_view(descriptor, images, people, seed, n_jobs)
         return view, scores_left_out(view)
 
     view, scores = fitted(FINE)
-    if (wrong := _mistakes(scores, people)).sum() < _FEWEST_MISTAKES:
+    wrong = _mistakes(scores, people)
+    if wrong.sum() < _FEWEST_MISTAKES:
         return [view]
     coarse, coarse_scores = fitted(COARSE)
     if _gain(wrong, _mistakes(coarse_scores, people)) > 0.5:
@@ -195,7 +204,7 @@ def _default_views(
 
 
 def _descriptor_view(
-    descriptor: Descriptor, images: Images, people: Indices, seed: int, n_jobs: int | None
+    descriptor: Descriptor, images: Images, people: IntArray, seed: int, n_jobs: int | None
 ) -> View:
     """Whiten a descriptor by the people's own variation, and by misaligned copies."""
     copied = copy_sources(len(images), len(images))
@@ -210,7 +219,7 @@ def _descriptor_view(
     return view.with_copies(np.concatenate(parts), copied).whitened(people, seed, means=False)
 
 
-def _mistakes(scores: Floats, people: Indices) -> NDArray[np.bool_]:
+def _mistakes(scores: FloatArray, people: IntArray) -> NDArray[np.bool_]:
     """Mark the images that have a mate, yet whose nearest other image shows someone else."""
     nearest = np.where(np.eye(len(scores), dtype=bool), -np.inf, scores).argmax(axis=1)
     return (people[nearest] != people) & (np.bincount(people)[people] > 1)
@@ -221,13 +230,22 @@ def _gain(before: NDArray[np.bool_], after: NDArray[np.bool_]) -> float:
     return (before.sum() - after.sum()) / np.sqrt(max((before != after).sum(), 1))
 
 
+def _subspace_encoder(images: Images, dimension: int) -> TransformerEncoder:
+    """Fit (2D)²PCA, with at most this dimension on each side."""
+    level = has_offset(images)
+    height, width = images.shape[1:]
+    method = PCA2D((min(dimension, height), min(dimension, width)), scheme="bilateral")
+    left, right = map(np.asarray, method.fit(unit_gain(images, level)).bases_)
+    return TransformerEncoder(Subspace(left, right), "unit gain", level)
+
+
 def _with_a_subspace(
-    view: View, scores: Floats, images: Images, people: Indices, seed: int
+    view: View, scores: FloatArray, images: Images, people: IntArray, seed: int
 ) -> list[View]:
     """Give the best linear subspace a share of the score, if that is a clear gain."""
     fusions = []
-    for count, ridge in _SUBSPACES:
-        subspace = Subspace.learn(images, count)
+    for dimension, ridge in _SUBSPACES:
+        subspace = _subspace_encoder(images, dimension)
         linear = View(subspace, Templates([encode(subspace, images)]), ridge, view.limit)
         linear = linear.whitened(people, seed)
         linear_scores = scores_left_out(linear)

@@ -1,6 +1,6 @@
 """One way of comparing images: an encoder, a whitening, and the gallery's templates."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subspace2d.core import memory
-from subspace2d.recognition.encoders import Counts, Encoder, Floats, Projected
+from subspace2d.core.arrays import FloatArray, IntArray
+from subspace2d.recognition.encoders import CascadeEncoder, Encoder
 from subspace2d.recognition.templates import Block, Templates
 from subspace2d.solvers.whitening import (
     Whitening,
@@ -16,8 +17,6 @@ from subspace2d.solvers.whitening import (
     inverse_lengths,
     squared_norms,
 )
-
-Indices = NDArray[np.integer]
 
 PEOPLE_FOR_A_CENTRE = 3  # The mean of fewer is those people, not what all have in common.
 HANDFUL = 9  # People, who are too few to show how people differ.
@@ -32,13 +31,13 @@ def limit_with_copies() -> int:
     return _ROWS_WITH_COPIES * 3 // 7
 
 
-def copy_sources(count: int, total: int) -> Indices:
-    """Say which of ``count`` images, in a gallery of ``total``, each copy is to be made from."""
+def copy_sources(n_images: int, total: int) -> IntArray:
+    """Say which of so many images, in a gallery of ``total``, each copy is to be made from."""
     each = np.clip(_ROWS_WITH_COPIES / total - 1, 1, _MOST_COPIES)
-    return np.arange(int(each * count + 1e-6)) % count
+    return np.arange(int(each * n_images + 1e-6)) % n_images
 
 
-def whitening_sample(people: Indices, limit: int, seed: int) -> Indices:
+def whitening_sample(people: IntArray, limit: int, seed: int) -> IntArray:
     """Choose the images to whiten by: all, or past the limit several each of as many people as fit.
 
     An image whose person is given as -1 is never chosen.
@@ -49,7 +48,9 @@ def whitening_sample(people: Indices, limit: int, seed: int) -> Indices:
     rng = np.random.default_rng(seed)
     images = rng.permutation(allowed)
     images = images[np.argsort(people[images], kind="stable")]
-    _, starts, person, sizes = np.unique(people[images], True, True, True)
+    _, starts, person, sizes = np.unique(
+        people[images], return_index=True, return_inverse=True, return_counts=True
+    )
     turn = np.arange(len(images)) - starts[person]
     # Four at first, since a lone image says nothing of variation; then one at a time.
     keys = rng.permutation(len(sizes))[person], turn.clip(3), sizes[person] == 1
@@ -72,27 +73,25 @@ class View:
     """The most images that the whitening is fitted to."""
     weight: float = 1.0
     copies: Block | None = None
-    copied: Indices | None = None
+    copied: IntArray | None = None
     """Templates of misaligned copies, and the gallery image that each was made from."""
-    fitted: Indices = None  # type: ignore[assignment]
+    fitted: IntArray = field(default_factory=lambda: np.empty(0, np.int32))
+    """For each gallery image, its person if the whitening has seen it, and otherwise -1."""
     means: bool = False
     """Whether the differences among the fitted people are whitened too, a little."""
     ridge: float = 1.0
-    factor: Floats | None = None
-    squares: Floats = None  # type: ignore[assignment]
+    factor: FloatArray | None = None
+    """The lower triangle of `Whitening.factor`, by rows. None if it is to be computed."""
+    squares: FloatArray = field(default_factory=lambda: np.empty(0))
+    """The squared whitened norm of each gallery image."""
 
     def describe(self) -> dict[str, object]:
         """The name of what gives the features, and the view's share of the score."""
-        encoder = self.encoder
-        name = type(getattr(encoder, "method", encoder)).__name__
-        return {
-            "method": "FilterCascade" if isinstance(encoder, Counts) else name,
-            "weight": self.weight,
-            "spread": getattr(encoder, "spread", 0.0),
-        }
+        spread = self.encoder.spread if isinstance(self.encoder, CascadeEncoder) else 0.0
+        return {"method": self.encoder.name, "weight": self.weight, "spread": spread}
 
     @cached_property
-    def sample(self) -> Indices:
+    def sample(self) -> IntArray:
         """The images that the whitening has seen."""
         return np.flatnonzero(self.fitted >= 0)
 
@@ -103,29 +102,29 @@ class View:
         return len(self.sample) if enough else 0
 
     @cached_property
-    def centre(self) -> Floats:
+    def centre(self) -> FloatArray:
         """What is subtracted from all features."""
         features = self.encoder.features(self.templates[self.sample[: self.centred_on]])
         return (features.sum(axis=0, dtype=float) / max(self.centred_on, 1)).astype(np.float32)
 
-    def centred(self, templates: Block) -> Floats:
+    def centred(self, templates: Block) -> FloatArray:
         """Turn templates into centred features."""
         features = self.encoder.features(templates)
         features -= self.centre
         return features
 
     @cached_property
-    def sources(self) -> Indices:
+    def sources(self) -> IntArray:
         """The gallery image behind each row of the whitening."""
         copied = self.sample[:0] if self.copied is None else self.copied
         return np.concatenate([self.sample, copied, self.sample[self._firsts]])
 
     @cached_property
-    def _firsts(self) -> Indices:
+    def _firsts(self) -> IntArray:
         """For each person whose mean is a row of the whitening, a place in the sample."""
-        return np.unique(self.fitted[self.sample], return_index=True)[1][
-            : None if self.means else 0
-        ]
+        if not self.means:
+            return np.empty(0, np.intp)
+        return np.unique(self.fitted[self.sample], return_index=True)[1]
 
     @cached_property
     def mean_rows(self) -> NDArray[np.bool_]:
@@ -153,7 +152,8 @@ class View:
             return Whitening.of(rows)
         factor, start = np.zeros((len(rows), len(rows)), np.float32), 0
         for length, row in enumerate(factor, 1):
-            row[:length] = self.factor[start : (start := start + length)]
+            row[:length] = self.factor[start : start + length]
+            start += length
         return Whitening(rows, factor)
 
     def _ridge(self) -> float:
@@ -166,7 +166,7 @@ class View:
         within = squared_norms(deviations(features, people)).sum() / rank
         return float(self.ridge_share * max(within, 1e-2 * total)) or 1.0
 
-    def _squares(self, templates: Templates) -> Floats:
+    def _squares(self, templates: Templates) -> FloatArray:
         parts = [self.whitening.squares(self.centred(piece)) for _, piece in templates.pieces()]
         return np.concatenate([np.empty(0), *parts])
 
@@ -180,20 +180,20 @@ class View:
         """Return a copy with this share of the score."""
         return self._derived(weight=weight)
 
-    def _factored(self, squares: Floats) -> Self:
+    def _factored(self, squares: FloatArray) -> Self:
         factor = self.whitening.factor
         return self._derived(factor=factor[np.tri(len(factor), dtype=bool)], squares=squares)
 
-    def whitened(self, people: Indices, seed: int, *, means: bool = True) -> Self:
+    def whitened(self, people: IntArray, seed: int, *, means: bool = True) -> Self:
         """Return a copy that is whitened by its gallery; person -1 takes no part in that."""
         sample = whitening_sample(people, self.limit, seed)
         fitted = np.full(len(people), -1, np.int32)
         fitted[sample] = people[sample]
-        count = len(np.unique(people[sample]))
-        means = means and self.ridge_share is None and count > HANDFUL
+        n_people = len(np.unique(people[sample]))
+        means = means and self.ridge_share is None and n_people > HANDFUL
         view = replace(self, fitted=fitted, means=means, factor=None)
         if self.copies is not None and self.copied is not None:
-            room = _ROWS_WITH_COPIES - len(sample) - means * count
+            room = _ROWS_WITH_COPIES - len(sample) - (n_people if means else 0)
             kept = np.flatnonzero(fitted[self.copied] >= 0)[:room]
             view = replace(view, copies=self.copies[kept], copied=self.copied[kept])
         view = view._derived(ridge=view._ridge())
@@ -208,7 +208,7 @@ class View:
             squares=np.concatenate([self.squares, squares]),
         )
 
-    def with_copies(self, copies: Block, copied: Indices) -> Self:
+    def with_copies(self, copies: Block, copied: IntArray) -> Self:
         """Return a copy that also has these misaligned copies, and is then to be whitened."""
         if self.copies is not None and self.copied is not None:
             copies = np.concatenate([self.copies, copies])
@@ -234,6 +234,11 @@ class View:
             return replace(self, factor=None, **changes)  # type: ignore[arg-type]
         return self._derived(**changes)
 
+    def can_downdate(self, kept: NDArray[np.bool_]) -> bool:
+        """Whether the marked images leave the whitening enough to do without a new sample."""
+        rest = self.sample[kept[self.sample]]
+        return 2 * len(rest) > self.limit and len(np.unique(self.fitted[rest])) > HANDFUL
+
     def downdated(self, kept: NDArray[np.bool_]) -> Self:
         """As `keeping`, but with the whitening of the fitted images that stay, at the same ridge.
 
@@ -241,7 +246,8 @@ class View:
         """
         view = self.keeping(kept)
         omitted = np.arange(len(self.sources))[:, None] == np.flatnonzero(~kept[self.sources])
-        omitted = np.column_stack([omitted, *[self.mean_rows] * self.means])
+        if self.means:
+            omitted = np.column_stack([omitted, self.mean_rows])
         regained = self.whitening.regained(omitted.astype(np.float32))
         shift = (self.centre - view.centre)[None]
         query, square, _ = view.whitening.apply(shift)
@@ -252,24 +258,22 @@ class View:
     @cached_property
     def _searched(self) -> Templates:
         """The rows that queries multiply. Compact templates are searched as they are."""
-        if isinstance(self.encoder, Counts) or (
-            isinstance(self.encoder, Projected) and self.encoder.emphasis is not None
-        ):
-            size = 4 * len(self.centre) * len(self.templates)
-            memory.require(size, "the gallery", "keep fewer images a person")
-            return Templates([self.encoder.features(block) for block in self.templates.blocks])
-        return self.templates
+        if self.encoder.stores_features:
+            return self.templates
+        size = 4 * len(self.centre) * len(self.templates)
+        memory.require(size, "the gallery", "keep fewer images a person")
+        return Templates([self.encoder.features(block) for block in self.templates.blocks])
 
-    def _products(self, queries: Floats, centre: Floats) -> Floats:
+    def _products(self, queries: FloatArray, centre: FloatArray) -> FloatArray:
         products = self._searched.products(queries)
         products -= (queries @ centre)[:, None]
         return products
 
     @cached_property
-    def _scales(self) -> Floats:
+    def _scales(self) -> FloatArray:
         return (self.weight * inverse_lengths(self.squares)).astype(np.float32)
 
-    def scores(self, templates: Block) -> Floats:
+    def scores(self, templates: Block) -> FloatArray:
         """Return each template's cosine with each gallery image, times the view's weight."""
         queries, squares, _ = self.whitening.apply(self.centred(templates))
         queries *= inverse_lengths(squares)[:, None]
@@ -277,14 +281,14 @@ class View:
         products *= self._scales
         return products
 
-    def pair_scores(self, first: Block, second: Block) -> Floats:
+    def pair_scores(self, first: Block, second: Block) -> FloatArray:
         """Return each template's cosine with its partner, times the view's weight."""
         queries, squares, _ = self.whitening.apply(self.centred(first))
         others = self.centred(second)
         scales = inverse_lengths(squares) * inverse_lengths(self.whitening.squares(others))
         return self.weight * scales * np.vecdot(queries, others)
 
-    def embed(self, templates: Block) -> Floats:
+    def embed(self, templates: Block) -> FloatArray:
         """Return vectors whose inner products are the view's part of the scores."""
         vectors = self.whitening.whiten(self.centred(templates))
         vectors *= (self.weight**0.5 * inverse_lengths(squared_norms(vectors)))[:, None]

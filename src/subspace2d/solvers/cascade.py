@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
+from subspace2d.core.arrays import FloatArray
 from subspace2d.core.eigen import eigh
 from subspace2d.solvers.greedy import greedy
 from subspace2d.solvers.sign_codes import Padding, unit_peak
@@ -13,26 +15,26 @@ MAX_FILTERS = 8  # A pixel's code is one byte.
 _SAMPLED_PIXELS = 100_000
 _MAX_PATCHES = 40_000
 
-Learner = Callable[[np.ndarray, int, int], np.ndarray]
+Learner = Callable[[FloatArray, int, int], FloatArray]
 
 
-def patches(maps: np.ndarray, size: int, padding: Padding) -> np.ndarray:
+def patches(maps: FloatArray, size: int, padding: Padding) -> FloatArray:
     """Return the patch around every pixel, as ``(maps, size * size, pixels)``."""
-    count, height, width = maps.shape
+    n_maps, height, width = maps.shape
     margin = (size // 2, size // 2)
     padded = np.pad(maps, ((0, 0), margin, margin), padding)
     shifted = sliding_window_view(padded, (height, width), axis=(1, 2))  # type: ignore[call-overload, unused-ignore]
-    return shifted.reshape(count, size * size, height * width)
+    return shifted.reshape(n_maps, size * size, height * width)
 
 
-def correlate(maps: np.ndarray, bank: np.ndarray, padding: Padding) -> np.ndarray:
+def correlate(maps: FloatArray, bank: FloatArray, padding: Padding) -> FloatArray:
     """Filter ``(maps, h, w)`` at the same size, giving ``(maps, filters, h, w)``."""
     weights = bank.reshape(len(bank), -1).astype(maps.dtype)
     responses = weights @ patches(maps, bank.shape[1], padding)
     return responses.reshape(len(maps), len(bank), *maps.shape[1:])
 
 
-def variance_filters(maps: np.ndarray, count: int, size: int) -> np.ndarray:
+def variance_filters(maps: FloatArray, n_filters: int, size: int) -> FloatArray:
     """Return the products v u' of 2DPCA vectors with the most energy, less their means.
 
     Patches lose their own mean. Their row and column scatter are the two partial traces of their
@@ -49,11 +51,11 @@ def variance_filters(maps: np.ndarray, count: int, size: int) -> np.ndarray:
     right = eigh(np.einsum("iaib->ab", blocks))[1]
     products = np.kron(left, right).T
     energy = ((products @ moment) * products).sum(axis=1)
-    best = np.argsort(-energy, kind="stable")[:count]
-    return (products[best] @ centring).reshape(count, size, size)
+    best = np.argsort(-energy, kind="stable")[:n_filters]
+    return (products[best] @ centring).reshape(n_filters, size, size)
 
 
-def l1_filters(maps: np.ndarray, count: int, size: int) -> np.ndarray:
+def l1_filters(maps: FloatArray, n_filters: int, size: int) -> FloatArray:
     """Return the products v_j u_j' of the patches' greedy 2DPCA-L1 vectors.
 
     Patches lose their map's mean patch. Past a limit, a fixed sample of them is used.
@@ -64,16 +66,18 @@ def l1_filters(maps: np.ndarray, count: int, size: int) -> np.ndarray:
         rows = patches(one[None].astype(float), size, "constant")[0].T
         sample.append(rows[rng.permutation(len(rows))[:each]] - rows.mean(axis=0))
     stack = np.concatenate(sample).reshape(-1, size, size)
-    right, left = (greedy(np.ascontiguousarray(side), count).vectors for side in (stack, stack.mT))
+    right, left = (
+        greedy(np.ascontiguousarray(side), n_filters).vectors for side in (stack, stack.mT)
+    )
     return np.einsum("aj,bj->jab", left, right)
 
 
 def learn_filters(
-    images: np.ndarray, count: int, size: int, learner: Learner, padding: Padding
-) -> np.ndarray:
-    """Learn both stages from evenly spaced images, giving ``(2, count, size, size)``."""
+    images: NDArray[np.number], n_filters: int, size: int, learner: Learner, padding: Padding
+) -> FloatArray:
+    """Learn both stages from evenly spaced images, giving ``(2, n_filters, size, size)``."""
     wanted = min(len(images), max(8, _SAMPLED_PIXELS // images[0].size))
     sample = unit_peak(images[np.linspace(0, len(images) - 1, wanted).round().astype(int)])
-    first = learner(sample, count, size)
+    first = learner(sample, n_filters, size)
     maps = np.concatenate([correlate(image[None], first, padding)[0] for image in sample])
-    return np.stack([first, learner(maps, count, size)])
+    return np.stack([first, learner(maps, n_filters, size)])

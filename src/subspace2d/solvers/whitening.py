@@ -17,14 +17,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from subspace2d.core.arrays import spans
-
-Floats = NDArray[np.floating]
+from subspace2d.core.arrays import FloatArray, spans
 
 _PANEL = 256  # Rows of R that are multiplied at once, so that most of its zeros are skipped.
 
 
-def deviations(rows: Floats, classes: NDArray[np.integer]) -> Floats:
+def deviations(rows: FloatArray, classes: NDArray[np.integer]) -> FloatArray:
     """Subtract from each row the mean of its class."""
     result = np.array(rows, order="C")
     for members in (classes == each for each in set(classes.tolist())):
@@ -32,7 +30,7 @@ def deviations(rows: Floats, classes: NDArray[np.integer]) -> Floats:
     return result
 
 
-def squared_norms(rows: Floats) -> NDArray[np.float64]:
+def squared_norms(rows: FloatArray) -> NDArray[np.float64]:
     """The squared length of each row."""
     return np.vecdot(rows, rows).astype(float)
 
@@ -41,11 +39,11 @@ def squared_norms(rows: Floats) -> NDArray[np.float64]:
 class Whitening:
     """The metric A, from ``rows``, which is D, and ``factor``, which is R."""
 
-    rows: Floats
-    factor: Floats
+    rows: FloatArray
+    factor: FloatArray
 
     @classmethod
-    def of(cls, rows: Floats) -> Self:
+    def of(cls, rows: FloatArray) -> Self:
         """Factor the metric of these rows."""
         from scipy.linalg.lapack import dtrtri  # Matching needs no SciPy, and starts without it.
 
@@ -53,28 +51,28 @@ class Whitening:
         inverse = dtrtri(lower.T)[0].T if len(rows) else lower
         return cls(rows, inverse.astype(np.float32))
 
-    def _removed(self, features: Floats) -> Floats:
+    def _removed(self, features: FloatArray) -> FloatArray:
         """R D a for each row a: the whitening takes its squared length from that of a."""
         products = features @ self.rows.T
         for panel in reversed(spans(len(self.factor), _PANEL)):
             products[:, panel] = products[:, : panel.stop] @ self.factor[panel, : panel.stop].T
         return products
 
-    def _times_factor(self, removed: Floats) -> Floats:
+    def _times_factor(self, removed: FloatArray) -> FloatArray:
         result = np.zeros_like(removed)
         for panel in spans(len(self.factor), _PANEL):
             result[:, : panel.stop] += removed[:, panel] @ self.factor[panel, : panel.stop]
         return result
 
-    def squares(self, features: Floats) -> NDArray[np.float64]:
+    def squares(self, features: FloatArray) -> NDArray[np.float64]:
         """a'A a for each row a."""
         return squared_norms(features) - squared_norms(self._removed(features))
 
-    def coefficients(self, features: Floats) -> Floats:
+    def coefficients(self, features: FloatArray) -> FloatArray:
         """D A a for each row a."""
         return self._times_factor(self._removed(features))
 
-    def apply(self, features: Floats) -> tuple[Floats, NDArray[np.float64], Floats]:
+    def apply(self, features: FloatArray) -> tuple[FloatArray, NDArray[np.float64], FloatArray]:
         """For each row a, return A a, a'A a and D A a."""
         removed = self._removed(features)
         coefficients = self._times_factor(removed)
@@ -82,45 +80,45 @@ class Whitening:
         return features - coefficients @ self.rows, squares, coefficients
 
     @cached_property
-    def root(self) -> Floats:
+    def root(self) -> FloatArray:
         """The M for which W = I - D'M D has W W' = A, as in Andrews's square-root filter (1968)."""
         factor = self.factor.astype(float)
         solved = np.linalg.solve(np.eye(len(factor)) + factor, factor)
         return (factor.T @ solved).astype(np.float32)
 
-    def whiten(self, features: Floats) -> Floats:
+    def whiten(self, features: FloatArray) -> FloatArray:
         """a'W for each row a. Plain inner products of the results are the whitened ones."""
         return features - features @ self.rows.T @ self.root @ self.rows
 
     @cached_property
-    def precision(self) -> Floats:
+    def precision(self) -> FloatArray:
         """R'R, which is I - D A D'."""
         return self.factor.T @ self.factor
 
-    def regained(self, omitted: Floats) -> Floats:
+    def regained(self, omitted: FloatArray) -> FloatArray:
         """The C for which A becomes A + C'C without some combinations, in columns, of D's rows."""
         basis = np.linalg.qr((self.factor @ omitted).astype(float))[0]
         return basis.T.astype(np.float32) @ self.factor @ self.rows
 
 
-def cosines(inner: Floats, row_squares: Floats, column_squares: Floats) -> Floats:
+def cosines(inner: FloatArray, row_squares: FloatArray, column_squares: FloatArray) -> FloatArray:
     """Divide inner products by the norms, given squared; a vector of no length scores zero."""
     return (inner * inverse_lengths(row_squares) * inverse_lengths(column_squares)).clip(-1, 1)
 
 
-def inverse_lengths(squares: Floats) -> Floats:
+def inverse_lengths(squares: FloatArray) -> FloatArray:
     """One over the root of each square, and zero for a vector of no length."""
     return (squares > 1e-9) / np.sqrt(squares.clip(1e-9))
 
 
 def cosines_without(
-    inner: Floats,
-    squares: Floats,
-    own: NDArray[np.integer],
-    coefficients: Floats,
-    precision: Floats,
-    shares: Floats,
-) -> Floats:
+    inner: FloatArray,
+    squares: FloatArray,
+    places: NDArray[np.integer],
+    coefficients: FloatArray,
+    precision: FloatArray,
+    shares: FloatArray,
+) -> FloatArray:
     """Return the cosines under a whitening without s of its rows, and a centre without some images.
 
     Parameters
@@ -129,7 +127,7 @@ def cosines_without(
         Whitened inner products of k images, among them all that leave the centre, with n images.
     squares : ndarray of shape (n,)
         The n images' squared whitened norms.
-    own : ndarray of shape (k,)
+    places : ndarray of shape (k,)
         The column that each row's image has.
     coefficients : ndarray of shape (n, s)
     precision : ndarray of shape (s, s)
@@ -139,11 +137,11 @@ def cosines_without(
     """
     if len(precision):
         solved = coefficients @ np.linalg.inv(precision.astype(float))
-        inner = inner + solved[own] @ coefficients.T
+        inner = inner + solved[places] @ coefficients.T
         squares = squares + np.vecdot(solved, coefficients)
     if shares.any():  # The centre moves away from these images, which adds a vector to all.
         shift = shares @ inner
-        shift_square = shares @ shift[own]
-        inner = inner + shift[own, None] + shift + shift_square
+        shift_square = shares @ shift[places]
+        inner = inner + shift[places, None] + shift + shift_square
         squares = squares + 2 * shift + shift_square
-    return cosines(inner, squares[own, None], squares)
+    return cosines(inner, squares[places, None], squares)
