@@ -38,6 +38,7 @@ from .recognition.recognizer import Recognizer as Recognizer
 from .recognition.results import Identification as Identification
 from .recognition.results import Verification as Verification
 from .report.drawing import plot as plot
+from .report.features import write_features as write_features
 from .report.method_list import describe_methods as describe_methods
 from .report.reports import write_report as write_report
 
