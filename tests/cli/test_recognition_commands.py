@@ -298,3 +298,35 @@ def test_what_a_killed_export_left_is_swept_and_a_running_ones_is_not(cli, model
         assert cli(*command).status == 0 and len(list(tmp_path.glob("*.tmp"))) == 3
         process.kill()
     assert cli(*command).status == 0 and not list(tmp_path.glob("*.tmp"))
+
+
+def test_from_a_folder_of_photographs_to_names(cli, data_dir, tmp_path):
+    pytest.importorskip("cv2")
+    frames = {
+        f.name: sorted(f.glob("*.jpg")) for f in sorted(data_dir.glob("caltech/known/*"))[:10]
+    }
+    for name, paths in frames.items():
+        (tmp_path / "photos" / name).mkdir(parents=True)
+        for size, path in zip((448, 600), paths, strict=False):
+            Image.open(path).resize((size, size * 2 // 3)).save(
+                tmp_path / "photos" / name / path.name
+            )
+    Image.linear_gradient("L").resize((90, 70)).save(wall := tmp_path / "photos/p01/wall.png")
+    model = tmp_path / "m.s2d"
+    trained = cli("train", tmp_path / "photos", "-o", model, "--detect", "face")
+    assert f"No face, so not used: {wall}" in trained.out
+
+    small, large = (Image.open(frames[name][2]) for name in ("p01", "p02"))
+    pair = Image.new("RGB", (800, 296))
+    pair.paste(small.resize((300, 198)))
+    pair.paste(large.rotate(15, Image.Resampling.BICUBIC), (340, 0))
+    pair.save(tmp_path / "pair.png")
+    run = cli("identify", model, tmp_path / "pair.png", wall, "--all-faces", "--json")
+    results = run.json()["results"]
+    assert [entry["candidates"][0]["label"] for entry in results[:2]] == ["p02", "p01"]
+    assert results[1]["box"][0] < 300 < results[0]["box"][0]
+    assert (run.status, [entry["reason"] for entry in results[2:]]) == (1, ["no face"])
+    assert "several faces" not in trained.err
+    assessed = cli("evaluate", model, tmp_path / "photos", "--json").json()
+    assert assessed["rank_1"] == pytest.approx(20 / 21)
+    assert "several faces in" in cli("enroll", model, tmp_path / "pair.png", "--label", "p02").err

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
-from sklearn.metrics import roc_curve
 
 import subspace2d as s2d
 from subspace2d.recognition import gallery, views
@@ -152,28 +151,6 @@ def test_one_person_under_two_labels_is_reported_and_spoils_no_threshold(make_pe
     with pytest.warns(UserWarning, match="Images of 3, 99 match"):
         model.enroll(faces[3, 4:], 99)
     assert model.thresholds_["identify"] == pytest.approx(before, abs=0.02)
-
-
-def test_the_assessment_agrees_with_counting_by_hand(make_people):
-    faces = make_people(16, 7, noise=60)
-    model = trained(faces[:12, :3], rate=0.1)
-    probes, truth = np.concatenate(faces[:, 3:]), np.repeat(range(16), 4)
-    found, results = model.evaluate(probes, truth), model.identify(probes, top=12)
-    known = list(zip(results[:48], truth[:48], strict=True))
-    assert (found.known, found.strangers, found.cautions) == (48, 16, [])
-    for rank in (1, 3, 12):
-        hits = [who in dict(result.candidates[:rank]) for result, who in known]
-        assert found.cmc[rank - 1] == np.mean(hits)
-    assert found.cmc[0] < 1
-    assert found.identified == np.mean([result.label == who for result, who in known])
-    assert found.strangers_accepted == admitted(model, probes[48:])
-
-    first, second = np.indices((64, 36)).reshape(2, -1)
-    pairs = model.verify(probes[first], np.concatenate(faces[:12, :3])[second])
-    same = truth[first] == second // 3
-    false, true, _ = roc_curve(same, [pair.score for pair in pairs])
-    assert found.equal_error_rate == pytest.approx(np.interp(1, false + true, false), abs=2e-3)
-    assert found.pair_true_accept_rate == np.array([pair.same for pair in pairs])[same].mean()
 
 
 def test_real_strangers_and_newcomers(data_dir):

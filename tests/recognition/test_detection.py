@@ -49,13 +49,13 @@ def photographs(data_dir):
 
 @pytest.fixture(scope="module")
 def model(photographs):
-    files = [file for own in photographs for file in own[:3]]
+    files = [file for files in photographs for file in files[:3]]
     return s2d.Recognizer(detect="face").fit(files, np.repeat(range(6), 3))
 
 
 @pytest.mark.parametrize("degrees", [90, 180, 270])
 def test_a_photograph_that_is_turned_with_no_tag(model, photographs, degrees):
-    turned = [Image.open(own[3]).rotate(degrees, expand=True) for own in photographs]
+    turned = [Image.open(files[3]).rotate(degrees, expand=True) for files in photographs]
     assert (model.predict(turned) == range(6)).sum() >= (5 if degrees == 180 else 6)
 
 
@@ -63,9 +63,9 @@ def test_a_huge_photograph_is_reduced_and_its_box_is_not(
     cli, model, photographs, tmp_path, monkeypatch
 ):
     [expected] = model.identify(photographs[0][3:])
-    for person, own in enumerate(photographs[:2]):
+    for person, files in enumerate(photographs[:2]):
         (tmp_path / str(person)).mkdir()
-        small = Image.open(own[3])
+        small = Image.open(files[3])
         small.resize((4 * small.width, 4 * small.height)).save(tmp_path / f"{person}/1.jpg")
     monkeypatch.setattr(pictures, "MAX_PIXELS", 10**6)
     for source in (tmp_path / "0/1.jpg", Image.open(tmp_path / "0/1.jpg")):

@@ -42,6 +42,13 @@ def test_vectors_and_names_are_the_recognisers(cli, make_people, method, tmp_pat
     assert "--overwrite" in cli("export", tmp_path / "m.s2d", "-o", tmp_path / "m.onnx").err
 
 
+def test_a_model_file_is_never_replaced(make_images, tmp_path):
+    method = s2d.PCA2D(2).fit(make_images()[0])
+    s2d.save(method, tmp_path / "m.s2d")
+    with pytest.raises(ValueError, match="is a model file"):
+        s2d.export_onnx(method, tmp_path / "m.s2d")
+
+
 def test_the_defaults_second_view_is_exported_too(tmp_path):
     rng, labels = np.random.default_rng(0), np.repeat(range(10), 6)
     images = 100 + np.kron(rng.normal(0, 12, (10, 3, 3)), np.ones((8, 8)))[labels]

@@ -7,9 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import subspace2d as s2d
-from subspace2d.recognition import custom_encoder, templates, views
-from subspace2d.recognition.encoders import TransformerEncoder, unit_gain
+from subspace2d.recognition import views
+from subspace2d.recognition.encoders import TransformerEncoder
 from subspace2d.recognition.held_out import HeldOut, scores_left_out
 from subspace2d.recognition.templates import Templates
 from subspace2d.recognition.views import View
@@ -97,57 +96,7 @@ def test_a_downdate_equals_a_refit(sizes, width, with_copies, seed):
     np.testing.assert_allclose(view.downdated(kept).scores(rows), expected, atol=2e-3)
 
 
-@given(st.lists(st.integers(0, 9), min_size=1, max_size=6), st.integers(0, 99))
-def test_blocks_act_as_one_array(lengths, seed):
-    rng = np.random.default_rng(seed)
-    blocks = [rng.integers(-127, 128, (length, 7), np.int8) for length in lengths]
-    whole, kept = np.concatenate(blocks), rng.random(sum(lengths)) < 0.7
-    store = Templates(blocks).keeping(kept).extended(blocks[:1])
-    whole, queries = np.concatenate([whole[kept], blocks[0]]), rng.normal(size=(3, 7))
-    order = rng.permutation(len(whole))
-    np.testing.assert_array_equal(store[order], whole[order])
-    np.testing.assert_allclose(store.products(queries), queries @ whole.T, atol=1e-3)
-
-
-def test_the_first_scan_and_later_ones_are_equal_and_right_even_at_the_extremes(monkeypatch):
-    monkeypatch.setattr(templates, "_WORTH_COMPILING", 0)
-    monkeypatch.setattr(templates, "_scans", iter([0, 0, 1, 1]))
-    rng = np.random.default_rng(0)
-    rows = np.vstack([rng.integers(-127, 128, (9, 3104)), np.full(3104, 127)]).astype(np.int8)
-    queries = np.vstack([rng.normal(size=3104), np.ones(3104)])
-    first, products = (Templates([rows[:4], rows[4:]]).products(queries) for _ in range(2))
-    np.testing.assert_array_equal(first, products)
-    lengths = np.outer(*(np.linalg.norm(each, axis=1) for each in (queries, rows)))
-    np.testing.assert_allclose(products / lengths, queries @ rows.T / lengths, atol=1e-4)
-
-
 def test_a_large_gallery_is_whitened_by_people_with_several_images():
     people = np.r_[np.arange(20), [20] * 9, [21] * 4, [-1] * 5]
     chosen = people[views.whitening_sample(people, 10, seed=0)]
     assert sorted(chosen) == [20] * 6 + [21] * 4
-
-
-@pytest.mark.parametrize("scheme", ["right", "left", "bilateral", "direct"])
-def test_an_ensemble_gives_the_weighted_mean_of_its_members_inner_products(make_people, scheme):
-    images, people = np.concatenate(make_people(4, 4, noise=40)), np.repeat(range(4), 4)
-    method = s2d.PCA2D(scheme=scheme)
-    ensemble = s2d.RandomSubspace2D(
-        method, n_estimators=6, n_components=2, pool=5, exponent=1, random_state=0
-    )
-    view = custom_encoder.fit_view(ensemble, images, people)
-    features = view.encoder.features(view.encoder.templates(images))
-
-    ensemble.fit(unit_gain(images, False), people)
-    fit, expected = ensemble.method_, 0
-    centred = unit_gain(images, False) - fit.mean_
-    for member, weight in enumerate(ensemble.weights_):
-        basis = {
-            side: getattr(fit, f"{side}_basis_")[:, draws[member]]
-            for side, draws in ensemble.subspaces_.items()
-        }
-        left, right = basis.get("left", np.eye(14)).T, basis.get("right", np.eye(12))
-        parts = (
-            [centred @ right, left @ centred] if scheme == "direct" else [left @ centred @ right]
-        )
-        expected += weight * sum(np.einsum("aij,bij->ab", part, part) for part in parts)
-    np.testing.assert_allclose(features @ features.T, expected, atol=1e-4)

@@ -121,6 +121,62 @@ def test_a_users_detector_serves_and_is_given_again_after_loading(faces, tmp_pat
         model.set_params(detect=lambda _: (1, 2, 3, 4)).fit(photographs, range(8))
 
 
+def test_a_detector_searches_a_data_sets_files_whatever_their_preprocessing(faces, tmp_path):
+    for person, face in enumerate(faces[:, 0]):
+        (tmp_path / f"p{person}").mkdir()
+        Image.fromarray(np.pad(face.clip(1), 3 + person)).save(tmp_path / f"p{person}/0.png")
+    model = s2d.Recognizer(n_components=3, detect=on_black, size=(28, 24), false_accept_rate=None)
+    for options in ({"lazy": True}, {"size": (5, 5), "equalize": True}):
+        model.fit(s2d.load_dataset(tmp_path, **options))
+        assert model.preprocessing_ == {"size": [28, 24], "color": False, "equalize": False}
+        assert model.identify(faces[2, :1])[0].score > 0.99
+
+
+@pytest.fixture(scope="module")
+def folder(faces, tmp_path_factory):
+    root = tmp_path_factory.mktemp("people")
+    for person, images in enumerate(faces):
+        (root / f"p{person}").mkdir()
+        for number, image in enumerate(images[:2]):
+            Image.fromarray(image).save(root / f"p{person}/{number}.png")
+    return root
+
+
+def test_a_fit_on_a_data_set_keeps_its_labels_and_preprocessing(model, faces, folder, tmp_path):
+    data = s2d.load_dataset(folder, size=(21, 18), equalize=True)
+    s2d.save(s2d.Recognizer(n_components=4).fit(data), tmp_path / "m.s2d")
+    expected = [(f"p{label}", score) for label, score in best(model.identify(faces[:, 2]))]
+    for loaded in (s2d.load(tmp_path / "m.s2d"), s2d.load_matcher(tmp_path / "m.s2d")):
+        assert loaded.preprocessing_ == data.preprocessing
+        assert best(loaded.identify(faces[:, 2])) == expected
+        assert loaded.evaluate(data).cmc[0] == 1
+        with pytest.warns(UserWarning, match="such as 28x24"):
+            loaded.identify([np.hstack([faces[0, 2]] * 2)])
+    with pytest.raises(ValueError, match="list of images"):
+        loaded.identify(faces[0, 0])
+
+
+def test_a_data_set_that_has_lost_what_the_model_needs_is_refused(model, folder):
+    with pytest.raises(ValueError, match="resized to 9x9, but the model takes 21x18"):
+        model.identify(s2d.load_dataset(folder, size=(9, 9)))
+    with pytest.raises(ValueError, match="--color"):
+        s2d.Recognizer("c-2dpca").fit(s2d.load_dataset(folder, size=(9, 9)))
+    plain = s2d.Recognizer("2dpca", false_accept_rate=None).fit(s2d.load_dataset(folder))
+    with pytest.raises(ValueError, match="without --equalize"):
+        plain.identify(s2d.load_dataset(folder, equalize=True))
+
+
+def test_enroll_and_calibrate_take_a_data_sets_labels(make_people, tmp_path):
+    faces = make_people(20, 2)
+    for name, part in {"a": faces[:8], "b": faces[8:]}.items():
+        labels = np.repeat(range(len(part)), 2)
+        np.savez(tmp_path / f"{name}.npz", images=np.concatenate(part), labels=labels)
+    first, others = (s2d.load_dataset(tmp_path / f"{name}.npz") for name in "ab")
+    model = s2d.Recognizer(n_components=3).fit(first).calibrate(others)
+    assert model.describe()["calibrated_on"] == "strangers"
+    assert len(model.enroll(others).classes_) == 12
+
+
 def test_without_opencv_the_error_says_how_to_install_it(cli, faces, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "cv2", None)
     monkeypatch.setattr(detector, "_thread", threading.local())
@@ -138,35 +194,3 @@ def test_a_crop_is_the_upright_rectangle_even_beyond_the_edge(tilt):
     x = 15 + np.cos(tilt) * along - np.sin(tilt) * down
     y = 50 + np.sin(tilt) * along + np.cos(tilt) * down
     np.testing.assert_allclose(crop, x.clip(0.5) + y, atol=2)
-
-
-def test_from_a_folder_of_photographs_to_names(cli, data_dir, tmp_path):
-    pytest.importorskip("cv2")
-    frames = {
-        f.name: sorted(f.glob("*.jpg")) for f in sorted(data_dir.glob("caltech/known/*"))[:10]
-    }
-    for name, paths in frames.items():
-        (tmp_path / "photos" / name).mkdir(parents=True)
-        for size, path in zip((448, 600), paths, strict=False):
-            Image.open(path).resize((size, size * 2 // 3)).save(
-                tmp_path / "photos" / name / path.name
-            )
-    Image.linear_gradient("L").resize((90, 70)).save(wall := tmp_path / "photos/p01/wall.png")
-    model = tmp_path / "m.s2d"
-    trained = cli("train", tmp_path / "photos", "-o", model, "--detect", "face")
-    assert f"No face, so not used: {wall}" in trained.out
-
-    small, large = (Image.open(frames[name][2]) for name in ("p01", "p02"))
-    pair = Image.new("RGB", (800, 296))
-    pair.paste(small.resize((300, 198)))
-    pair.paste(large.rotate(15, Image.Resampling.BICUBIC), (340, 0))
-    pair.save(tmp_path / "pair.png")
-    run = cli("identify", model, tmp_path / "pair.png", wall, "--all-faces", "--json")
-    results = run.json()["results"]
-    assert [entry["candidates"][0]["label"] for entry in results[:2]] == ["p02", "p01"]
-    assert results[1]["box"][0] < 300 < results[0]["box"][0]
-    assert (run.status, [entry["reason"] for entry in results[2:]]) == (1, ["no face"])
-    assert "several faces" not in trained.err
-    assessed = cli("evaluate", model, tmp_path / "photos", "--json").json()
-    assert assessed["rank_1"] == pytest.approx(20 / 21)
-    assert "several faces in" in cli("enroll", model, tmp_path / "pair.png", "--label", "p02").err
