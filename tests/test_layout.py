@@ -40,7 +40,8 @@ def imports(file):
 def imported_rooms(file):
     for parts in (name.split(".") for name in imports(file)):
         if parts[0] == "subspace2d" and parts[1:2] not in ([], ["__version__"]):
-            yield parts[1]
+            # The public names stand above everything but the commands.
+            yield "cli" if parts[1] in subspace2d.__all__ else parts[1]
 
 
 def test_imports_point_down():

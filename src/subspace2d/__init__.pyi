@@ -11,6 +11,7 @@ from .core.atomic import locked as locked
 from .core.basis import Basis as Basis
 from .datasets.dataset import Dataset as Dataset
 from .datasets.load import load_dataset as load_dataset
+from .datasets.summary import DatasetSummary as DatasetSummary
 from .evaluation.compare import compare as compare
 from .evaluation.reconstruction import Reconstruction as Reconstruction
 from .evaluation.reconstruction import compare_reconstruction as compare_reconstruction
@@ -39,6 +40,7 @@ from .recognition.results import Identification as Identification
 from .recognition.results import Verification as Verification
 from .report.drawing import plot as plot
 from .report.features import write_features as write_features
+from .report.inspection import inspect_dataset as inspect_dataset
 from .report.method_list import describe_methods as describe_methods
 from .report.reports import write_report as write_report
 

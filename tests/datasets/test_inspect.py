@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from subspace2d import load_dataset
+from subspace2d import inspect_dataset, load_dataset
 from subspace2d.datasets.options import ReadOptions
 from subspace2d.report.contact_sheet import contact_sheet
 
@@ -30,6 +30,17 @@ def test_the_facts(folder, small, cli):
     assert (result.status, result.err) == (0, "")
     for text in ("14 of 8x6", "3, with 4 to 6 images", "a/0.png (a), c/copy.png (c)", "notes.txt"):
         assert text in result.out
+
+
+def test_python_gives_what_the_command_prints(folder, tmp_path, cli):
+    Image.new("L", (6, 9)).save(folder / "b/5.png")
+    summary = inspect_dataset(folder, exclude="c")
+    assert summary.to_dict() == cli("inspect", folder, "--exclude", "c", "--json").json()
+    result = cli("inspect", folder, "--exclude", "c")
+    assert f"{summary}\n" == result.err + result.out
+    assert inspect_dataset(folder, sheet=tmp_path / "a.png").sheet == str(tmp_path / "a.png")
+    with pytest.raises(ValueError, match=r"ends in \.png"):
+        inspect_dataset(folder, sheet=tmp_path / "a.jpg")
 
 
 def test_mixed_sizes_are_described(folder, cli):
@@ -101,5 +112,6 @@ def test_a_sheet_of_many_classes_says_how_many_it_shows():
 def test_the_options_are_the_same_in_python_and_on_the_command_line(cli):
     names = {field.name for field in fields(ReadOptions)}
     assert set(signature(load_dataset).parameters) == {"source", *names}
+    decided_by_commands = {"lazy", "skip_unclear_labels"}
     flags = set(re.findall(r"--([a-z-]+)", cli("inspect", "--help").out))
-    assert {name for name in names if name.replace("_", "-") not in flags} == {"lazy"}
+    assert {name for name in names if name.replace("_", "-") not in flags} == decided_by_commands

@@ -178,6 +178,7 @@ def test_a_session_in_the_file_names_is_a_question(tmp_path, small, load, cli, f
         load(root)
     classes = [set(load(root, label_pattern=p).labels) for p in suggested_patterns(error)]
     assert sorted(map(len, classes)) == [2, 3, 6]
+    assert load(root, "without labels", skip_unclear_labels=True).labels is None
     assert "12 of 8x6" in cli("inspect", root).out  # It needs no labels.
 
 

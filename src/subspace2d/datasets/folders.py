@@ -26,7 +26,7 @@ from subspace2d.datasets.errors import (
     warn_unused,
 )
 from subspace2d.datasets.file_names import excluded, labels_by_pattern, natural_order
-from subspace2d.datasets.folder_labels import labels_from_paths
+from subspace2d.datasets.folder_labels import UnclearClasses, labels_from_paths
 from subspace2d.datasets.images import Opener, open_file
 from subspace2d.datasets.options import ReadOptions
 from subspace2d.datasets.pictures import image_suffixes, is_picture, suffix
@@ -118,13 +118,23 @@ def _read_tree(source: str, names: Sequence[str], options: ReadOptions, opener: 
     labels = None
     if options.label_pattern:
         labels = labels_by_pattern(kept, options.label_pattern)
-    elif label_of := labels_from_paths(source, kept):
+    elif label_of := _labels_in_paths(source, kept, options):
         reasons |= {name: "in no class folder" for name in kept if name not in label_of}
         kept = list(label_of)
         labels = np.array(list(label_of.values()))
     skipped = {f"{source}/{name}": reasons[name] for name in names if name in reasons}
     paths = [f"{source}/{name}" for name in kept]
     return read_files(source, paths, labels, skipped, options, opener)
+
+
+def _labels_in_paths(source: str, names: list[str], options: ReadOptions) -> dict[str, str] | None:
+    try:
+        return labels_from_paths(source, names)
+    except UnclearClasses as error:
+        if not options.skip_unclear_labels:
+            raise
+        announce(f"the images are read without labels, because {error}")
+        return None
 
 
 def _announce_folders_without_images(source: str, kept: list[str], reasons: dict[str, str]) -> None:

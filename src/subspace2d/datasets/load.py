@@ -66,6 +66,7 @@ def load_dataset(
     sample_axis: int | None = None,
     transpose: bool = False,
     skip_unreadable: bool = False,
+    skip_unclear_labels: bool = False,
     lazy: bool = False,
     tensor: bool = False,
 ) -> Dataset:
@@ -105,6 +106,8 @@ def load_dataset(
         row from the rest; this reads them the other way, still as ``image_shape``.
     skip_unreadable : bool, default=False
         Leave out damaged or missing image files instead of stopping.
+    skip_unclear_labels : bool, default=False
+        Where a folder's paths give classes in two ways, go on without labels, with a warning.
     lazy : bool, default=False
         Leave folders, lists, .npy, HDF5 and Zarr data on disk until ``images`` is indexed.
     tensor : bool, default=False
@@ -133,7 +136,7 @@ def load_dataset(
     if not isinstance(labels, str | os.PathLike | None):
         raise InputError("labels takes the name of a variable, column or file, not the labels")
     check_flags(color=color, tensor=tensor, equalize=equalize, transpose=transpose)
-    check_flags(skip_unreadable=skip_unreadable, lazy=lazy)
+    check_flags(skip_unreadable=skip_unreadable, skip_unclear_labels=skip_unclear_labels, lazy=lazy)
     check_texts(label_pattern=label_pattern, variable=variable)
     if sample_axis is not None:
         check_number("sample_axis", sample_axis, -_MOST_AXES, _MOST_AXES, whole=True)
@@ -150,6 +153,7 @@ def load_dataset(
         sample_axis=sample_axis,
         transpose=bool(transpose),
         skip_unreadable=bool(skip_unreadable),
+        skip_unclear_labels=bool(skip_unclear_labels),
         lazy=bool(lazy),
     )
     if source is None or (isinstance(source, str) and source in BUNDLED):

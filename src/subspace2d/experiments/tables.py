@@ -23,7 +23,11 @@ from subspace2d.evaluation.provenance import without_folders
 Table: TypeAlias = Mapping[str, Any]
 """A TOML table, or the dict that stands for one."""
 
-_READING = [name for name in inspect.signature(load_dataset).parameters if name != "lazy"]
+_READING = [
+    name
+    for name in inspect.signature(load_dataset).parameters
+    if name not in ("lazy", "skip_unclear_labels")
+]
 _ABOUT = ("citation", "bibtex")
 
 
