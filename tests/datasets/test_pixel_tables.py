@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.ndimage import gaussian_filter
 
 HEADINGS = ",".join(f"pixel{n}" for n in range(36))
 FORMS = {
@@ -104,3 +105,14 @@ def test_an_open_quotation_mark_swallows_no_images(table, load):
     path.write_text(path.read_text().replace(",2\n", ',"2\n', 1))
     with pytest.raises(ValueError, match="line 9: a quotation mark is not closed"):
         load(path)
+
+
+@pytest.mark.parametrize("labels", [np.arange(1, 21), 101 + 7 * np.arange(20), np.arange(20) % 19])
+@pytest.mark.parametrize("step", [1, -1])
+def test_one_image_a_class_is_not_passed_over_for_a_pixel_that_recurs(labels, step, tmp_path, load):
+    smooth = gaussian_filter(np.random.default_rng(0).normal(128, 200, (20, 16, 12)), (0, 2, 2))
+    pixels = smooth.clip(0, 255).astype("u1").reshape(20, -1)
+    pixels[:, -2:] = np.arange(20)[:, None] % 2
+    np.savetxt(tmp_path / "a.csv", np.column_stack([labels, pixels])[:, ::step], "%d", ",")
+    with pytest.raises(ValueError, match="first column or the last"):
+        load(tmp_path / "a.csv", image_shape=(16, 12))

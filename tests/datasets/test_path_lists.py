@@ -170,3 +170,17 @@ def test_a_hash_can_be_a_label(tmp_path, listed, small, load):
     assert (
         load(tmp_path / "signs.npy", labels=tmp_path / "signs.txt").labels.tolist() == [*"#$"] * 6
     )
+
+
+@pytest.mark.parametrize("form", ["{} {} {}", "{2},{0},{1}", "{};{}", "{0:.1},{0},{1},{2}"])
+@pytest.mark.parametrize("options", [{}, {"labels": "3"}])
+def test_a_list_of_pairs_is_no_data_set(form, options, folder, load):
+    rows = [("a/0.png", "a/1.png", 1), ("a/2.png", "b/4.png", 0), ("c/8.png", "c/9.png", 1)]
+    (folder / "pairs.txt").write_text("\n".join(form.format(*row) for row in rows))
+    with pytest.raises(ValueError, match="list of pairs"):
+        load(folder / "pairs.txt", **options)
+
+
+def test_a_column_of_file_names_is_no_second_image(folder, load):
+    (folder / "a.csv").write_text("path,name,label\na/0.png,0.png,0\nb/4.png,4.png,1\n")
+    assert load(folder / "a.csv").labels.tolist() == ["0", "1"]

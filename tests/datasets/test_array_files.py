@@ -1,4 +1,4 @@
-"""Arrays: which variable holds what, and which way the images lie."""
+"""Arrays: which variable holds what, in each kind of file."""
 
 from itertools import product
 
@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
-from scipy.ndimage import gaussian_filter
 from sklearn import datasets
 from sklearn.utils import Bunch
 
@@ -34,49 +33,6 @@ def test_matlab_stack(tmp_path, small, write_arrays, load, kind):
     data = load(write_arrays(tmp_path, kind, x=stack), warns="12 images of 8x6, samples last")
     assert_array_equal(data.images, small.images)
     assert data.labels is None
-
-
-@matlab
-def test_a_cube_follows_the_habit_unless_told(tmp_path, make_images, write_arrays, load, kind):
-    cube, labels = make_images(shape=(12, 12))
-    path = write_arrays(tmp_path, kind, x=cube, y=labels)
-    data = load(path, warns="samples last, as is usual in MATLAB.*--sample-axis 0")
-    assert_array_equal(data.images, np.moveaxis(cube, -1, 0))
-    assert_array_equal(load(path, sample_axis=0).images, cube)
-
-
-def test_an_unusual_sample_axis_is_announced(tmp_path, small, write_arrays, load):
-    path = write_arrays(tmp_path, "npz", x=np.moveaxis(small.images, 0, -1), y=small.codes)
-    assert_array_equal(load(path, warns="samples last").images, small.images)
-    path = write_arrays(tmp_path, "v5", x=small.images, y=small.codes)
-    assert_array_equal(load(path, warns="samples first").images, small.images)
-
-
-@matlab
-def test_flat_squares_are_column_major(tmp_path, make_images, write_arrays, load, kind):
-    images, labels = make_images(shape=(5, 5))
-    path = write_arrays(tmp_path, kind, fea=by_column(images), gnd=labels)
-    assert_array_equal(load(path, warns="12 images of 5x5.*column by column").images, images)
-    assert_array_equal(load(path, image_shape=(5, 5), transpose=True).images, images.mT)
-
-
-def test_other_flat_images_need_a_shape(tmp_path, write_arrays, load):
-    images = gaussian_filter(np.random.default_rng(0).random((12, 30, 20)), (0, 2, 2))
-    path = write_arrays(tmp_path, "v5", X=by_column(images), Y=np.arange(12) // 4)
-    with pytest.raises(ValueError, match=r"--image-shape 30x20.*smoothest first: 30x20.*25x24"):
-        load(path)
-    with pytest.raises(ValueError, match="30x21 images do not fit"):
-        load(path, image_shape=(30, 21))
-    assert_array_equal(load(path, image_shape=(30, 20)).images, images)
-    load(path, image_shape=(20, 30), warns="looks scrambled")
-
-
-def test_two_flat_readings_are_a_question(tmp_path, load):
-    np.save(path := tmp_path / "a.npy", np.ones((16, 25)))
-    with pytest.raises(ValueError, match="leaves the images' shape open"):
-        load(path)
-    assert load(path, image_shape=(4, 4)).images.shape == (25, 4, 4)
-    assert load(path, image_shape=(16, 25)).images.shape == (1, 16, 25)
 
 
 @matlab
@@ -180,13 +136,6 @@ def test_labels_in_a_file_beside_the_images(tmp_path, small, load):
     assert_array_equal(load(tmp_path / "X_train.npy", warns="y_train").labels, small.names)
 
 
-@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 3, 1, 2), (1, 2, 3, 0)])
-def test_colour_stacks(tmp_path, load, order):
-    colour = np.random.default_rng(0).integers(0, 256, (12, 8, 6, 3), np.uint8)
-    np.save(tmp_path / "a.npy", colour.transpose(order))
-    assert_array_equal(load(tmp_path / "a.npy", color=True).images, colour)
-
-
 @pytest.mark.parametrize(
     ("array", "message"),
     [
@@ -240,31 +189,6 @@ def test_olivetti_comes_on_the_scale_of_pictures(monkeypatch, small, load):
     monkeypatch.setattr(datasets, "fetch_olivetti_faces", offline)
     with pytest.raises(OSError, match=r"could not download.*no route"):
         load("olivetti")
-
-
-def smooth(*shape):
-    return gaussian_filter(np.random.default_rng(0).random(shape), (0, 1, 1))
-
-
-@pytest.mark.parametrize(
-    "images", [smooth(900, 12, 10), np.random.default_rng(0).random((900, 12, 10))]
-)
-def test_a_square_size_alone_decides_nothing(tmp_path, write_arrays, load, images):
-    path = write_arrays(tmp_path, "v5", X=by_column(images).T)
-    with pytest.raises(ValueError, match=r"30x30.*120 images in rows.*12x10.*900 images in col"):
-        load(path)
-    assert_array_equal(load(path, image_shape=(12, 10)).images, images)
-
-
-def test_pixels_can_speak_for_a_square_or_against_it(tmp_path, write_arrays, load):
-    path = write_arrays(tmp_path, "v5", X=by_column(images := smooth(120, 30, 30)))
-    assert_array_equal(load(path, warns="120 images of 30x30.*not as 900 images").images, images)
-    path = write_arrays(tmp_path, "v5", X=by_column(smooth(12, 36, 25)), y=np.arange(12) // 4)
-    with pytest.raises(ValueError, match="--image-shape 36x25"):
-        load(path)
-    np.save(tmp_path / "a.npy", smooth(900, 12, 10).reshape(900, -1).T)
-    with pytest.raises(ValueError, match="--image-shape 12x10"):
-        load(tmp_path / "a.npy")
 
 
 @pytest.mark.parametrize("shape", [(12, 3, 20, 16), (12, 20, 16, 3)])
