@@ -67,7 +67,7 @@ def labels_from_paths(source: str, names: Sequence[str]) -> dict[str, str] | Non
 
 
 def _pass_over_folders(source: str, paths: Collection[list[str]]) -> tuple[int, str | None]:
-    """Give the number of outer folders that are no classes, and the last if it wraps all images."""
+    """Give the depth at which classes may begin, and the one folder above them, if it is one."""
     depth = 0
     wrapper = None
     while True:

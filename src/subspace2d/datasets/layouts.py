@@ -325,7 +325,10 @@ def _square_flat_layout(flat: _FlatImages, axes: list[int]) -> Layout:
 
 
 def _needs_shape(flat: _FlatImages, axes: list[int], problem: str) -> InputError:
-    """Give the error that asks for ``image_shape``, and lists its plausible values."""
+    """Give the error that asks for ``image_shape``, and lists its plausible values.
+
+    ``problem`` continues "X is 130x2400, which".
+    """
     plausible = {axis: flat.weigh(axis) for axis in axes}
     every = [each for evidence in plausible.values() for each in evidence]
     best = min(every, key=lambda each: (not each.shown, each.roughness), default=None)

@@ -53,7 +53,7 @@ def read_pixel_table(table: Table, options: ReadOptions) -> Dataset:
 def _pixel_columns(table: Table) -> list[int]:
     """Give the one column that holds many numbers, or those that are headed alike, or all."""
     example, header = table.format.example, table.header
-    if len(example.cell(table.format.image_column).split()) > 1:
+    if 2 * len(example.cell(table.format.image_column).split()) > len(example.numbers()):
         return [table.format.image_column]
     if header is None:
         return list(range(len(example.cells)))

@@ -148,7 +148,7 @@ class _Evidence(NamedTuple):
 
     n_files: int = 0
     n_image_endings: int = 0
-    n_split_off: int = 0  # Of those with an ending, since all of 'ann;1.png' has one too.
+    n_split_off: int = 0  # Endings in a cell of their own, since 'ann;1.png' unsplit has one too.
     n_numbers: int = 0
 
 
@@ -194,18 +194,19 @@ def _as_paths(path: Path, rows: list[Row], separator: str) -> _Candidate:
 
 
 def _as_pixels(path: Path, rows: list[Row], separator: str, min_pixels: int) -> _Candidate:
-    """Take the commonest kind of row that has enough numbers for a row of pixels."""
-    kinds = [(len(row.numbers()), len(row.cells)) for row in rows]
-    counts = Counter(kind for kind in kinds if kind[0] >= min_pixels)
-    n_numbers, width = max(kinds, key=lambda kind: (counts[kind], kind))
-    example = rows[kinds.index((n_numbers, width))]
+    """Among the rows with enough numbers, take those of the commonest size for the images."""
+    sizes = [(len(row.numbers()), len(row.cells)) for row in rows]
+    counts = Counter((n_numbers, width) for n_numbers, width in sizes if n_numbers >= min_pixels)
+    n_numbers, width = max(sizes, key=lambda size: (counts[size], size))
+    example = rows[sizes.index((n_numbers, width))]
     n_words = [len(cell.split()) for cell in example.cells]
     column = n_words.index(max(n_words)) if 2 * max(n_words) > n_numbers else width // 2
-    evidence = _Evidence(n_numbers=max(kinds)[0])
+    evidence = _Evidence(n_numbers=max(n_numbers for n_numbers, _ in sizes))
     return _Candidate(evidence, TableFormat(path, separator, False, column, example))
 
 
 def _holds_image(table: TableFormat, row: Row) -> bool:
+    """Tell whether a row names an image, or has more than half of an image's numbers."""
     if table.has_paths:
         return names_image(table.path, row.cell(table.image_column))
     numbers = row.numbers()
@@ -286,7 +287,7 @@ def _choose_header(
     def n_usual_headings(row: Row) -> int:
         others = _other_cells(row, column)
         has_labels = any(map(LABEL_HEADING.fullmatch, others)) and others not in labels_below
-        is_wide = len(row.cells) == len(table.example.cells) >= MIN_PIXELS  # No title is.
+        is_wide = len(row.cells) == len(table.example.cells) >= MIN_PIXELS  # Unlike any title.
         return bool(_IMAGE_HEADING.fullmatch(row.cell(column))) + has_labels + is_wide
 
     def is_spoiled_image(row: Row) -> bool:
