@@ -21,7 +21,9 @@ import numpy as np
 from scipy import special
 from sklearn import model_selection as selection
 
-from subspace2d.evaluation.results import Comparison
+from subspace2d.evaluation.comparison import Comparison
+from subspace2d.evaluation.grids import DimensionGrid
+from subspace2d.evaluation.protocol import Protocol
 from subspace2d.evaluation.scoring import make_metric
 from subspace2d.evaluation.splits import make_splits
 
@@ -185,10 +187,10 @@ class Population:
             scores[key] = np.array([metric(codes[test], answers) for (_, test), answers in pairs])
             if setting.select:
                 inner[key] = np.array([self.inner(answer, t, rng)[columns] for t, _ in splits])
+        grid = DimensionGrid(list(range(1, most + 1)), counts)
         return Comparison(
             scores=scores,
-            n_components=list(range(1, most + 1)),
-            counts=counts,
+            protocol=Protocol.from_settings({"scoring": metric.name}, grid),
             n_features=dict.fromkeys(methods, np.ones((len(splits), most))),
             selection_scores=inner or None,
             seconds={},
@@ -197,7 +199,6 @@ class Population:
             codes=codes,
             groups=None if "unnamed" in setting.cv else self.groups,
             predictions=predictions,
-            settings={"unswept": []},
             metric=metric,
         )
 

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import subspace2d as s2d
-from subspace2d.evaluation.plan import Plan
+from subspace2d.evaluation import run as loop
 from subspace2d.persistence.fingerprint import fingerprint
 
 OPTIONS = {"n_components": 2, "cv": "2x1"}
@@ -60,8 +60,8 @@ def data(make_images):
 
 @pytest.fixture
 def computed(monkeypatch):
-    cells, run = [], Plan.run
-    monkeypatch.setattr(Plan, "run", lambda plan, own: cells.extend(own) or run(plan, own))
+    cells, run = [], loop.run_cells
+    monkeypatch.setattr(loop, "run_cells", lambda plan, task: cells.extend(task) or run(plan, task))
     return cells
 
 

@@ -12,9 +12,7 @@ from hypothesis import strategies as st
 import subspace2d as s2d
 from subspace2d.evaluation.result_files import results_json
 
-FILES = {
-    v: (Path(__file__).parents[1] / "report" / f"results-{v}.json").read_bytes() for v in (1, 2)
-}
+FILES = {v: (Path(__file__).parent / f"results-{v}.json").read_bytes() for v in (1, 2)}
 STRANGE = [None, True, -1, 0, 1.5, 10**30, float("nan"), "", "x", "as before", [], [[]], [0], {}]
 seeded = settings(max_examples=300, deadline=None, derandomize=True)
 

@@ -9,7 +9,9 @@ import pytest
 from sklearn import metrics
 
 import subspace2d as s2d
-from subspace2d.evaluation.results import Tuning
+from subspace2d.evaluation.comparison import Tuning
+from subspace2d.evaluation.grids import DimensionGrid
+from subspace2d.evaluation.protocol import Protocol
 from subspace2d.evaluation.scoring import make_metric
 
 CLASSES = np.array(["a", "b", "c"])
@@ -32,8 +34,9 @@ def uneven(scoring="accuracy"):
     inner[:, :, 0], inner[0, 0, 1], inner[1:, 1, 2] = np.nan, 0.9, 0.8
     return s2d.Comparison(
         scores=scores,
-        n_components=[1, 2, 4, 8],
-        counts=counts,
+        protocol=Protocol.from_settings(
+            {"scoring": metric.name, "n_splits": 3}, DimensionGrid([1, 2, 4, 8], counts)
+        ),
         n_features={m: np.tile([c or 0 for c in grid], (3, 1)) for m, grid in counts.items()},
         selection_scores={("tuned", "nn"): inner.max(axis=1)},
         tuning={("tuned", "nn"): Tuning([{"p": 1}, {"p": 1.5}], inner)},
@@ -43,7 +46,6 @@ def uneven(scoring="accuracy"):
         codes=codes,
         groups=np.arange(36) % 18,
         predictions=predictions,
-        settings={"unswept": []},
         metric=metric,
     )
 
@@ -73,7 +75,7 @@ def test_ours_is_tested_against_each_other_method():
     assert tests[0]["losses"] == 3
     least = min(tests, key=lambda test: test["p_value"])
     assert least["p_holm"] == min(2 * least["p_value"], 1)
-    named = replace(result, settings=result.settings | {"ours": "short"})
+    named = replace(result, protocol=replace(result.protocol, ours="short"))
     assert named.paired_tests() == tests
     assert named.paired_tests(ours=False) == result.paired_tests()
     with pytest.raises(ValueError, match="ours must be one of"):
@@ -147,7 +149,7 @@ def test_uneven_results_come_back_from_a_file(tmp_path):
 
 
 def test_version_2_opens():
-    result = s2d.load_results(Path(__file__).parents[1] / "report" / "results-2.json")
+    result = s2d.load_results(Path(__file__).parent / "results-2.json")
     for row, fresh in zip(
         result.summary(), uneven(metrics.cohen_kappa_score).summary(), strict=True
     ):

@@ -14,7 +14,8 @@ from sklearn.model_selection import LeavePGroupsOut
 
 import subspace2d as s2d
 from subspace2d.evaluation import statistics
-from subspace2d.evaluation.results import describe_tests
+from subspace2d.evaluation.grids import DimensionGrid
+from subspace2d.evaluation.protocol import Protocol
 from subspace2d.evaluation.scoring import make_metric
 from subspace2d.evaluation.splits import make_splits
 
@@ -31,14 +32,15 @@ def comparison(cv, a, b, groups=None, scoring=None):
     columns = np.arange(max(len(a), len(b)))
     right = {"a": a[columns.clip(max=len(a) - 1)], "b": b[columns.clip(max=len(b) - 1)]}
     answers = {(m, "nn"): (CODES + ~rows) % 3 for m, rows in right.items()}
+    used = {m: np.minimum(columns + 1, len(h)).tolist() for m, h in (("a", a), ("b", b))}
+    grid = DimensionGrid((columns + 1).tolist(), used)
     return s2d.Comparison(
         scores={
             key: np.array([metric(CODES[test], rows[:, test]) for _, test in splits])
             for key, rows in answers.items()
         },
         predictions={key: [rows[:, test] for _, test in splits] for key, rows in answers.items()},
-        n_components=(columns + 1).tolist(),
-        counts={m: np.minimum(columns + 1, len(h)).tolist() for m, h in (("a", a), ("b", b))},
+        protocol=Protocol.from_settings({"scoring": metric.name}, grid),
         n_features=dict.fromkeys("ab", np.ones((len(splits), len(columns)))),
         selection_scores=None,
         seconds={},
@@ -46,7 +48,6 @@ def comparison(cv, a, b, groups=None, scoring=None):
         classes=CLASSES,
         codes=CODES,
         groups=groups,
-        settings={"unswept": []},
         metric=metric,
     )
 
@@ -88,7 +89,7 @@ def test_copies_of_splits_add_nothing_and_are_warned_of(groups):
         often = comparison(once.splits * 10 if groups is None else "grouped:5x10", A, B, groups)
     assert p_value(often) == pytest.approx(p_value(once))
     assert bounds(often) == pytest.approx(bounds(once))
-    assert "5 distinct splits" in describe_tests(often)
+    assert "5 distinct splits" in often.describe_tests()[0].text
 
 
 @pytest.mark.parametrize("groups", [GROUPS, None])
@@ -125,7 +126,7 @@ def test_the_best_of_unrelated_counts_pays_for_the_search(cv):
     assert 4 * p_value(alone) < p_value(result) < 16.001 * p_value(alone)
     assert bounds(result)[0] < bounds(alone)[0]
     assert bounds(result)[1] == bounds(alone)[1]
-    assert "pick of a count" in describe_tests(result)
+    assert "pick of a count" in result.describe_tests()[-1].text
 
 
 def test_counts_that_agree_cost_nothing():

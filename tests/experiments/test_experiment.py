@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 from sklearn.model_selection import StratifiedShuffleSplit
 
 import subspace2d as s2d
-from subspace2d.evaluation.plan import Plan
+from subspace2d.evaluation import run as loop
 
 pytestmark = pytest.mark.filterwarnings("ignore::subspace2d.evaluation.grids.DimensionWarning")
 
@@ -54,8 +54,8 @@ def write(data, tmp_path_factory):
 @pytest.fixture
 def computed(monkeypatch):
     """The cells that are computed. No report is written."""
-    cells, run = [], Plan.run
-    monkeypatch.setattr(Plan, "run", lambda plan, own: cells.extend(own) or run(plan, own))
+    cells, run = [], loop.run_cells
+    monkeypatch.setattr(loop, "run_cells", lambda plan, task: cells.extend(task) or run(plan, task))
     monkeypatch.setattr("subspace2d.report.reports.write_report", lambda *_, **__: None)
     return cells
 
@@ -98,10 +98,10 @@ def test_only_what_is_new_is_computed(write, computed, tmp_path):
 KILLED = """
 import os, sys
 from subspace2d.cli.app import main
-from subspace2d.evaluation.plan import Plan
+from subspace2d.persistence.store import ResultStore
 
-calls, outcomes = [], Plan._outcomes
-Plan._outcomes = lambda *a: os._exit(9) if len(calls) == 5 else calls.append(1) or outcomes(*a)
+calls, write = [], ResultStore.write
+ResultStore.write = lambda *a: os._exit(9) if len(calls) == 10 else calls.append(1) or write(*a)
 main(sys.argv[1:])
 """
 

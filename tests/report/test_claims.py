@@ -3,9 +3,9 @@
 import pytest
 
 import subspace2d as s2d
-from subspace2d.report import escaping, findings, study_tables
+from subspace2d.evaluation.results import Results
+from subspace2d.report import answers, detail_tables, escaping
 from subspace2d.report.bibliography import Bibliography
-from subspace2d.report.study import Study
 
 pytestmark = pytest.mark.filterwarnings("ignore::subspace2d.evaluation.grids.DimensionWarning")
 
@@ -24,7 +24,7 @@ def test_conditions_that_are_tied_are_not_won(leads, sentence, make_images):
         result = s2d.compare(*make_images(), {"A": "pca", "B": "pca"}, "nn", n_components=2, cv=2)
         result.scores["A", "nn"][:], result.scores["B", "nn"][:] = 0.5 + lead / 4, 0.5
         results[number] = result
-    assert study_tables.answer(Study.read(results))[0].endswith(sentence)
+    assert answers.answer(Results.read(results))[0].endswith(sentence)
 
 
 def test_settings_that_tie_are_no_choice(make_images):
@@ -32,8 +32,8 @@ def test_settings_that_tie_are_no_choice(make_images):
     result = s2d.compare(*make_images(each=8), "2dlda", "nn", n_components=2, cv=2, tune=tune)
     tie = "regularization = 0.1 (a tie with regularization = 0.2)"
     assert result.summary()[0]["tuned_ties"] == [{"regularization": 0.2}]
-    assert tie in findings.answer(result)[0]
-    assert study_tables.tuned(Study.read(result)).rows[0][-1] == tie
+    assert tie in answers.answer(Results.read(result))[0]
+    assert detail_tables.tuned(Results.read(result)).rows[0][-1] == tie
     result.tuning["2dlda", "nn"].scores[:, 0] = 0.5
     assert result.summary()[0]["tuned_ties"] is None
 

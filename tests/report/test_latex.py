@@ -10,6 +10,7 @@ import pytest
 from pylatexenc.latexencode import get_builtin_uni2latex_dict
 
 import subspace2d as s2d
+from subspace2d.evaluation.protocol import Protocol
 from subspace2d.report import escaping
 from subspace2d.report.tables import Cell, Table
 
@@ -78,7 +79,8 @@ def test_labels_are_typeset_as_written(tmp_path):
 def test_all_tables_fit_a_two_column_paper(experiment, experiment_report, tmp_path, undrawn):
     result = experiment["A", "per-class:2x3", "none"]
     titles = {label: f"{LONG} {label}" for label in result.settings["titles"]}
-    long = replace(result, settings=result.settings | {"titles": titles})
+    protocol = Protocol.from_settings(result.settings | {"titles": titles}, result.protocol.grid)
+    long = replace(result, protocol=protocol)
     wide = {"settings": {"axes": ["dataset"]}} | {f"{n} {LONG}"[: 8 * n]: long for n in range(1, 9)}
     runs = {
         "one": result,
@@ -100,7 +102,7 @@ def test_all_tables_fit_a_two_column_paper(experiment, experiment_report, tmp_pa
 def test_labels_differ_between_runs_and_stay_in_a_rerun(experiment, tmp_path, undrawn):
     result = experiment["A", "per-class:2x3", "none"]
     slower = replace(result, seconds=dict.fromkeys(result.seconds, 9.0))
-    reseeded = replace(result, settings=result.settings | {"seed": 1})
+    reseeded = replace(result, protocol=replace(result.protocol, seed=1))
     first, again, other = (
         re.findall(
             r"\\label\{(.*?)\}", "".join(tables(s2d.write_report(run, tmp_path / str(n)).parent))

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import subspace2d as s2d
-from subspace2d.evaluation.plan import Plan
+from subspace2d.evaluation import run as loop
 from subspace2d.evaluation.provenance import without_folders
 from subspace2d.report.folder import OutputFolder
 
@@ -17,11 +17,11 @@ SMALL = ("--methods", "2dpca,db2dpca", "--classifiers", "nn", "--components", "1
 KILLED = """
 import os, sys
 from subspace2d.cli.app import main
-from subspace2d.evaluation.plan import Plan
+from subspace2d.evaluation import run as loop
 
 assert main(sys.argv[1:-2]) == 0 and "matplotlib" not in sys.modules
-run = Plan.run
-Plan.run = lambda self, task: os._exit(9) if task[0].split == 3 else run(self, task)
+run = loop.run_cells
+loop.run_cells = lambda self, task: os._exit(9) if task[0].split == 3 else run(self, task)
 main(sys.argv[1:])
 """
 
@@ -42,8 +42,10 @@ def test_a_killed_run_continues_to_the_same_results(cli, saved, tmp_path, monkey
     assert killed.returncode == 9, killed.stderr
     whole = cli(*command, tmp_path / "whole")
 
-    numbers, run = [], Plan.run
-    monkeypatch.setattr(Plan, "run", lambda s, task: numbers.append(task[0].split) or run(s, task))
+    numbers, run = [], loop.run_cells
+    monkeypatch.setattr(
+        loop, "run_cells", lambda s, task: numbers.append(task[0].split) or run(s, task)
+    )
     continued = cli(*command, tmp_path / "broken")
     assert numbers == [3, 4, 5]
     assert continued.out == whole.out and "unfinished" in continued.err
@@ -72,7 +74,7 @@ def test_the_report_is_written_even_if_printing_fails(cli, saved, tmp_path, monk
     def closed(_):
         raise OSError("Nobody is listening.")
 
-    monkeypatch.setattr("subspace2d.cli.reporting.say", closed)
+    monkeypatch.setattr("subspace2d.report.terminal.say", closed)
     assert cli("compare", saved(), *SMALL, "--out", tmp_path / "out").status == 2
     assert (tmp_path / "out/report.html").exists()
 

@@ -13,9 +13,11 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import subspace2d as s2d
-from subspace2d.cli.reporting import show_study
-from subspace2d.report import bibliography, findings, names, protocol, study_plots, study_tables
-from subspace2d.report.study import Axis, Study
+from subspace2d.evaluation.axes import Axis
+from subspace2d.evaluation.ranks import rank_across_datasets
+from subspace2d.evaluation.results import Results
+from subspace2d.report import answers, bibliography, detail_tables, rank_diagram, summary_tables
+from subspace2d.report.text import grids, picking
 
 
 def axes():
@@ -30,11 +32,11 @@ def read_csv(path):
 @pytest.mark.parametrize(("ours", "seen"), [("db2dlda", "*"), ("pca", "†")])
 def test_each_cell_is_the_summary_with_its_marks(experiment, ours, seen):
     experiment = {
-        key: r if key == "settings" else replace(r, settings=r.settings | {"ours": ours})
+        key: r if key == "settings" else replace(r, protocol=replace(r.protocol, ours=ours))
         for key, r in experiment.items()
     }
-    study = Study.read(experiment)
-    tables, marks = study_tables.scores(study, study), set()
+    study = Results.read(experiment)
+    tables, marks = summary_tables.scores(study), set()
     assert (
         len(tables) == 3 * 2 * 2
         and tables[2].title == "Accuracy (%) with NN: A, 20% of images occluded"
@@ -80,34 +82,34 @@ def test_a_caption_states_the_data_the_protocol_and_each_pick(experiment_report)
 
 def test_a_comparison_with_mixed_picks_claims_neither_for_all(experiment):
     result = experiment["A", "per-class:2x3", "none"]
-    table = findings.ranking(result)
+    table = summary_tables.ranking(Results.read(result).plain())
     sources = {row[0]: row[-1] for row in table.texts()}
     assert sources == {"pca": "test", "2dpca": "test", "db2dlda": "training"}
     assert "as each row says" in table.title
-    warning, assurance = findings.answer(result)[2:]
+    warning, assurance = answers.answer(Results.read(result).plain())[2:]
     assert "db2dlda" not in warning and "2dpca" in warning and "for db2dlda inside" in assurance
 
 
 def test_a_pick_that_differs_by_classifier_is_told_by_classifier(make_images):
     data, tune = make_images(each=12, noise=90), {"svm": {"C": [1, 10]}}
-    study = Study.read(s2d.compare(*data, ["pca"], ["nn", "svm"], cv=2, tune=tune))
-    assert "test images" in protocol.picking(study, "nn")
-    assert "components and C are picked inside" in protocol.picking(study, "svm")
-    assert protocol.picking(study).count("For PCA with ") == 2
+    study = Results.read(s2d.compare(*data, ["pca"], ["nn", "svm"], cv=2, tune=tune))
+    assert "test images" in picking(study, "nn")
+    assert "components and C are picked inside" in picking(study, "svm")
+    assert picking(study).count("For PCA with ") == 2
 
 
 def test_a_method_without_a_count_shows_none(make_images):
     result = s2d.compare(*make_images(), ["2dpca:n_components=3"], ["nn"], cv=2)
-    study = Study.read(result)
-    assert findings.accuracies(result)[0].texts()[0][0] == "-"
-    assert findings.records("results", result).texts()[0][2] == "-"
-    assert "(" not in study_tables.scores(study, study)[0].texts()[0][1]
-    assert protocol.picking(study) == protocol.grids(study) == ""
+    study = Results.read(result)
+    assert detail_tables.by_dimension(study, "nn").texts()[0][0] == "-"
+    assert detail_tables.records(study).texts()[0][2] == "-"
+    assert "(" not in summary_tables.scores(study)[0].texts()[0][1]
+    assert picking(study) == grids(study) == ""
 
 
 def test_the_conditions_of_a_data_set_count_once_across_data_sets(experiment):
-    study = Study.read(experiment)
-    ranking = study_tables.ranking(study, "crc")
+    study = Results.read(experiment)
+    ranking = rank_across_datasets(study, "crc")
     means = np.zeros((3, 3))
     for (dataset, *_), result in list(experiment.items())[1:]:
         for row in result.summary():
@@ -118,13 +120,16 @@ def test_the_conditions_of_a_data_set_count_once_across_data_sets(experiment):
             means[cell] += row["score"] / 4 * (row["classifier"] == "crc")
     np.testing.assert_allclose(ranking.scores, means)
     assert ranking.friedman.chi2 == pytest.approx(stats.friedmanchisquare(*means.T).statistic)
-    assert "cannot give a corrected p below 0.05" in study_tables.across(study, ranking, "").note
+    assert (
+        "cannot give a corrected p below 0.05"
+        in summary_tables.across_datasets(study, ranking, "").note
+    )
 
 
 @given(st.lists(st.floats(1, 9), min_size=2, max_size=9), st.floats(0.1, 5))
 def test_a_bar_joins_exactly_the_methods_within_the_critical_difference(means, gap):
     means = sorted(means)
-    bars = study_plots.cliques(means, gap)
+    bars = rank_diagram.cliques(means, gap)
     for high in range(len(means)):
         for low in range(high):
             joined = any(first <= low and high <= last for first, last in bars)
@@ -218,7 +223,7 @@ def test_any_dict_of_comparisons_is_a_study(make_images, tmp_path, undrawn):
     data, options = make_images(noise=90), {"cv": 2, "classifiers": ["nn"], "methods": ["2dpca"]}
     reshaped = s2d.compare_reshaped(*data, heights=[2, 3, 5], n_shuffles=1, **options)
     reordered = s2d.compare_reordered(*data, n_components=1, **options)
-    bare = replace(reordered[0], settings=reordered[0].settings | {"axes": None})
+    bare = replace(reordered[0], notes={})
     studies = {
         "scores-variant-1-nn": reshaped,
         "scores-nn": reordered,
@@ -240,31 +245,35 @@ def test_any_dict_of_comparisons_is_a_study(make_images, tmp_path, undrawn):
 
 def test_each_data_set_may_have_its_own_splits(experiment):
     keys = [("A", "per-class:2x3", "none"), ("B", "per-class:4x3", "none")]
-    study = Study.read({key: experiment[key] for key in ["settings", *keys]})
-    table, _ = study_tables.scores(study, study)
+    study = Results.read({key: experiment[key] for key in ["settings", *keys]})
+    table, _ = summary_tables.scores(study)
     assert table.header == ["Method", "A", "B"]
     assert "2 training images per class for A; 3 random splits with 4" in table.setup
     uneven = {key: experiment[key] for key in ["settings", *keys, ("B", "per-class:2x3", "none")]}
-    tables = study_tables.scores(*[Study.read(uneven)] * 2)
+    tables = summary_tables.scores(Results.read(uneven))
     assert [len(table.header) for table in tables] == [2, 2, 3, 3]
     assert len(s2d.plot(uneven, "cv", ax=axes()).lines[0].get_xdata()) == 2
 
 
 def test_an_edited_result_is_summarised_afresh(experiment):
     result = replace(experiment["A", "per-class:2x3", "none"])
-    before = Study.read(result).cases[0]
-    assert {test["method"] for test in before.tests} == {"db2dlda"} and before.rows
-    result.settings = result.settings | {"ours": "pca"}
-    assert {test["method"] for test in Study.read(result).cases[0].tests} == {"pca"}
+    before = Results.read(result).conditions[0]
+    assert {test["method"] for test in before.tests} == {"db2dlda"} and before.summary
+    result.protocol = replace(result.protocol, ours="pca")
+    assert {test["method"] for test in Results.read(result).conditions[0].tests} == {"pca"}
 
 
-def test_only_a_share_is_a_percentage():
-    assert names.Names({"scoring": "f1_macro"}).heading == "F1 macro (%)"
-    assert names.Names({"scoring": "matthews_corrcoef"}).figure(0.5) == "0.5000"
+def test_only_a_share_is_a_percentage(make_images):
+    f1, matthews = (
+        Results.read(s2d.compare(*make_images(), "pca", "nn", n_components=2, cv=2, scoring=name))
+        for name in ("f1_macro", "matthews_corrcoef")
+    )
+    assert f1.names.heading == "F1 macro (%)"
+    assert matthews.names.score(0.5) == "0.5000"
 
 
 def test_the_terminal_gets_the_tables_and_then_the_answer(experiment, capsys):
-    show_study(experiment)
+    s2d.print_results(experiment)
     printed = capsys.readouterr().out
     assert printed.count("Mean ± standard deviation") == 1
     assert printed.index("2 per class") < printed.index("Mean rank") < printed.index("With NN, ")

@@ -1,14 +1,18 @@
 """The command ``compare``."""
 
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+import subspace2d as s2d
 from subspace2d.cli.data import DataOptions, read_data
 from subspace2d.cli.options import Flag, Folder, parse_grids, parse_names, parse_tuning
-from subspace2d.cli.reporting import describe, note_reuse, open_folder, publish, show
+from subspace2d.cli.reporting import note_reuse, open_folder, publish
 from subspace2d.cli.terminal import print_json, progress_bar
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 def compare(
@@ -86,20 +90,16 @@ def compare(
     as_json
         Print the results as JSON.
     """
-    counts = parse_grids(components)
+    dimensions = parse_grids(components)
     with open_folder(out, overwrite) as folder:
         dataset = read_data(data, options)
 
-        from subspace2d.evaluation.compare import compare as run
-        from subspace2d.report import findings
-
         with progress_bar("Comparing") as progress:
-            result = run(
-                dataset.images,
-                dataset.labels,
-                parse_names(methods),
-                parse_names(classifiers),
-                n_components=counts,
+            result = s2d.compare(
+                dataset,
+                methods=parse_names(methods),
+                classifiers=parse_names(classifiers),
+                n_components=dimensions,
                 cv=cv,
                 groups=_read_groups(data, options or DataOptions(), groups, group_pattern),
                 select=select,
@@ -107,7 +107,6 @@ def compare(
                 scoring=scoring,
                 ours=ours,
                 corrupt=corrupt,
-                tensor=bool(dataset.preprocessing.get("tensor")),
                 random_state=seed,
                 n_jobs=jobs,
                 scheduler=scheduler,
@@ -115,7 +114,6 @@ def compare(
                 checkpoint=folder.checkpoints if folder else None,
                 progress=progress,
             )
-        result.settings |= describe(data, dataset)
         if folder and result.settings["reused"][0]:
             note_reuse(*result.settings["reused"])
         try:
@@ -123,15 +121,14 @@ def compare(
                 tests = {"summary": result.summary(), "paired_tests": result.paired_tests()}
                 print_json({"settings": result.settings, "results": result.records(), **tests})
             else:
-                tables = findings.accuracies(result) if len(result.n_components) > 1 else []
-                show(findings.answer(result), [findings.ranking(result), *tables])
+                s2d.print_results(result)
         finally:  # A closed pipe must not cost the report.
             publish(result, out, overwrite)
 
 
 def _read_groups(
     data: str | None, options: DataOptions, source: str | None, pattern: str | None
-) -> Any:
+) -> "np.ndarray | None":
     """Groups are a second set of labels for the same images."""
     if source is None and pattern is None:
         return None

@@ -4,9 +4,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+import subspace2d as s2d
 from subspace2d.cli.data import DataOptions, read_data
 from subspace2d.cli.options import Flag, Folder, parse_grids, parse_names
-from subspace2d.cli.reporting import describe, open_folder, publish, show
+from subspace2d.cli.reporting import open_folder, publish
 from subspace2d.cli.terminal import print_json, progress_bar
 
 
@@ -53,31 +54,25 @@ def reconstruct(
     as_json
         Print the results as JSON.
     """
-    counts = parse_grids(components)
+    dimensions = parse_grids(components)
     with open_folder(out, overwrite):
         dataset = read_data(data, options, labelled=False, lazy=True)
 
-        from subspace2d.evaluation.reconstruction import compare_reconstruction
-        from subspace2d.report import findings
-
         with progress_bar("Rebuilding") as progress:
-            result = compare_reconstruction(
-                dataset.images,
-                dataset.labels,
-                parse_names(methods),
-                n_components=counts,
+            result = s2d.compare_reconstruction(
+                dataset,
+                methods=parse_names(methods),
+                n_components=dimensions,
                 cv=cv,
                 corrupt=corrupt,
-                tensor=bool(dataset.preprocessing.get("tensor")),
                 random_state=seed,
                 n_jobs=jobs,
                 progress=progress,
             )
-        result.settings |= describe(data, dataset)
         try:
             if as_json:
                 print_json({"settings": result.settings, "results": result.records()})
             else:
-                show(findings.error_answer(result), [findings.errors(result)])
+                s2d.print_results(result)
         finally:  # A closed pipe must not cost the report.
             publish(result, out, overwrite)

@@ -6,8 +6,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+import subspace2d as s2d
 from subspace2d.cli.options import Flag, Folder
-from subspace2d.cli.reporting import note_reuse, show_study
+from subspace2d.cli.reporting import note_reuse
 from subspace2d.cli.terminal import note, print_json, progress_bar
 
 
@@ -50,23 +51,21 @@ def run(
             "Name an experiment file. `subspace2d run --example study.toml` writes one."
         )
 
-    from subspace2d.experiments.experiment import Experiment
-
     with progress_bar("Running") as progress:
-        results = Experiment.from_toml(study).run(
+        results = s2d.Experiment.from_toml(study).run(
             out, n_jobs=jobs, scheduler=scheduler, overwrite=overwrite, progress=progress
         )
     if as_json:
         tests = [
-            place | row for place, each in results.comparisons() for row in each.paired_tests()
+            {**place, **row} for place, each in results.comparisons() for row in each.paired_tests()
         ]
         print_json(
-            {"settings": results["settings"], "results": results.table(), "paired_tests": tests}
+            {"settings": results.settings, "results": results.table(), "paired_tests": tests}
         )
     else:
-        show_study(results)
+        s2d.print_results(results)
     if out is not None:
-        note_reuse(*results["settings"]["reused"])
+        note_reuse(*results.settings["reused"])
         note(f"Wrote {Path(out, 'report.html')}")
 
 

@@ -49,6 +49,8 @@ class Dataset:
     preprocessing : dict
         ``load_dataset(probe, **preprocessing)`` prepares a probe as these images were. The keys
         are "size", "color", "equalize" and, only where it is set, "tensor".
+    source : str or None
+        The path or name that it was loaded from, by which results and reports know it.
     """
 
     images: Array
@@ -59,6 +61,7 @@ class Dataset:
     _stored_sizes: Sizes = field(default_factory=dict)
     _files: ImageSource | None = None
     """The images before their preprocessing, if they are files on disk."""
+    source: str | None = None
 
     def _source(self, *, whole: bool) -> ImageSource:
         """The prepared images or, if ``whole`` ones are wanted and on disk, their files."""

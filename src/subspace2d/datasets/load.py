@@ -157,11 +157,12 @@ def load_dataset(
         lazy=bool(lazy),
     )
     if source is None or (isinstance(source, str) and source in BUNDLED):
-        return _read_named(source, options)
+        return replace(_read_named(source, options), source=source or "digits")
     if not isinstance(source, str | os.PathLike):
         return _read_paths(expand_wildcards(source), options)
     paths = expand_wildcards([source])
-    return _read_path(paths[0], options) if len(paths) == 1 else _read_paths(paths, options)
+    data = _read_path(paths[0], options) if len(paths) == 1 else _read_paths(paths, options)
+    return replace(data, source=os.fspath(source))
 
 
 def expand_wildcards(paths: Iterable[str | os.PathLike[str]]) -> list[str]:

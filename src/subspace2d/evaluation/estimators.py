@@ -260,17 +260,3 @@ def require_listed(option: str, names: Iterable[object], listed: Sequence[Named]
             raise ValueError(
                 f"{option} names {name!r}, which is not among {', '.join(known)}.{hint}"
             )
-
-
-def describe(methods: Sequence[Method], classifiers: Sequence[Named] = ()) -> dict[str, object]:
-    """What a result records of its estimators."""
-    named = [*classifiers, *methods]
-    plugins = [
-        (e.name, e.entry) for e in named if e.entry and e.entry.provenance == registry.PLUGIN
-    ]
-    return {
-        "methods": {method.name: method.describe() for method in methods},
-        "titles": {each.name: each.title for each in named},
-        "registered": {each.name: each.entry and each.entry.name for each in named},
-        "citations": {name: entry.citation for name, entry in plugins if entry.citation},
-    }

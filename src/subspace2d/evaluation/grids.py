@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import TypeAlias
 
@@ -31,7 +31,8 @@ class DimensionGrid:
     columns: list[int | float]
     dimensions: dict[str, list[int | float | None]]
     """The count that a method uses in each column; None where it is not measured."""
-    limits: dict[str, int | None]
+    limits: dict[str, int | None] = field(default_factory=dict, compare=False)
+    """The largest dimension that the data allow each method. A stored result has none."""
 
     def rising(self, method: Method) -> list[int | float | None]:
         """The distinct counts of a method. One that runs as it is has just None."""

@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from subspace2d.core.arrays import asarray_like, is_foreign, plain, to_numpy
 from subspace2d.core.parameters import check_number
 from subspace2d.core.stacks import Stack
+from subspace2d.datasets.dataset import Dataset
 from subspace2d.methods.validation import check_images
 
 Seed: TypeAlias = int | np.random.RandomState | None
@@ -21,6 +22,18 @@ class _Reader(BaseEstimator):
 
     def __init__(self, image_shape: tuple[int, ...] | None) -> None:
         self.image_shape = image_shape
+
+
+def as_dataset(X: ArrayLike | Dataset, y: ArrayLike | None) -> Dataset:
+    """The arguments ``X`` and ``y`` as a data set, whose arrays are still unchecked."""
+    if not isinstance(X, Dataset):
+        return Dataset(images=X, labels=y)  # type: ignore[arg-type]
+    if y is not None:
+        raise ValueError(
+            "A Dataset brings its own labels, so leave y out, and name the next arguments, as "
+            "methods=[...]."
+        )
+    return X
 
 
 def as_images(

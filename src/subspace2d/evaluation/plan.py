@@ -1,233 +1,324 @@
-"""A comparison that has been checked, and what it does on one split."""
+"""An evaluation that has been checked and is ready to run, and the measure that it takes."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any, NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
-from subspace2d.core.arrays import Array, asarray_like, take_rows, to_numpy
+from subspace2d.core.arrays import asarray_like, is_foreign, take_rows, to_numpy
 from subspace2d.core.fit_cache import FitCache
-from subspace2d.core.folds import grouped_inner_folds, inner_folds
-from subspace2d.core.moments import Remainders
-from subspace2d.evaluation.corruption import Damage
+from subspace2d.core.folds import grouped_inner_folds
+from subspace2d.core.moments import Remainders, is_exact
+from subspace2d.core.parameters import check_flags
+from subspace2d.core.stacks import Stack
+from subspace2d.datasets.dataset import Dataset
+from subspace2d.evaluation.base_result import NO_CLASSIFIER, Key
+from subspace2d.evaluation.corruption import Corrupt, Damage, read_damage
 from subspace2d.evaluation.devices import to_device
-from subspace2d.evaluation.estimators import Method, Named, Setting
-from subspace2d.evaluation.grids import DimensionGrid
-from subspace2d.evaluation.scoring import Metric
-from subspace2d.evaluation.splits import Split
-from subspace2d.evaluation.sweep import Fold, Sweep, sweep
-from subspace2d.plugin_files import place_in_plugin
+from subspace2d.evaluation.estimators import (
+    Grid,
+    Listing,
+    Method,
+    Named,
+    Setting,
+    read_classifiers,
+    read_methods,
+    require_listed,
+)
+from subspace2d.evaluation.grids import DimensionsArgument, make_grid
+from subspace2d.evaluation.inputs import Seed, as_images, as_seed
+from subspace2d.evaluation.protocol import EstimatorDescription, Protocol, describe_data
+from subspace2d.evaluation.provenance import versions, without_folders
+from subspace2d.evaluation.scoring import Metric, Scoring, make_metric
+from subspace2d.evaluation.splits import CrossValidation, Split, default_cv, make_splits
+from subspace2d.evaluation.sweep import Fold, Sweep
+from subspace2d.methods.validation import check_labels
 
-
-class Cell(NamedTuple):
-    """The smallest piece of work that is kept: one method and classifier on one split."""
-
-    split: int
-    method: str
-    classifier: str
+Collected = TypeVar("Collected", covariant=True)
 
 
 class Outcome(NamedTuple):
-    """The result of a cell, at the method's rising counts."""
+    """What one method and classifier did on one split, at the method's rising dimensions."""
 
-    predictions: np.ndarray
-    """Class codes, (counts, test images)."""
+    answers: np.ndarray
+    """What the measure records of each test image, (dimensions, test images)."""
     n_features: np.ndarray
     inner_scores: np.ndarray
-    """The score on inner folds of the training images, (settings, counts); or no rows."""
+    """The score on inner folds of the training images, (settings, dimensions); or no rows."""
     history: np.ndarray
     fit_seconds: float
     seconds: float
-    evidence: str
+    details: Mapping[str, np.ndarray]
+    """Any further arrays that the measure keeps."""
+    evidence: str = ""
     """If the plan wants it, a digest of how the method and the classifier behaved."""
 
+    def as_arrays(self) -> dict[str, ArrayLike]:
+        """All but the evidence, for the result store."""
+        return {
+            "answers": self.answers,
+            "n_features": self.n_features,
+            "inner_scores": self.inner_scores,
+            "history": self.history,
+            "seconds": [self.fit_seconds, self.seconds],
+            **self.details,
+        }
 
-class _InnerFold(NamedTuple):
-    """Positions among a split's training images. Only the shared work is kept between methods."""
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Outcome":
+        """The inverse of `as_arrays`."""
+        rest = dict(arrays)
+        fit_seconds, seconds = rest.pop("seconds").tolist()
+        return cls(
+            answers=rest.pop("answers"),
+            n_features=rest.pop("n_features"),
+            inner_scores=rest.pop("inner_scores"),
+            history=rest.pop("history"),
+            fit_seconds=fit_seconds,
+            seconds=seconds,
+            details=rest,
+        )
 
-    kept: np.ndarray
-    held: np.ndarray
-    shared: dict[bool, FitCache]
+
+class Measure(ABC, Generic[Collected]):
+    """A task: what is recorded of a method on one split, and what result those records make."""
+
+    caller: ClassVar[str]
+    """The public function, for messages."""
+    classifies: ClassVar[bool] = True
+    """Whether it needs labels, classifiers and test images that were not fitted on."""
+    uses_threads: ClassVar[bool] = False
+    """Whether `sweep` runs on the plan's ``n_jobs`` threads, so that sweeps must take turns."""
+
+    def check(self, plan: "Plan[Collected]") -> None:
+        """Refuse a plan that cannot be measured, or warn of it, before any work is done."""
+
+    def require_memory(self, plan: "Plan[Collected]", n_jobs: int | None) -> None:
+        """Refuse a plan that this machine's memory cannot hold."""
+
+    def fold(
+        self, plan: "Plan[Collected]", number: int, rng: np.random.Generator, seed: int
+    ) -> Fold:
+        """The images of one split, damaged by ``rng``. Its estimators get ``seed``."""
+        split, n = plan.splits[number], len(plan.codes)
+        train, test = (take_rows(plan.images, positions) for positions in split)
+        if plan.damage is not None:
+            train = asarray_like(train, plan.damage.apply(to_numpy(train), "train", rng))
+            test = asarray_like(test, plan.damage.apply(to_numpy(test), "test", rng))
+        train, test = to_device(train, plan.device), to_device(test, plan.device)
+        shared = {}
+        is_partition = np.array_equal(np.sort(np.concatenate(split)), np.arange(n))
+        if plan.remainders and is_partition and 2 * len(split[0]) > n:
+            shared[False] = FitCache(partial(plan.remainders.without, number))
+        present, codes = np.unique(plan.codes[split[0]], return_inverse=True)
+        return Fold(
+            train,
+            codes,
+            plan.classes[present],
+            test,
+            seed,
+            shared,
+            plan.wants_evidence,
+            number=number,
+        )
+
+    @abstractmethod
+    def sweep(
+        self,
+        plan: "Plan[Collected]",
+        method: Method,
+        setting: Setting,
+        classifiers: Sequence[BaseEstimator],
+        fold: Fold,
+    ) -> Sweep:
+        """Fit on the training images, and answer for each test image at each dimension."""
+
+    @abstractmethod
+    def collect(self, plan: "Plan[Collected]", outcomes: Mapping[Key, list[Outcome]]) -> Collected:
+        """The result, from the outcomes of each method and classifier on every split."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Plan:
-    """All that the cells of a comparison have in common."""
+class Plan(Generic[Collected]):
+    """A protocol, with the images, splits and estimators that it describes."""
 
-    images: Array
+    protocol: Protocol
+    measure: Measure[Collected]
+    images: Stack
     classes: np.ndarray
     codes: np.ndarray
+    has_labels: bool
+    """False if all the images have the code 0, for lack of labels."""
     groups: np.ndarray | None
     splits: list[Split]
     methods: dict[str, Method]
     classifiers: dict[str, Named]
-    grid: DimensionGrid
     seed: int
     damage: Damage | None
     select: bool
     metric: Metric
     device: str | None
     remainders: Remainders | None
-    settings: dict[str, Any]
-    """What the result records."""
+    name: str = ""
+    """What tells it from the other plans of a run, in messages."""
     wants_evidence: bool = False
+    n_jobs: int | None = None
 
-    def rows(self) -> list[tuple[str, str]]:
-        """The pairs of a method and a classifier."""
-        return [
-            (name, classifier)
-            for name, method in self.methods.items()
-            for classifier in (
-                [method.own_classifier] if method.own_classifier else self.classifiers
-            )
-        ]
+    def pairs(self) -> list[Key]:
+        """Each method with each classifier, or with its own."""
+        pairs = []
+        for name, method in self.methods.items():
+            classifiers = [method.own_classifier] if method.own_classifier else self.classifiers
+            pairs += [(name, classifier) for classifier in classifiers or [NO_CLASSIFIER]]
+        return pairs
+
+    def listed_classifier(self, method: str, classifier: str) -> Named | None:
+        """The classifier of a pair, unless the method is its own or the measure uses none."""
+        return None if self.methods[method].own_classifier else self.classifiers.get(classifier)
 
     def candidates(self, method: str, classifier: str) -> list[tuple[Setting, Setting]]:
-        """The settings of the method and of the classifier among which a row is tuned."""
-        own = self.methods[method]
-        theirs = ({},) if own.own_classifier else self.classifiers[classifier].settings
-        return [(first, second) for first in own.settings for second in theirs]
+        """The settings of the method and of the classifier among which a pair is tuned."""
+        listed = self.listed_classifier(method, classifier)
+        theirs = listed.settings if listed else ({},)
+        return [(first, second) for first in self.methods[method].settings for second in theirs]
+
+    def is_tuned(self, method: str, classifier: str) -> bool:
+        """Whether a pair has settings to choose among."""
+        return self.candidates(method, classifier) != [({}, {})]
 
     def selects(self, method: str, classifier: str) -> bool:
-        """Whether a row is scored on inner folds."""
-        return self.select or self.candidates(method, classifier) != [({}, {})]
+        """Whether a pair is scored on inner folds."""
+        return self.select or self.is_tuned(method, classifier)
 
-    def check_training_sets(self) -> None:
-        """Refuse, before any work, training sets that are too small to select or to fit on."""
-        sizes = (np.unique(self.codes[train], return_counts=True)[1] for train, _ in self.splits)
-        poorest = min(sizes, key=lambda each: min(len(each), each.max()))
-        if poorest.max() < 2 and any(self.selects(*row) for row in self.rows()):
-            raise ValueError(
-                "To select a count or tune a setting, some class needs two training images."
-            )
-        if self.groups is not None and any(self.selects(*row) for row in self.rows()):
-            rng = np.random.default_rng(0)
-            trains = [(self.codes[train], self.groups[train]) for train, _ in self.splits]
-            if not all(grouped_inner_folds(*train, rng) for train in trains):
-                warnings.warn(
-                    "In some training sets no class has two groups, so counts and settings are "
-                    "chosen on folds that ignore the groups. They may suit new groups poorly.",
-                    stacklevel=4,
-                )
-        for name, method in self.methods.items():
-            try:
-                getattr(method.estimator, "check_class_sizes", lambda _: None)(poorest)
-            except ValueError as error:
-                raise ValueError(f"{name}: {error}") from error
 
-    def run(self, cells: Sequence[Cell]) -> Iterator[tuple[Cell, Outcome]]:
-        """Run cells of one split. Randomness depends on the seed and the split's number alone."""
-        number = cells[0].split
-        damaging, dealing, seeding = np.random.default_rng([self.seed, number]).spawn(3)
-        outer = self._outer_fold(number, damaging, int(seeding.integers(2**31)))
-        inner = cache(
-            lambda: [_InnerFold(*pair, {}) for pair in self._inner_folds(number, dealing)]
+def make_plan(
+    measure: Measure[Collected],
+    data: Dataset,
+    methods: Listing,
+    classifiers: Listing = (),
+    *,
+    n_components: DimensionsArgument = None,
+    cv: object = None,
+    groups: ArrayLike | None = None,
+    select: bool = False,
+    tune: Mapping[str, Grid] | None = None,
+    scoring: Scoring | None = None,
+    ours: str | None = None,
+    corrupt: Corrupt | None = None,
+    tensor: bool = False,
+    image_shape: tuple[int, ...] | None = None,
+    random_state: Seed = 0,
+    device: str | None = None,
+    titles: Mapping[str, str] | None = None,
+) -> Plan[Collected]:
+    """Check the arguments of `compare` and its kin, resolve the names, and make the splits."""
+    check_flags(select=select, tensor=tensor)
+    tensor = tensor or bool(data.preprocessing.get("tensor"))
+    listed, rules = _estimators(methods, classifiers if measure.classifies else None, tune or {})
+    # A name with a path among its settings is known by its shortened form.
+    ours = without_folders(ours) if isinstance(ours, str) else ours
+    require_listed("ours", [] if ours is None else [ours], listed)
+    if isinstance(n_components, Mapping):
+        n_components = {without_folders(name): grid for name, grid in n_components.items()}
+
+    seed, damage = as_seed(random_state), read_damage(corrupt)
+    streams = not measure.classifies and cv is None and damage is None
+    images = as_images(data.images, image_shape, stream=streams, tensor=tensor)
+    n, shape = images.shape[0], tuple(images.shape[1:])
+    has_labels = measure.classifies or data.labels is not None
+    classes, codes = check_labels(
+        measure.caller, data.labels if has_labels else np.zeros(n, int), n
+    )
+    if measure.classifies:
+        if len(classes) < 2:
+            raise ValueError("There is only 1 class, so nothing to classify.")
+        cv = default_cv(codes) if cv is None else cv
+    if cv is None:
+        splits = [(np.arange(n), np.arange(n))]
+    else:
+        splits = make_splits(cv, classes, codes, groups, seed)
+
+    listed = [method.for_samples(shape, tensor) for method in listed]
+    listed = [replace(each, title=(titles or {}).get(each.name, each.title)) for each in listed]
+    rules = [replace(each, title=(titles or {}).get(each.name, each.title)) for each in rules]
+    metric = make_metric(scoring, classes)
+    protocol = Protocol(
+        grid=make_grid(n_components, listed, shape, (codes[train] for train, _ in splits)),
+        methods={method.name: EstimatorDescription.of(method) for method in listed},
+        classifiers={rule.name: EstimatorDescription.of(rule) for rule in rules},
+        data=describe_data(data, images, codes),
+        cv=CrossValidation.read(cv),
+        n_splits=0 if cv is None else len(splits),
+        corruption=damage.corruption if damage else None,
+        scoring=metric.name if measure.classifies else None,
+        ours=ours,
+        seed=seed,
+        versions=versions(),
+    )
+    untouched = damage is None and device in (None, "cpu") and not is_foreign(images)
+    shares_moments = measure.classifies and untouched and len(shape) == 2 and is_exact(images)
+    plan = Plan(
+        protocol=protocol,
+        measure=measure,
+        images=images,
+        classes=classes,
+        codes=codes,
+        has_labels=has_labels,
+        groups=None if groups is None else np.unique(groups, return_inverse=True)[1],
+        splits=splits,
+        methods={method.name: method for method in listed},
+        classifiers={rule.name: rule for rule in rules},
+        seed=seed,
+        damage=damage,
+        select=select,
+        metric=metric,
+        device=device,
+        remainders=Remainders(images, [test for _, test in splits]) if shares_moments else None,
+    )
+    measure.check(plan)
+    _check_training_sets(plan)
+    return plan
+
+
+def _estimators(
+    methods: Listing, classifiers: Listing | None, tune: Mapping[str, Grid]
+) -> tuple[list[Method], list[Named]]:
+    """The methods and the classifiers, each with the settings among which it is tuned."""
+    listed = read_methods(methods)
+    rules = [] if classifiers is None else read_classifiers(classifiers)
+    grids = {without_folders(name): grid for name, grid in dict(tune).items()}
+    require_listed("tune", grids, [*listed, *rules])
+    listed = [each.tuned(grids.pop(each.name)) if each.name in grids else each for each in listed]
+    rules = [each.tuned(grids[each.name]) if each.name in grids else each for each in rules]
+    return listed, rules
+
+
+def _check_training_sets(plan: Plan[object]) -> None:
+    """Refuse training sets that are too small to select or to fit on."""
+    sizes = (np.unique(plan.codes[train], return_counts=True)[1] for train, _ in plan.splits)
+    poorest = min(sizes, key=lambda each: min(len(each), each.max()))
+    selects = any(plan.selects(*pair) for pair in plan.pairs())
+    if selects and poorest.max() < 2:
+        raise ValueError(
+            "To select a count or tune a setting, some class needs two training images."
         )
-        for name in dict.fromkeys(cell.method for cell in cells):
-            own = [cell for cell in cells if cell.method == name]
-            selecting = [cell.classifier for cell in own if self.selects(name, cell.classifier)]
-            try:
-                scores = self._inner_scores(name, selecting, outer, inner()) if selecting else {}
-                outcomes = self._outcomes(name, [cell.classifier for cell in own], scores, outer)
-            except ValueError as error:
-                raise ValueError(f"{name}: {error}{place_in_plugin(error)}") from error
-            yield from zip(own, outcomes, strict=True)
-
-    def _inner_folds(self, number: int, rng: np.random.Generator) -> list[Split]:
-        """Folds of a split's training images, which keep its groups together if they can."""
-        train = self.splits[number][0]
-        codes = self.codes[train]
-        folds = [] if self.groups is None else grouped_inner_folds(codes, self.groups[train], rng)
-        return folds or inner_folds(codes, rng)
-
-    def _outer_fold(self, number: int, rng: np.random.Generator, seed: int) -> Fold:
-        split = self.splits[number]
-        train, test = (take_rows(self.images, positions) for positions in split)
-        if self.damage is not None:
-            train, test = (
-                asarray_like(part, self.damage.apply(to_numpy(part), name, rng))
-                for name, part in (("train", train), ("test", test))
+    if selects and plan.groups is not None:
+        rng = np.random.default_rng(0)
+        trains = [(plan.codes[train], plan.groups[train]) for train, _ in plan.splits]
+        if not all(grouped_inner_folds(*train, rng) for train in trains):
+            warnings.warn(
+                "In some training sets no class has two groups, so counts and settings are "
+                "chosen on folds that ignore the groups. They may suit new groups poorly.",
+                stacklevel=4,
             )
-        train, test = to_device(train, self.device), to_device(test, self.device)
-        shared, n = {}, len(self.codes)
-        is_partition = np.array_equal(np.sort(np.concatenate(split)), np.arange(n))
-        if self.remainders and is_partition and 2 * len(split[0]) > n:
-            shared[False] = FitCache(partial(self.remainders.without, number))
-        present, codes = np.unique(self.codes[split[0]], return_inverse=True)
-        return Fold(train, codes, self.classes[present], test, seed, shared, self.wants_evidence)
-
-    def _sweep(
-        self, name: str, setting: Setting, classifiers: list[tuple[str, Setting]], fold: Fold
-    ) -> Sweep:
-        """Sweep a method, with predictions numbered among all classes."""
-        method = self.methods[name]
-        listed = [] if method.own_classifier else classifiers
-        estimators = [self.classifiers[key].copy(fold.seed, own) for key, own in listed]
-        result = sweep(method, setting, estimators, self.grid.rising(method), fold)
-        numbers = np.searchsorted(self.classes, fold.classes)
-        numbers = numbers.astype(np.min_scalar_type(len(self.classes)))
-        return result._replace(predictions=numbers[result.predictions])
-
-    def _sweeps(
-        self, name: str, wanted: list[tuple[str, int]], fold: Fold
-    ) -> dict[tuple[str, int], tuple[Sweep, int]]:
-        """For each classifier and candidate number, its sweep and its place in that."""
-        results: dict[tuple[str, int], tuple[Sweep, int]] = {}
-        pairs = {key: self.candidates(name, key[0])[key[1]] for key in wanted}
-        for setting in self.methods[name].settings:
-            if keys := [key for key, (first, _) in pairs.items() if first is setting]:
-                result = self._sweep(name, setting, [(key[0], pairs[key][1]) for key in keys], fold)
-                results |= {key: (result, place) for place, key in enumerate(keys)}
-        return results
-
-    def _inner_scores(
-        self,
-        name: str,
-        classifiers: list[str],
-        outer: Fold,
-        folds: list[_InnerFold],
-    ) -> dict[str, np.ndarray]:
-        """For each classifier, the score of every candidate at every count, on training images."""
-        sizes = {key: len(self.candidates(name, key)) for key in classifiers}
-        wanted = [(key, number) for key, size in sizes.items() for number in range(size)]
-        answers: dict[tuple[str, int], list[np.ndarray]] = {key: [] for key in wanted}
-        for kept, held, shared in folds:
-            train, test = take_rows(outer.train, kept), take_rows(outer.train, held)
-            present, codes = np.unique(outer.codes[kept], return_inverse=True)
-            fold = Fold(train, codes, outer.classes[present], test, outer.seed, shared)
-            for key, (result, place) in self._sweeps(name, wanted, fold).items():
-                answers[key].append(result.predictions[place])
-        held_out = np.concatenate([held for _, held, _ in folds])
-        truth = np.searchsorted(self.classes, outer.classes)[outer.codes[held_out]]
-        return {
-            key: np.array([self.metric(truth, np.hstack(answers[key, n])) for n in range(size)])
-            for key, size in sizes.items()
-        }
-
-    def _outcomes(
-        self, name: str, classifiers: list[str], scores: dict[str, np.ndarray], fold: Fold
-    ) -> list[Outcome]:
-        """Predict the test images, at each count with the first of its best candidates."""
-        n_counts = len(self.grid.rising(self.methods[name]))
-        inner = {key: scores.get(key, np.zeros((0, n_counts))) for key in classifiers}
-        best = {
-            k: v.argmax(axis=0).tolist() if len(v) else [0] * n_counts for k, v in inner.items()
-        }
-        wanted = [(key, number) for key in classifiers for number in sorted(set(best[key]))]
-        sweeps, outcomes = self._sweeps(name, wanted, fold), []
-        for key in classifiers:
-            used = list(enumerate(sweeps[key, number] for number in best[key]))
-            outcome = Outcome(
-                predictions=np.array([result.predictions[place, k] for k, (result, place) in used]),
-                n_features=np.array([result.n_features[k] for k, (result, _) in used]),
-                inner_scores=inner[key],
-                history=used[-1][1][0].history,
-                fit_seconds=float(np.mean([result.fit_seconds for _, (result, _) in used])),
-                seconds=float(np.mean([result.seconds[place] for _, (result, place) in used])),
-                evidence="".join(result.evidence[place] for _, (result, place) in used),
-            )
-            outcomes.append(outcome)
-        return outcomes
+    for name, method in plan.methods.items():
+        try:
+            getattr(method.estimator, "check_class_sizes", lambda _: None)(poorest)
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from error

@@ -4,7 +4,6 @@ import hashlib
 import os
 import platform
 import re
-from typing import Any
 
 import numpy as np
 import scipy
@@ -20,24 +19,25 @@ _SEPARATOR = re.compile(r"(?<=[^/\\])[/\\]+(?=[^/\\\s'])")
 _FOLDERS = re.compile(r"^[^\s',]*[/\\](?=[^/\\\s'])")
 
 
-def provenance(images: Stack, codes: np.ndarray) -> dict[str, Any]:
-    """The data's size and digest, and the libraries' versions.
-
-    The digest covers the shape, the type, the pixels and which images share a class.
-    """
+def data_digest(images: Stack, codes: np.ndarray) -> str:
+    """The SHA-256 of the shape, the type, the pixels and which images share a class."""
     digest = hashlib.sha256(repr(tuple(map(int, images.shape))).encode())
     for span in stacks.slabs(images):
         slab = np.ascontiguousarray(to_numpy(stacks.read(images, span)))
         digest.update(slab.dtype.str.encode() if span.start == 0 else b"")
         digest.update(slab.data)
     digest.update(codes.astype("<i8").data)
-    modules = {"numpy": np, "scipy": scipy, "scikit-learn": sklearn}
-    libraries = {name: module.__version__ for name, module in modules.items()}
+    return digest.hexdigest()
+
+
+def versions() -> dict[str, str]:
+    """The versions of this package, of Python and of the libraries that compute."""
     return {
-        "n_images": int(images.shape[0]),
-        "image_shape": list(map(int, images.shape[1:])),
-        "data_sha256": digest.hexdigest(),
-        "versions": {"subspace2d": __version__, "python": platform.python_version(), **libraries},
+        "subspace2d": __version__,
+        "python": platform.python_version(),
+        "numpy": np.__version__,
+        "scipy": scipy.__version__,
+        "scikit-learn": sklearn.__version__,
     }
 
 

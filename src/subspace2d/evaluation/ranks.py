@@ -1,11 +1,12 @@
 """Tests of methods across data sets (Demšar 2006).
 
-Each function takes a table of scores with a row for each data set and a column for each method,
+The tests take a table of scores with a row for each data set and a column for each method,
 in which higher is better. The rows must be independent: the same images under several protocols
 are not several data sets.
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
@@ -14,7 +15,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-from subspace2d.evaluation.statistics import holm, tally
+from subspace2d.evaluation.axes import DATASET
+from subspace2d.evaluation.pivot import pivot
+from subspace2d.evaluation.results import Results
+from subspace2d.evaluation.statistics import Tally, holm, tally
 
 
 class Friedman(NamedTuple):
@@ -34,6 +38,42 @@ class Friedman(NamedTuple):
     p_chi2: float
     f: float
     p_value: float
+
+
+class SignedRankTest(Tally):
+    """An item of `wilcoxon_holm`."""
+
+    method: str
+    other_method: str
+    p_value: float
+    p_holm: float
+
+
+class Ranking(NamedTuple):
+    """Mean ``scores`` (data sets, methods) with one classifier, and the tests across them."""
+
+    classifier: str
+    methods: list[str]
+    scores: NDArray[np.floating]
+    friedman: Friedman
+    critical_difference: float
+
+
+def rank_across_datasets(results: Results, classifier: str) -> Ranking | None:
+    """Rank the methods that ran everywhere; None without two of them, or without two data sets.
+
+    The conditions of one data set count once, as their mean.
+    """
+    if len(results.parts(DATASET)) < 2:
+        return None
+    rows = results.summary(classifier)
+    n_runs = Counter(row.method for row in rows)
+    everywhere = [row for row in rows if n_runs[row.method] == len(results.conditions)]
+    scores = pivot((row.place[DATASET], row.method, row.score) for row in everywhere)
+    if len(scores.columns) < 2:
+        return None
+    gap = critical_difference(*scores.values.shape)
+    return Ranking(classifier, scores.columns, scores.values, friedman(scores.values), gap)
 
 
 def mean_ranks(table: ArrayLike) -> NDArray[np.float64]:
@@ -67,7 +107,7 @@ def critical_difference(n_datasets: int, n_methods: int, alpha: float = 0.05) ->
 
 def wilcoxon_holm(
     table: ArrayLike, names: Sequence[str], ours: str | None = None
-) -> list[dict[str, str | float]]:
+) -> list[SignedRankTest]:
     """Wilcoxon's signed-rank test of all pairs of methods, or of ``ours`` against each other.
 
     Returns
@@ -90,8 +130,13 @@ def wilcoxon_holm(
     gaps = [(scores[:, a] - scores[:, b]).round(12) for a, b in pairs]
     p_values = [_signed_rank_p(gap[gap != 0]) for gap in gaps]
     return [
-        {"method": names[a], "other_method": names[b], **tally(gap)}
-        | {"p_value": p, "p_holm": float(adjusted)}
+        {
+            "method": names[a],
+            "other_method": names[b],
+            **tally(gap),
+            "p_value": p,
+            "p_holm": float(adjusted),
+        }
         for (a, b), gap, p, adjusted in zip(pairs, gaps, p_values, holm(p_values), strict=True)
     ]
 

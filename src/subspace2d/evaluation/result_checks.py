@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from subspace2d.evaluation.comparison import Comparison
 from subspace2d.evaluation.reconstruction import Reconstruction
-from subspace2d.evaluation.results import Comparison
 from subspace2d.evaluation.scoring import MEANS, Metric
 
 
@@ -26,9 +26,8 @@ def _check_comparison(result: Comparison) -> None:
     _require(all(_positions(part, n) for split in result.splits for part in split), "splits")
     _require(bool(result.scores) and _counts(result.n_components), "counts")
     _require(_numbers(list(result.seconds.values()), (len(result.seconds),)), "times")
-    _require(isinstance(result.settings["unswept"], list), "settings")
     _require(isinstance(result.scoring, str), "settings")
-    _require(result.settings.get("ours") in (None, *result.counts), "settings")
+    _require(result.protocol.ours in (None, *result.counts), "settings")
     for key, scores in result.scores.items():
         counts, name = result.counts[key[0]], " with ".join(key)
         measured = np.array([count is not None for count in counts])
@@ -57,12 +56,11 @@ def _check_comparison(result: Comparison) -> None:
     if result.scoring not in MEANS:
         replicates = [result.jackknife[key] for key in result.scores]
         fits = _numbers(replicates, (len(replicates), result._design().n_blocks))
-        _require(fits and _numbers(result.settings["scoring_scale"], (2,)), "metric's values")
+        _require(fits and _numbers(result.scoring_scale or [], (2,)), "metric's values")
 
 
 def _check_reconstruction(result: Reconstruction) -> None:
     _require(_counts(result.n_components) and _counts([result.rebuilt_components]), "counts")
-    _require(isinstance(result.settings, dict), "settings")
     _require(bool(result.errors), "errors")
     for method in result.errors:
         columns = [table[method] for table in (result.errors, result.std, result.n_features)]

@@ -15,9 +15,11 @@ import numpy as np
 
 from subspace2d.core import memory
 from subspace2d.core.atomic import atomic_write
+from subspace2d.evaluation.comparison import Comparison, Tuning
+from subspace2d.evaluation.grids import DimensionGrid
+from subspace2d.evaluation.protocol import Protocol
 from subspace2d.evaluation.reconstruction import Reconstruction
 from subspace2d.evaluation.result_checks import check_result
-from subspace2d.evaluation.results import Comparison, Tuning
 from subspace2d.persistence.migrations import results_1
 
 FORMAT = "subspace2d-results"
@@ -212,8 +214,17 @@ def _decode(node: dict[str, Any], splits: list[Any]) -> Any:
     if node["kind"] == "comparison":
         return _decode_comparison(node, splits)
     if node["kind"] == "reconstruction":
+        columns = node["n_components"]
+        dimensions = {
+            method: [None if error is None else k for k, error in zip(columns, errors, strict=True)]
+            for method, errors in node["errors"].items()
+        }
+        protocol = Protocol.from_settings(node["settings"], DimensionGrid(columns, dimensions))
         return Reconstruction(
-            **{name: node[name] for name in _RECONSTRUCTION_PLAIN},
+            protocol=protocol,
+            notes=_other_settings(node["settings"], protocol),
+            rebuilt_components=node["rebuilt_components"],
+            seconds=node["seconds"],
             errors=_each(partial(np.array, dtype=float), node["errors"]),
             std=_each(partial(np.array, dtype=float), node["std"]),
             n_features=_each(np.array, node["n_features"]),
@@ -239,12 +250,18 @@ def _decode_comparison(node: dict[str, Any], splits: list[Any]) -> Comparison:
     ends = np.cumsum([len(test) for _, test in splits])[:-1]
     inner = {key: run["selection_scores"] for key, run in runs.items()}
     tuned = {key: run["tuning"] for key, run in runs.items() if run["tuning"]}
+    settings = {"n_splits": len(splits), "n_images": len(node["codes"])} | node["settings"]
+    grid = DimensionGrid(node["n_components"], node["counts"])
+    protocol = Protocol.from_settings(settings, grid)
     return Comparison(
+        protocol=protocol,
+        histories=settings.pop("convergence", {}),
+        at_edge=[tuple(each) for each in settings.pop("at_edge", [])],
+        scoring_scale=settings.pop("scoring_scale", None),
+        notes=_other_settings(settings, protocol),
         scores={key: np.array(run["scores"], float) for key, run in runs.items()},
-        n_components=node["n_components"],
         n_features=_each(np.array, node["n_features"]),
         selection_scores={key: np.array(v, float) for key, v in inner.items() if v} or None,
-        counts=node["counts"],
         tuning={k: Tuning(v["settings"], np.array(v["scores"], float)) for k, v in tuned.items()},
         jackknife={k: np.array(r["jackknife"], float) for k, r in runs.items() if r["jackknife"]},
         groups=None if node["groups"] is None else np.array(node["groups"]),
@@ -253,5 +270,10 @@ def _decode_comparison(node: dict[str, Any], splits: list[Any]) -> Comparison:
         classes=np.array(node["classes"]),
         codes=np.array(node["codes"]),
         predictions={k: np.split(_unpack(r["predictions"]), ends, axis=1) for k, r in runs.items()},
-        settings=node["settings"],
     )
+
+
+def _other_settings(settings: Any, protocol: Protocol) -> Any:
+    """The settings that are no part of the protocol, so that none is lost."""
+    known = protocol.as_settings()
+    return {key: value for key, value in settings.items() if key not in known}

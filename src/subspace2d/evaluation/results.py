@@ -1,327 +1,260 @@
-"""What an evaluation returns."""
+"""The one table from which every report is drawn: results in long rows, along named axes."""
 
-import warnings
-from dataclasses import InitVar, dataclass, field
-from itertools import combinations, product
-from typing import Any, Literal, TypeAlias
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias, TypedDict
 
-import numpy as np
+from subspace2d.core.parameters import check_choice
+from subspace2d.evaluation.axes import DATASET, Axis
+from subspace2d.evaluation.base_result import OWN_CLASSIFIER, Key, Place, Result, Row
+from subspace2d.evaluation.comparison import Comparison, PairedTest
+from subspace2d.evaluation.estimators import Setting
+from subspace2d.evaluation.names import Names
+from subspace2d.evaluation.statistics import ALPHA
 
-from subspace2d.evaluation import statistics
-from subspace2d.evaluation.scoring import MEANS, Metric
-from subspace2d.evaluation.splits import Split
-from subspace2d.evaluation.uncertainty import Design, Evidence
-
-Key: TypeAlias = tuple[str, str]
-"""A method and a classifier, named as the user named them."""
-
-
-@dataclass(eq=False)
-class Tuning:
-    """How each candidate setting of a method did on inner folds of the training images.
-
-    Attributes
-    ----------
-    settings : list of dict
-        The candidates, each from parameter to value.
-    scores : ndarray of shape (splits, settings, counts)
-        Each split uses, at each count, the first of the best settings.
-    """
-
-    settings: list[dict[str, Any]]
-    scores: np.ndarray
+Study: TypeAlias = Mapping[Hashable, object]
+"""A dict of comparisons, or of further dicts. Under "settings" it may have `StudySettings`."""
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class Comparison:
-    """The result of `compare`.
+class StudySettings(TypedDict, total=False):
+    """What a study says of itself. All but "axes" come from an experiment."""
 
-    Attributes
-    ----------
-    scores : dict of (method, classifier) to ndarray of shape (splits, counts)
-        Accuracy, or the metric that ``scoring`` names, on each split's test images.
-    n_components : list
-        The counts of all methods, in the order of the columns of ``scores``.
-    counts : dict of method to list
-        The count that the method really used in each column. Where that is None, it was not
-        measured: its scores are NaN, and its ``n_features`` and ``predictions`` mean nothing.
-    n_features : dict of method to ndarray of shape (splits, counts)
-        The numbers stored per image; 0 for a method that is a classifier itself.
-    selection_scores : dict like ``scores``, or None
-        The score on inner folds of each split's training images: of tuned methods and, with
-        ``select=True``, of all.
-    tuning : dict of (method, classifier) to Tuning
-        For tuned methods, the ``settings`` that were tried and their ``scores`` on inner folds.
-    seconds : dict of (method, classifier) to float
-        Time over all splits. Under the classifier "" is that of fitting and projecting.
-    splits : list of (train, test) index arrays
-    classes : ndarray
-    codes : ndarray of shape (n,)
-        Each image's position in ``classes``.
-    groups : ndarray of shape (n,), or None
-        A number for each image's group.
-    jackknife : dict of (method, classifier) to ndarray
-        For a metric other than accuracy and balanced accuracy, its values without each block of
-        test images in turn.
-    predictions : dict of (method, classifier) to list of ndarray of shape (counts, test images)
-        For each split, the predicted positions in ``classes``.
-    settings : dict
-        The seed, the ``cv`` text, the corruption, each estimator's text, the data's size and
-        digest, and the libraries' versions.
-    """
+    axes: list[str]
+    seed: int
+    ours: str | None
+    datasets: dict[str, dict[str, str]]
+    """The "source", "citation" and "bibtex" of each data set."""
+    source: str | None
+    """The text of the experiment's file."""
+    reused: list[int]
 
-    scores: dict[Key, np.ndarray]
-    n_components: list[Any]
-    n_features: dict[str, np.ndarray]
-    selection_scores: dict[Key, np.ndarray] | None
-    seconds: dict[Key, float]
-    splits: list[Split]
-    classes: np.ndarray
-    codes: np.ndarray
-    predictions: dict[Key, list[np.ndarray]]
-    settings: dict[str, Any]
-    counts: dict[str, list[int | float | None]] = field(default_factory=dict)
-    tuning: dict[Key, Tuning] = field(default_factory=dict)
-    groups: np.ndarray | None = None
-    jackknife: dict[Key, np.ndarray] = field(default_factory=dict)
-    metric: InitVar[Metric | None] = None
 
-    def __post_init__(self, metric: Metric | None) -> None:
-        self.counts = {m: list(self.counts.get(m, self.n_components)) for m, _ in self.scores}
-        if metric is None:
-            return
-        self.settings = self.settings | {"scoring": metric.name}
-        if metric.name not in MEANS:  # A function cannot be stored, so it does its work here.
-            design = self._design()
-            self.settings["scoring_scale"] = metric.scale(design.truth)
-            with warnings.catch_warnings(action="ignore"):
-                self.jackknife = {
-                    k: design.jackknife(metric, self._picked_predictions(k)) for k in self.scores
-                }
+@dataclass(frozen=True, kw_only=True)
+class SummaryRow(Row):
+    """A row at the dimension that was picked, with the other keys of `Comparison.summary`."""
 
-    def __repr__(self) -> str:
-        method, classifier = best = self._ranking()[0]
-        return (
-            f"<Comparison of {len(self.scores)} on {len(self.splits)} split(s), led by "
-            f"{method} with {classifier} at {self._picked_scores(best).mean():.4f}>"
-        )
+    accuracy: float
+    low: float
+    high: float
+    picked_on: str | None
+    ranked_on: str
+    tuned: Setting | None
+    tuned_ties: list[Setting] | None
+    n_splits: int
+    test: PairedTest | None = None
+    """That of ours against this row, if a method is ours."""
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """One result and its place. It keeps the intervals and tests, which are slow to find."""
+
+    place: Place
+    result: Result
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """The scores at every dimension."""
+        return [replace(row, place=self.place) for row in self.result.rows()]
+
+    @cached_property
+    def summary(self) -> dict[Key, SummaryRow]:
+        """The scores at the picked dimensions, the best first. Only a comparison picks any."""
+        if not isinstance(self.result, Comparison):
+            return {}
+        n_splits = self.result.protocol.n_splits
+        rows = (SummaryRow(place=self.place, n_splits=n_splits, **r) for r in self.result.summary())
+        return {(row.method, row.classifier): row for row in rows}
+
+    @cached_property
+    def tests(self) -> list[PairedTest]:
+        """The tests of ours against each other method; none if no method is ours."""
+        if isinstance(self.result, Comparison) and self.result.protocol.ours:
+            return self.result.paired_tests()
+        return []
+
+    @cached_property
+    def tests_of_all_pairs(self) -> list[PairedTest]:
+        """The tests of all pairs of rows of the summary."""
+        return self.result.paired_tests(ours=False) if isinstance(self.result, Comparison) else []
 
     @property
-    def scoring(self) -> str:
-        """The name of the metric in ``scores``."""
-        return self.settings.get("scoring") or "accuracy"
+    def tests_of_best(self) -> list[PairedTest]:
+        """The tests of the best row against each other row, corrected for all pairs."""
+        return self.tests_of_all_pairs[: len(self.summary) - 1]
 
-    def records(self) -> list[dict[str, Any]]:
-        """One dict for each method, classifier and count, as ``pandas.DataFrame`` takes them.
+    def test(self, method: str, classifier: str) -> PairedTest | None:
+        """The test of ours against a method, where both use this classifier or their own."""
+        for test in self.tests:
+            used = {test["classifier"], test["other_classifier"]}
+            if test["other_method"] == method and used <= {classifier, OWN_CLASSIFIER}:
+                return test
+        return None
 
-        ``accuracy`` and ``score`` are means over the splits, and differ only under ``scoring=``.
-        ``std`` is the sample standard deviation of the score.
-        """
-        return [
-            self._describe(key, column) | self._figures(key, np.full(len(self.splits), column))
-            for key in self.scores
-            for column in sorted(self._columns(key[0]))
-        ]
 
-    def summary(self) -> list[dict[str, Any]]:
-        """One dict for each method and classifier, the best score first.
+class Results:
+    """Results under one or more conditions. A lone result is one condition, with no axes.
 
-        Returns
-        -------
-        list of dict
-            The keys of `records`, and these. ``low`` and ``high`` bound the score's 95% interval.
-            ``picked_on`` is "test" where the count is the best on the test images, which is
-            optimistic; "training" where each split picks its own count and setting, and the
-            commonest are shown; and None where there was no choice. ``tuned`` is that setting,
-            or None; ``tuned_ties`` lists any that were best at least as often, since a split
-            takes the first of equally good ones. ``ranked_on`` is "training" for variants of one
-            method and classifier, such as "svm:C=1" and "svm:C=10", that have inner scores. They
-            are in the order of those scores, whatever their test scores are. Otherwise it is
-            "test".
-        """
-        design, scale = self._design(), self.settings.get("scoring_scale", (1, 1))
+    Attributes
+    ----------
+    conditions : list of Condition
+    first : Result
+        That of the first condition.
+    axes : dict of str to Axis
+    rows : list of Row
+        The long table: a row for each condition, method, classifier and dimension.
+    methods, classifiers : list of str
+        A method's own classifier is listed only in ``all_classifiers``, unless there is no other.
+    ours : str or None
+    names : Names
+        As published or, if ``plain``, as the user typed them.
+    settings : StudySettings
+    """
+
+    def __init__(
+        self, conditions: Sequence[Condition], settings: StudySettings, *, plain: bool = False
+    ) -> None:
+        self.conditions, self.settings, self._plain = list(conditions), settings, plain
+        self.first = conditions[0].result
+        self.axes = {
+            name: Axis(name, list(dict.fromkeys(each.place[name] for each in conditions)))
+            for name in conditions[0].place
+        }
+        self.rows = [row for condition in conditions for row in condition.rows]
+        self.methods = list(dict.fromkeys(row.method for row in self.rows))
+        self.all_classifiers = list(dict.fromkeys(row.classifier for row in self.rows))
+        self.classifiers = [name for name in self.all_classifiers if name != OWN_CLASSIFIER]
+        self.classifiers = self.classifiers or [OWN_CLASSIFIER]
+        self.ours = self.first.protocol.ours
+        self.protocols = [condition.result.protocol for condition in conditions]
+        self.estimators = {k: v for each in self.protocols for k, v in each.estimators.items()}
+        self.names = Names(self.estimators, self.first, plain=plain)
+
+    @classmethod
+    def read(cls, given: object) -> "Results":
+        """Read a result, or a study: a dict whose keys are places on the axes that it names."""
+        if isinstance(given, Result):
+            return cls([Condition({}, given)], {})
+        conditions = list(_conditions(given, {}))
+        if not conditions:
+            raise ValueError("This dict holds no Comparison.")
+        if any(list(each.place) != list(conditions[0].place) for each in conditions):
+            raise ValueError("The keys of a study must all have the same number of parts.")
+        if len({tuple(each.place.values()) for each in conditions}) < len(conditions):
+            raise ValueError("Two comparisons have the same place. Name the dict's axes.")
+        if len(metrics := {each.result.scoring for each in conditions}) > 1:
+            raise ValueError(f"A study has one metric; got {' and '.join(sorted(metrics))}.")
+        return cls(conditions, study_settings(given))
+
+    def plain(self) -> "Results":
+        """The same results under the names that the user typed, with scores as fractions."""
+        return Results(self.conditions, self.settings, plain=True)
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        """The result of each condition, if these are results of classification."""
+        return [each.result for each in self.conditions if isinstance(each.result, Comparison)]
+
+    def scores(self, classifier: str) -> list[Row]:
+        """The rows of each method with this classifier, or else with its own."""
+        return [row for row in self.rows if row.classifier in (classifier, OWN_CLASSIFIER)]
+
+    def summary(self, classifier: str) -> list[SummaryRow]:
+        """As `scores`, but only at the picked dimension, and with the test against ours."""
         rows = []
-        for key in self._ranking():
-            picks = self._picks(key)
-            row = self._describe(key, int(np.bincount(picks).argmax()))
-            if key[0] in self.settings["unswept"]:
-                row["n_components"] = None
-            settings = self._best_settings(key)
-            row["picked_on"] = self._picked_on(key)
-            row["tuned"] = settings[0] if settings else None
-            row["tuned_ties"] = settings[1:] or None
-            row["ranked_on"] = "training" if len(self._variants(key)) > 1 else "test"
-            low, high = design.interval(self._evidence(key, design), *scale)
-            rows.append(row | self._figures(key, picks) | {"low": low, "high": high})
+        for condition in self.conditions:
+            for method in self.methods:
+                row = condition.summary.get((method, classifier))
+                row = row or condition.summary.get((method, OWN_CLASSIFIER))
+                if row is not None:
+                    rows.append(replace(row, test=condition.test(method, classifier)))
         return rows
 
-    def paired_tests(self, *, ours: str | Literal[False] | None = None) -> list[dict[str, Any]]:
-        """Test pairs of the rows of `summary` for a difference in score.
+    @cached_property
+    def _lengths(self) -> dict[str, int]:
+        """The most values that each axis takes within one data set, which may have its own."""
+        parts = self.parts(DATASET)
+        lengths = {name: max(len(part.axes[name].values) for part in parts) for name in self.axes}
+        return lengths | {DATASET: len(parts)}
 
-        Parameters
-        ----------
-        ours : str or False, optional
-            A method, chosen before the results were seen, to test against each other method with
-            the same classifier (or with any, if the two share none). False tests all pairs. The
-            default is the method that `compare` was given as ``ours``, or else all pairs.
+    @property
+    def varied(self) -> list[Axis]:
+        """The axes that take more than one value."""
+        return [axis for axis in self.axes.values() if self._lengths[axis.name] > 1]
 
-        Returns
-        -------
-        list of dict
-            ``method`` and ``classifier``, which lead ``other_method`` and ``other_classifier`` by
-            ``difference``, with ``wins``, ``ties`` and ``losses`` over the splits; the two-sided
-            ``p_value``; and ``p_holm``, adjusted for the number of tests. Among all pairs, those
-            with the winner come first. A difference may be negative with ``ours``, or where
-            variants are ranked on training scores.
-        """
-        pairs = self._pairs(self.settings.get("ours") if ours is None else ours)
-        design = self._design()
-        rows = {key: self._evidence(key, design) for key in self.scores}
-        p_values = [design.p_value(rows[a], rows[b]) for a, b in pairs]
-        names = ("method", "classifier", "other_method", "other_classifier")
-        return [
-            dict(zip(names, (*a, *b), strict=True))
-            | statistics.tally(rows[a].scores - rows[b].scores)
-            | {"p_value": p, "p_holm": float(adjusted)}
-            for (a, b), p, adjusted in zip(pairs, p_values, statistics.holm(p_values), strict=True)
-        ]
-
-    def confusion(self, method: str, classifier: str) -> np.ndarray:
-        """How often each class (row) was taken for each (column), at the count of `summary`.
-
-        The order is that of ``classes``. An image counts once for each split that tests it.
-        """
-        n = len(self.classes)
-        truth = self.codes[np.concatenate([test for _, test in self.splits])].astype(np.intp)
-        cells = n * truth + self._picked_predictions((method, classifier))
-        return np.bincount(cells, minlength=n * n).reshape(n, n)
-
-    def _describe(self, key: Key, column: int) -> dict[str, Any]:
-        method, classifier = key
-        return {
-            "method": method,
-            "classifier": classifier,
-            "n_components": self.counts[method][column],
-            "n_features": round(self.n_features[method][:, column].mean()) or None,
-        }
-
-    def _figures(self, key: Key, picks: np.ndarray) -> dict[str, float]:
-        scores = accuracies = self.scores[key][np.arange(len(picks)), picks]
-        if self.scoring != "accuracy":
-            each = zip(self.predictions[key], picks, self.splits, strict=True)
-            accuracies = np.array([(p[c] == self.codes[test]).mean() for p, c, (_, test) in each])
-        return {
-            "accuracy": float(accuracies.mean()),
-            "score": float(scores.mean()),
-            "std": float(scores.std(ddof=min(len(scores) - 1, 1))),
-        }
-
-    def _columns(self, method: str) -> np.ndarray:
-        """The first column of each count that was measured, from the smallest count up."""
-        counts = self.counts[method]
-        distinct = {(c, isinstance(c, float)): i for i, c in [*enumerate(counts)][::-1] if c}
-        return np.array([distinct[count] for count in sorted(distinct)])
-
-    def _picked_on(self, key: Key) -> str | None:
-        swept = key[0] not in self.settings["unswept"] and len(self._columns(key[0])) > 1
-        if key in (self.selection_scores or {}):
-            return "training" if swept or key in self.tuning else None
-        return "test" if swept else None
-
-    def _picks(self, key: Key) -> np.ndarray:
-        """The column of ``scores`` that each split uses. A tie goes to the smallest count."""
-        columns = self._columns(key[0])
-        if (inner := (self.selection_scores or {}).get(key)) is not None:
-            return columns[inner[:, columns].argmax(axis=1)]
-        means = self.scores[key][:, columns].mean(axis=0).round(12)
-        return np.full(len(self.splits), columns[means.argmax()])
-
-    def _best_settings(self, key: Key) -> list[dict[str, Any]]:
-        """The setting that most splits use, and then those that are best in as many splits."""
-        if (tuning := self.tuning.get(key)) is None:
-            return []
-        scores = tuning.scores[np.arange(len(self.splits)), :, self._picks(key)]
-        used = np.bincount(scores.argmax(axis=1)).argmax()
-        times_best = (scores == scores.max(axis=1, keepdims=True)).sum(axis=0)
-        tied = [n for n in np.flatnonzero(times_best >= times_best[used]) if n != used]
-        return [dict(tuning.settings[number]) for number in [used, *tied]]
-
-    def _pairs(self, ours: str | Literal[False] | None) -> list[tuple[Key, Key]]:
-        ranking = self._ranking()
-        if ours is None or ours is False:
-            return list(combinations(ranking, 2))
-        if ours not in self.counts:
-            raise ValueError(f"ours must be one of {list(self.counts)}; got {ours!r}.")
-        alike = {method for method, classifier in ranking if (ours, classifier) in self.scores}
-        return [
-            (a, b)
-            for a, b in product(ranking, ranking)
-            if a[0] == ours != b[0] and (a[1] == b[1] or b[0] not in alike)
-        ]
-
-    def _picked_scores(self, key: Key) -> np.ndarray:
-        return self.scores[key][np.arange(len(self.splits)), self._picks(key)]
-
-    def _picked_predictions(self, key: Key) -> np.ndarray:
-        pairs = zip(self.predictions[key], self._picks(key), strict=True)
-        return np.concatenate([predicted[column] for predicted, column in pairs])
-
-    def _variants(self, key: Key) -> list[Key]:
-        """The rows that differ from this one only in settings, if all have inner scores."""
-        names = self.settings.get("registered") or {}
-        families = {k: [names.get(name) or (name,) for name in k] for k in self.scores}
-        variants = [k for k in self.scores if families[k] == families[key]]
-        return variants if all(k in (self.selection_scores or {}) for k in variants) else [key]
-
-    def _ranking(self) -> list[Key]:
-        """The best score first, but no variant before one that did better on inner folds."""
-        tested = {key: self._picked_scores(key).mean().round(12) for key in self.scores}
-        inner = {
-            key: scores[np.arange(len(scores)), self._picks(key)].mean().round(12)
-            for key, scores in (self.selection_scores or {}).items()
-        }
-        order: list[Key] = []
-        for key in self.scores:
-            if key not in order:
-                variants = sorted(self._variants(key), key=lambda k: -inner.get(k, 0))
-                capped = np.minimum.accumulate([tested[k] for k in variants])
-                tested |= zip(variants, capped, strict=True)
-                order += variants
-        return sorted(order, key=lambda key: -tested[key])
-
-    def _design(self) -> Design:
-        return Design(self.splits, self.codes, self.groups, self.scoring)
-
-    def _evidence(self, key: Key, design: Design) -> Evidence:
-        predicted, picked = self._picked_predictions(key), 0
-        searched = predicted[None]
-        if self._picked_on(key) == "test":
-            columns = self._columns(key[0])
-            searched = np.concatenate(self.predictions[key], axis=1)[columns]
-            picked = columns.tolist().index(self._picks(key)[0])
-        jackknife = None if self.scoring in MEANS else self.jackknife[key]
-        hits = design.weighted_hits(searched)
-        return Evidence(self._picked_scores(key), predicted, hits, picked, jackknife)
-
-
-def describe_tests(result: Comparison) -> str:
-    """How the intervals and tests of a result are found, for a caption."""
-    design = result._design()
-    counted = result.scoring in MEANS and not design.grouped
-    if design.n_distinct > 1:
-        distinct = "distinct " * (design.n_distinct < len(result.splits))
-        tighter = ", with a tighter bound for small training sets" * design.trains_on_few
-        text = (
-            "Intervals and tests are "
-            f"corrected for the overlap of the {design.n_distinct} {distinct}splits (Nadeau and "
-            f"Bengio{tighter}), and never surer than the "
-            f"{'groups' if design.grouped else 'distinct images'} tested allow."
+    @property
+    def main_axis(self) -> Axis | None:
+        """What goes along a table's columns: the longest axis, and data sets only if no other."""
+        return max(
+            self.varied, key=lambda a: (a.name != DATASET, self._lengths[a.name]), default=None
         )
-    else:
-        how = "intervals are Wilson's and tests are McNemar's"
-        if not counted:
-            how = f"errors are the jackknife's over test {'groups' if design.grouped else 'images'}"
-        text = f"With one split, {how}. They hold for these training images only."
-    if any(result._picked_on(key) == "test" for key in result.scores):
-        text += " Lower bounds and p-values allow for the pick of a count on the test scores."
-    return text
+
+    def at(self, place: Place) -> "Results":
+        """The part that lies at this place."""
+        for name, value in place.items():
+            check_choice("An axis", name, tuple(self.axes))
+            if value not in self.axes[name].values:
+                raise ValueError(f"{name} must be one of {self.axes[name].values}; got {value!r}.")
+        conditions = [each for each in self.conditions if place.items() <= each.place.items()]
+        if not conditions:
+            raise ValueError(f"There is no comparison at {dict(place)}.")
+        return Results(conditions, self.settings, plain=self._plain)
+
+    def first_condition(self) -> "Results":
+        """The part in which every axis is held at its first value."""
+        return self.at(self.conditions[0].place)
+
+    def parts(self, *axes: str) -> list["Results"]:
+        """The part at each place on these axes. An axis that is not there is ignored."""
+        present = [name for name in axes if name in self.axes]
+        places = (tuple(each.place[name] for name in present) for each in self.conditions)
+        return [self.at(dict(zip(present, v, strict=True))) for v in dict.fromkeys(places)]
+
+    def along(self, axis: str) -> list["Results"]:
+        """The parts in which only this axis varies."""
+        return self.parts(*(other.name for other in self.varied if other.name != axis))
+
+    def label(self, place: Place, *, but: str | None = None) -> str:
+        """A place in words, on the axes that vary."""
+        return ", ".join(axis.labels[place[axis.name]] for axis in self.varied if axis.name != but)
+
+
+def significant_sign(test: PairedTest | None) -> int:
+    """1 where a test finds its first method significantly ahead, -1 behind, and otherwise 0."""
+    if test is None or test["p_holm"] >= ALPHA:
+        return 0
+    return 1 if test["difference"] > 0 else -1
+
+
+def study_settings(study: object) -> StudySettings:
+    """What a study has under "settings". Anything else has none."""
+    return (study.get("settings") if isinstance(study, Mapping) else None) or {}
+
+
+def _conditions(given: object, place: Place) -> Iterator[Condition]:
+    """Walk a study. Where its settings name no axes, a comparison may give its own place."""
+    if isinstance(given, Comparison):
+        yield Condition(place, given)
+        return
+    if not isinstance(given, Mapping):
+        raise ValueError(
+            "A result is a Comparison, a Reconstruction or a dict of Comparison objects; got "
+            f"{type(given).__name__}."
+        )
+    named = study_settings(given).get("axes")
+    for key, value in given.items():
+        if key == "settings":
+            continue
+        values = key if isinstance(key, tuple) else (key,)
+        here: Place
+        if named:
+            if len(named) != len(values):
+                raise ValueError(f"The key {key!r} does not fit the axes {named}.")
+            here = dict(zip(named, values, strict=True))
+        elif isinstance(value, Result) and value.notes.get("axes"):
+            here = value.notes["axes"]
+        else:
+            numbered = enumerate(values, len(place) + 1)
+            here = {f"case {n}" if n > 1 else "case": each for n, each in numbered}
+        yield from _conditions(value, {**place, **here})

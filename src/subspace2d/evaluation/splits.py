@@ -3,8 +3,9 @@
 import re
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,46 +19,91 @@ _TEXT = re.compile(r"(?:(stratified|grouped|per-class|first):)?(\d+)(?:[x\u00d7]
 MOST_SPLITS = 100_000
 
 
+@dataclass(frozen=True)
+class CrossValidation:
+    """A value of ``cv``, as a result records it and a report names it.
+
+    Attributes
+    ----------
+    text : str or None
+        What the user wrote, or a splitter's ``repr``. None for a number or a list of splits.
+    kind : str
+        "random", "stratified", "grouped", "per-class" or "first". A number as text is "ordered":
+        scikit-learn's stratified folds, without shuffling. Anything else is "other".
+    number : int
+        The folds or, for "per-class" and "first", the training images of each class.
+    repeats : int
+    """
+
+    text: str | None = None
+    kind: str = "other"
+    number: int = 0
+    repeats: int = 1
+
+    @classmethod
+    def read(cls, cv: object) -> Self:
+        """Read the argument ``cv``, or the text by which a result recorded it."""
+        if not isinstance(cv, str):
+            return cls(repr(cv) if hasattr(cv, "split") else None)
+        match = _TEXT.fullmatch(cv.replace(" ", "").lower())
+        if match is None:
+            return cls(cv)
+        kind, number, repeats = match.groups()
+        if kind == "first" and repeats:
+            return cls(cv)
+        if kind is None:
+            kind = "random" if repeats else "ordered"
+        return cls(cv, kind, int(number), int(repeats or 1))
+
+    @property
+    def is_per_class(self) -> bool:
+        """True if ``number`` is that of the training images of each class, and not of folds."""
+        return self.kind in ("per-class", "first")
+
+    @property
+    def label(self) -> str:
+        """A few words for the head of a column."""
+        if self.kind == "other":
+            return str(self.text)
+        if self.kind == "per-class":
+            return f"{self.number} per class"
+        if self.kind == "first":
+            return f"first {self.number}"
+        if self.kind in ("stratified", "grouped"):
+            return f"{self.kind} {self.number}-fold"
+        return f"{self.number}-fold"
+
+
 def default_cv(codes: np.ndarray) -> str:
     """Ten stratified folds, or as many as the median class has images."""
     return f"stratified:{np.clip(int(np.median(np.bincount(codes))), 2, 10)}x1"
 
 
-def describe_cv(cv: object) -> str | None:
-    """The text by which a result records ``cv``; None for splits that were given one by one."""
-    return cv if isinstance(cv, str) else repr(cv) if hasattr(cv, "split") else None
-
-
 def make_splits(
-    cv: Any, classes: np.ndarray, codes: np.ndarray, groups: Any, seed: int
+    cv: object, classes: np.ndarray, codes: np.ndarray, groups: ArrayLike | None, seed: int
 ) -> list[Split]:
     """Turn ``cv`` into checked splits of the images, whose classes are ``classes[codes]``."""
-    if groups is not None and len(groups) != len(codes):
-        raise ValueError(f"There are {len(codes)} images but {len(groups)} groups.")
+    if groups is not None and (n_groups := len(np.atleast_1d(groups))) != len(codes):
+        raise ValueError(f"There are {len(codes)} images but {n_groups} groups.")
     if len(classes) == len(codes):
         raise ValueError(
             f"Each of the {len(classes)} classes has only one image, so no class can be both "
             "trained on and tested. Add images, or check that the labels name the classes and not "
             "the single images."
         )
-    if isinstance(cv, str) and cv.strip().isdecimal():
-        cv = int(cv)
-    if groups is not None and isinstance(cv, str | Integral) and "grouped" not in str(cv).lower():
-        raise ValueError(f"cv={cv!r} would ignore the groups. Use grouped folds, as 'grouped:5'.")
     if isinstance(cv, Integral):
-        _check_folds(int(cv), classes, codes)
-    with warnings.catch_warnings():
-        if isinstance(cv, str | Integral):
-            warnings.filterwarnings("ignore", "The least populated class")  # Ours says which.
-            warnings.filterwarnings("ignore", "The number of unique classes")
-        if isinstance(cv, str):
-            pairs = _from_text(cv, classes, codes, groups, seed)
-        elif isinstance(cv, Iterable) and not hasattr(cv, "split"):
-            pairs = cv
-        else:
-            splitter = selection.check_cv(cv, codes, classifier=True)
-            pairs = splitter.split(codes, classes[codes], groups)
-        splits = [_checked(pair, number, len(codes)) for number, pair in enumerate(pairs)]
+        cv = str(cv)
+    scheme = CrossValidation.read(cv)
+    if scheme.kind != "other":
+        pairs = _built_in_splits(scheme, classes, codes, groups, seed)
+    elif isinstance(cv, str):
+        raise ValueError(f"Write cv as {_FORMS}; got {cv!r}.")
+    elif isinstance(cv, Iterable) and not hasattr(cv, "split"):
+        pairs = cv
+    else:
+        splitter = selection.check_cv(cv, codes, classifier=True)
+        pairs = splitter.split(codes, classes[codes], groups)
+    splits = [_checked(pair, number, len(codes)) for number, pair in enumerate(pairs)]
     if not splits:
         raise ValueError("cv gives no splits.")
     _warn_of_repeats(splits, len(codes))
@@ -115,29 +161,48 @@ def _check_folds(
         warnings.warn(f"There are {folds} folds, but {reason}: some folds lack it.", stacklevel=4)
 
 
-def _from_text(text: str, classes: np.ndarray, codes: np.ndarray, groups: Any, seed: int) -> Any:
-    match = _TEXT.fullmatch(text.replace(" ", "").lower())
-    if not match or (match[1] == "first" and match[3]):
-        raise ValueError(f"Write cv as {_FORMS}; got {text!r}.")
-    kind, number, repeats = match[1], int(match[2]), int(match[3] or 1)
-    counted = kind in ("per-class", "first")
-    if min(number, repeats) < 1 or repeats * (1 if counted else number) > MOST_SPLITS:
-        raise ValueError(f"cv must give from 1 to {MOST_SPLITS:,} splits; got {text!r}.")
-    if counted:
-        return _per_class(number, repeats, classes, codes, None if kind == "first" else seed)
-    if kind == "grouped":
-        if groups is None:
-            raise ValueError("Grouped folds need groups (--groups or --group-pattern).")
-        if not 2 <= number <= (n_groups := len(np.unique(groups))):
-            raise ValueError(
-                "There must be 2 folds or more, each with a group of its own; got "
-                f"{number} fold(s) and {n_groups} group(s)."
-            )
-        folds = selection.GroupKFold(number, shuffle=True, random_state=np.random.RandomState(seed))
-        return [pair for _ in range(repeats) for pair in folds.split(codes, codes, groups)]
-    _check_folds(number, classes, codes, stratified=bool(kind))
-    splitter = selection.RepeatedStratifiedKFold if kind else selection.RepeatedKFold
-    return splitter(n_splits=number, n_repeats=repeats, random_state=seed).split(codes, codes)
+def _built_in_splits(
+    cv: CrossValidation, classes: np.ndarray, codes: np.ndarray, groups: ArrayLike | None, seed: int
+) -> Iterable[Split]:
+    if groups is not None and cv.kind != "grouped":
+        raise ValueError(
+            f"cv={cv.text!r} would ignore the groups. Use grouped folds, as 'grouped:5'."
+        )
+    n_splits = cv.repeats if cv.is_per_class else cv.repeats * cv.number
+    if cv.kind != "ordered" and not (cv.number >= 1 and 1 <= n_splits <= MOST_SPLITS):
+        raise ValueError(f"cv must give from 1 to {MOST_SPLITS:,} splits; got {cv.text!r}.")
+    if cv.is_per_class:
+        shuffling = None if cv.kind == "first" else seed
+        return _per_class(cv.number, cv.repeats, classes, codes, shuffling)
+    if cv.kind == "grouped":
+        return _grouped_folds(cv, codes, groups, seed)
+    _check_folds(cv.number, classes, codes, stratified=cv.kind != "random")
+    repeated = {"n_splits": cv.number, "n_repeats": cv.repeats, "random_state": seed}
+    if cv.kind == "ordered":
+        splitter = selection.StratifiedKFold(cv.number)
+    elif cv.kind == "stratified":
+        splitter = selection.RepeatedStratifiedKFold(**repeated)
+    else:
+        splitter = selection.RepeatedKFold(**repeated)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")  # Ours says which.
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        return list(splitter.split(codes, codes))
+
+
+def _grouped_folds(
+    cv: CrossValidation, codes: np.ndarray, groups: ArrayLike | None, seed: int
+) -> list[Split]:
+    if groups is None:
+        raise ValueError("Grouped folds need groups (--groups or --group-pattern).")
+    n_groups = len(np.unique(groups))
+    if not 2 <= cv.number <= n_groups:
+        raise ValueError(
+            "There must be 2 folds or more, each with a group of its own; got "
+            f"{cv.number} fold(s) and {n_groups} group(s)."
+        )
+    folds = selection.GroupKFold(cv.number, shuffle=True, random_state=np.random.RandomState(seed))
+    return [pair for _ in range(cv.repeats) for pair in folds.split(codes, codes, groups)]
 
 
 def _per_class(
@@ -151,7 +216,9 @@ def _per_class(
         raise ValueError(f"Training on {count} images a class leaves none to test on.")
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     arrange = np.asarray if seed is None else np.random.default_rng(seed).permutation
-    trains = [np.sort([arrange(own)[:count] for own in members], axis=None) for _ in range(repeats)]
+    trains = [
+        np.sort([arrange(each)[:count] for each in members], axis=None) for _ in range(repeats)
+    ]
     return [(train, np.setdiff1d(np.arange(len(codes)), train)) for train in trains]
 
 

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-LEVEL = 0.95
-TAIL = (1 - LEVEL) / 2
+ALPHA = 0.05
+"""The level of the tests. Intervals cover 1 - ALPHA."""
+TAIL = ALPHA / 2
 DRAWS = 512
 
 
@@ -100,9 +102,21 @@ def holm(p_values: Sequence[float]) -> NDArray[np.float64]:
     return adjusted
 
 
-def tally(gaps: NDArray[np.float64]) -> dict[str, float]:
+class Tally(TypedDict):
     """The mean of paired differences, and how many lie above, at and below zero."""
+
+    difference: float
+    wins: int
+    ties: int
+    losses: int
+
+
+def tally(gaps: NDArray[np.float64]) -> Tally:
+    """Sum up paired differences. One that is within rounding of zero is a tie."""
     signs = np.sign(gaps.round(12))
-    mean = float(gaps.mean()) if abs(gaps.mean()) > 1e-12 else 0.0
-    counts = {"wins": signs > 0, "ties": signs == 0, "losses": signs < 0}
-    return {"difference": mean} | {name: int(which.sum()) for name, which in counts.items()}
+    return {
+        "difference": float(gaps.mean()) if abs(gaps.mean()) > 1e-12 else 0.0,
+        "wins": int(np.sum(signs > 0)),
+        "ties": int(np.sum(signs == 0)),
+        "losses": int(np.sum(signs < 0)),
+    }

@@ -1,48 +1,74 @@
 """How accuracy depends on the order of the pixels, and on the shape of the image."""
 
 import math
-import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypedDict, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from subspace2d.core.arrays import to_numpy
 from subspace2d.core.parameters import check_choice, check_number
-from subspace2d.evaluation import layouts
-from subspace2d.evaluation.compare import collect, make_plan, require_memory
-from subspace2d.evaluation.estimators import METHODS, Listing, read_methods
+from subspace2d.datasets.dataset import Dataset
+from subspace2d.evaluation import pixel_orders
+from subspace2d.evaluation.cells import Cell
+from subspace2d.evaluation.classification import Classification
+from subspace2d.evaluation.compare import warn_of_edges
+from subspace2d.evaluation.comparison import Comparison
+from subspace2d.evaluation.corruption import Corrupt
+from subspace2d.evaluation.estimators import METHODS, Grid, Listing, read_methods
 from subspace2d.evaluation.grids import DimensionsArgument, DimensionWarning, make_grid
-from subspace2d.evaluation.inputs import Seed, as_images, as_seed
-from subspace2d.evaluation.jobs import Job, Progress, Scheduler, connected
-from subspace2d.evaluation.plan import Cell, Outcome
-from subspace2d.evaluation.results import Comparison
+from subspace2d.evaluation.inputs import Seed, as_dataset, as_images, as_seed
+from subspace2d.evaluation.plan import Outcome, Plan, make_plan
+from subspace2d.evaluation.run import Checkpoint, Progress, run, share_of
+from subspace2d.evaluation.scoring import Scoring
+from subspace2d.evaluation.workers import Scheduler, connected
 from subspace2d.methods.flat import FlatProjection
-from subspace2d.persistence.store import ResultStore
 
 Case = TypeVar("Case")
 
 SHARES = (0.5, 0.6, 0.7, 0.8)
 
 
+class Options(TypedDict, total=False):
+    """The keyword arguments of `compare` that both studies pass on."""
+
+    cv: object
+    groups: ArrayLike | None
+    select: bool
+    tune: Mapping[str, Grid] | None
+    scoring: Scoring | None
+    ours: str | None
+    corrupt: Corrupt | None
+    tensor: bool
+    device: str | None
+
+
 def compare_reordered(
-    X: ArrayLike,
-    y: ArrayLike,
+    X: ArrayLike | Dataset,
+    y: ArrayLike | None = None,
     methods: Listing = METHODS,
     classifiers: Listing = ("crc",),
     *,
+    n_components: DimensionsArgument = None,
     image_shape: tuple[int, int] | None = None,
     random_state: Seed = 0,
-    **options: Any,
+    n_jobs: int | None = None,
+    scheduler: Scheduler = None,
+    checkpoint: Checkpoint = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
 ) -> dict[int, Comparison]:
     """Run `compare` on the same splits with the pixels in seven orders (Wang et al. 2022).
 
     Parameters
     ----------
-    X, y, methods, classifiers, image_shape, random_state, **options
+    X, y, methods, classifiers, n_components, image_shape, random_state
+        As for `compare`.
+    n_jobs, scheduler, checkpoint, progress, **options
         As for `compare`.
 
     Returns
@@ -59,17 +85,22 @@ def compare_reordered(
     >>> study[5].scores["2dpca", "crc"].shape
     (3, 1)
     """
-    images, seed = to_numpy(as_images(X, image_shape)), as_seed(random_state)
-    cases = {v: partial(layouts.reordered, images, v, seed) for v in range(len(layouts.VARIANTS))}
-    results = _run(cases, images, y, methods, classifiers, random_state=seed, **options)
+    data, seed = as_dataset(X, y), as_seed(random_state)
+    images = to_numpy(as_images(data.images, image_shape))
+    variants = range(len(pixel_orders.VARIANTS))
+    cases = {
+        variant: partial(pixel_orders.reordered, images, variant, seed) for variant in variants
+    }
+    plans = _plans(cases, data, methods, classifiers, n_components, seed, options)
+    results = _run(plans, len(cases), images.size, n_jobs, scheduler, checkpoint, progress)
     for variant, result in results.items():
-        result.settings["axes"] = {"pixel_order": layouts.VARIANTS[variant]}
+        result.notes["axes"] = {"pixel_order": pixel_orders.VARIANTS[variant]}
     return results
 
 
 def compare_reshaped(
-    X: ArrayLike,
-    y: ArrayLike,
+    X: ArrayLike | Dataset,
+    y: ArrayLike | None = None,
     methods: Listing = METHODS,
     classifiers: Listing = ("crc",),
     *,
@@ -79,7 +110,11 @@ def compare_reshaped(
     n_components: DimensionsArgument = SHARES,
     image_shape: tuple[int, int] | None = None,
     random_state: Seed = 0,
-    **options: Any,
+    n_jobs: int | None = None,
+    scheduler: Scheduler = None,
+    checkpoint: Checkpoint = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
 ) -> dict[tuple[int, int], Comparison]:
     """Run `compare` on the same splits with the images at other heights (Wang et al. 2022).
 
@@ -87,7 +122,9 @@ def compare_reshaped(
 
     Parameters
     ----------
-    X, y, methods, classifiers, image_shape, random_state, **options
+    X, y, methods, classifiers, image_shape, random_state
+        As for `compare`.
+    n_jobs, scheduler, checkpoint, progress, **options
         As for `compare`.
     heights : list of int, optional
         Any from 1 to the number of pixels, d. By default the divisors of d up to its square root.
@@ -111,11 +148,12 @@ def compare_reshaped(
     >>> study[0, 5].settings["image_shape"]
     [5, 13]
     """
-    images, seed = to_numpy(as_images(X, image_shape)), as_seed(random_state)
+    data, seed = as_dataset(X, y), as_seed(random_state)
+    images = to_numpy(as_images(data.images, image_shape))
     size = math.prod(images.shape[1:3])
-    check_choice("fill", fill, layouts.FILLS)
+    check_choice("fill", fill, pixel_orders.FILLS)
     check_number("n_shuffles", n_shuffles, 0, whole=True)
-    listed = layouts.exact_heights(size) if heights is None else list(heights)
+    listed = pixel_orders.exact_heights(size) if heights is None else list(heights)
     if not listed:
         raise ValueError("heights must list at least one height.")
     for height in listed:  # A height that some method cannot take must fail before any work.
@@ -126,60 +164,80 @@ def compare_reshaped(
             make_grid(n_components, ready, shape)
 
     def make(variant: int, height: int) -> np.ndarray:
-        return layouts.reshaped(layouts.shuffled(images, variant, seed), height, fill, seed)
+        return pixel_orders.reshaped(
+            pixel_orders.shuffled(images, variant, seed), height, fill, seed
+        )
 
     keys = [(variant, int(height)) for variant in range(n_shuffles + 1) for height in listed]
     cases = {key: partial(make, *key) for key in keys}
-    options |= {"n_components": n_components, "random_state": seed}
-    results = _run(cases, images, y, methods, classifiers, **options)
+    plans = _plans(cases, data, methods, classifiers, n_components, seed, options)
+    results = _run(plans, len(cases), images.size, n_jobs, scheduler, checkpoint, progress)
     for (variant, height), result in results.items():
-        result.settings["axes"] = {"variant": variant, "height": height}
+        result.notes["axes"] = {"variant": variant, "height": height}
     return results
 
 
-def _run(
+def _plans(
     cases: Mapping[Case, Callable[[], np.ndarray]],
-    original: np.ndarray,
-    y: ArrayLike,
+    data: Dataset,
     methods: Listing,
     classifiers: Listing,
-    *,
-    n_jobs: int | None = None,
-    scheduler: Scheduler = None,
-    checkpoint: str | os.PathLike[str] | None = None,
-    progress: Progress | None = None,
-    **options: Any,
+    n_components: DimensionsArgument,
+    seed: int,
+    options: Options,
+) -> Iterator[tuple[Case, Plan[Comparison]]]:
+    """Yield a plan for each case, with the splits of the first, and make its images only then."""
+    first_cv = None
+    for case, make_images in cases.items():
+        with warnings.catch_warnings():
+            if first_cv:  # The first case has said all that there is to say of the data.
+                warnings.filterwarnings("ignore", ".*(identical copy|same splits|repeats)")
+                warnings.simplefilter("ignore", DimensionWarning)
+            plan = make_plan(
+                Classification(),
+                replace(data, images=make_images()),
+                methods,
+                classifiers,
+                n_components=n_components,
+                random_state=seed,
+                **options,
+            )
+        if first_cv is None:  # A splitter without a seed would not give these splits again.
+            first_cv, options["cv"] = plan.protocol.cv, plan.splits
+            if not isinstance(n_components, Mapping):
+                n_components = plan.protocol.grid.columns
+        yield case, replace(plan, protocol=replace(plan.protocol, cv=first_cv))
+
+
+def _run(
+    plans: Iterable[tuple[Case, Plan[Comparison]]],
+    n_plans: int,
+    n_pixels: int,
+    n_jobs: int | None,
+    scheduler: Scheduler,
+    checkpoint: Checkpoint,
+    progress: Progress | None,
 ) -> dict[Case, Comparison]:
-    """Compare each case. A flat method, blind to the order of pixels, runs once for all orders."""
+    """Run the plans in turn. A flat method is blind to the order of pixels, so it runs once."""
     results: dict[Case, Comparison] = {}
     flat: dict[Cell, Outcome] = {}
     with connected(scheduler) as client:
-        for position, (case, make) in enumerate(cases.items()):
-
-            def report(done: int, total: int, position: int = position) -> None:
-                if progress:
-                    progress(100 * position + 100 * done // total, 100 * len(cases))
-
-            with warnings.catch_warnings():
-                if results:  # The first case has said all that there is to say of the data.
-                    warnings.filterwarnings("ignore", ".*(identical copy|same splits|repeats)")
-                    warnings.simplefilter("ignore", DimensionWarning)
-                plan = make_plan(make(), y, methods, classifiers, **options)
-                if client is None:
-                    require_memory(plan, n_jobs)
-                job = Job(plan, ResultStore(checkpoint))
-                same_pixels = plan.images.size == original.size and plan.damage is None
-                job.outcomes |= flat if same_pixels else {}
-                job.run(n_jobs, client, report)
-                results[case] = collect(plan, job.outcomes)
-            if same_pixels:
-                names = [
-                    n for n, m in plan.methods.items() if isinstance(m.estimator, FlatProjection)
-                ]
-                flat = {cell: each for cell, each in job.outcomes.items() if cell.method in names}
-            if position == 0:  # A splitter without a seed would not give these splits again.
-                options["cv"], text = plan.splits, plan.settings["cv"]
-                if not isinstance(options.get("n_components"), Mapping):
-                    options["n_components"] = plan.grid.columns
-            results[case].settings["cv"] = text
+        for position, (case, plan) in enumerate(plans):
+            has_same_pixels = plan.images.size == n_pixels and plan.damage is None
+            (job,) = run(
+                [plan],
+                n_jobs=n_jobs,
+                scheduler=client,
+                checkpoint=checkpoint,
+                progress=share_of(progress, position, n_plans),
+                known=flat if has_same_pixels else {},
+            )
+            results[case] = job.result()
+            if has_same_pixels:
+                flat = {
+                    cell: outcome
+                    for cell, outcome in job.outcomes.items()
+                    if isinstance(plan.methods[cell.method].estimator, FlatProjection)
+                }
+    warn_of_edges(next(iter(results.values())))
     return results

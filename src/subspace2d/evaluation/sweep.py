@@ -2,7 +2,7 @@
 
 import inspect
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -35,6 +35,10 @@ class Fold(NamedTuple):
     shared: dict[bool, FitCache]
     """For the images as they are, under False, and made grey, under True."""
     wants_evidence: bool = False
+    clean_test: Array | None = None
+    """For a measure that compares with them, the test images before any damage."""
+    number: int = 0
+    """The position in its plan of the split that it is, or that it lies within."""
 
 
 class Sweep(NamedTuple):
@@ -49,6 +53,8 @@ class Sweep(NamedTuple):
     """Positions in the fold's classes, (classifiers, counts, test images)."""
     evidence: list[str]
     """If the fold wants it, a digest of how the method and each classifier behaved."""
+    details: Mapping[str, np.ndarray] = {}
+    """Any further arrays that a measure keeps."""
 
 
 def sweep(

@@ -3,33 +3,36 @@
 import inspect
 import tomllib
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import partial
 from itertools import product
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Self, TypeAlias
 
 from subspace2d.core.parameters import check_flags, check_number, check_texts
-from subspace2d.evaluation.compare import collect, make_plan, require_memory
-from subspace2d.evaluation.corruption import Corrupt, read_damage
-from subspace2d.evaluation.estimators import CLASSIFIERS, Listing, read_classifiers, read_methods
+from subspace2d.evaluation.axes import CORRUPT, CV, DATASET
+from subspace2d.evaluation.classification import Classification
+from subspace2d.evaluation.comparison import Comparison
+from subspace2d.evaluation.corruption import CLEAN, Corrupt, read_damage
+from subspace2d.evaluation.estimators import CLASSIFIERS, Listing
 from subspace2d.evaluation.grids import (
     OTHERS,
-    DimensionsArgument,
     DimensionWarning,
     read_dimensions,
 )
-from subspace2d.evaluation.jobs import Job, Progress, Scheduler, connected
-from subspace2d.evaluation.plan import Plan
+from subspace2d.evaluation.plan import Plan, make_plan
 from subspace2d.evaluation.provenance import without_folders
 from subspace2d.evaluation.result_files import load_results
-from subspace2d.evaluation.results import Comparison
+from subspace2d.evaluation.results import Results, StudySettings, study_settings
+from subspace2d.evaluation.run import Progress, run
 from subspace2d.evaluation.scoring import Scoring
+from subspace2d.evaluation.splits import CrossValidation
+from subspace2d.evaluation.workers import Scheduler
 from subspace2d.experiments.tables import (
     Data,
+    Estimators,
     Table,
     as_list,
     at_key,
@@ -37,26 +40,23 @@ from subspace2d.experiments.tables import (
     read_estimators,
     require_keys,
 )
-from subspace2d.persistence.store import ResultStore
 from subspace2d.plugin_files import load_plugins
 from subspace2d.report.folder import OutputFolder
 
-AXES = ("dataset", "cv", "corrupt")
-Place: TypeAlias = tuple[str, str, str]
-_SAME_NAME = " Functions are listed by name, so define each under its own."
+AXES = (DATASET, CV, CORRUPT)
+_Place: TypeAlias = tuple[str, str, str]
 _STORE = ".results"
 
 
-class Results(dict[Any, Any]):
+class ExperimentResults(dict[Hashable, object]):
     """A `Comparison` under each ``(dataset, cv, corrupt)``, and the experiment's "settings"."""
 
-    def comparisons(self) -> Iterator[tuple[dict[str, str], Comparison]]:
-        """Each comparison, with its place."""
-        for key, result in self.items():
-            if key != "settings":
-                yield dict(zip(AXES, key, strict=True)), result
+    @property
+    def settings(self) -> StudySettings:
+        """What is under "settings"."""
+        return study_settings(self)
 
-    def table(self) -> list[dict[str, Any]]:
+    def table(self) -> list[dict[str, object]]:
         """One dict for each cell, as ``pandas.DataFrame`` takes them.
 
         The keys are ``dataset``, ``cv`` and ``corrupt``, and those of `Comparison.summary`.
@@ -64,8 +64,14 @@ class Results(dict[Any, Any]):
         rows = []
         for place, result in self.comparisons():
             summary = {(row["method"], row["classifier"]): row for row in result.summary()}
-            rows += [place | summary[key] for key in result.scores]
+            rows += [{**place, **summary[key]} for key in result.scores]
         return rows
+
+    def comparisons(self) -> Iterator[tuple[dict[str, Hashable], Comparison]]:
+        """Each comparison, with its place."""
+        results = Results.read(self)
+        places = (dict(condition.place) for condition in results.conditions)
+        return zip(places, results.comparisons, strict=True)
 
 
 @dataclass(eq=False)
@@ -114,7 +120,7 @@ class Experiment:
     _: KW_ONLY
     cv: object = None
     corrupt: Corrupt | Sequence[Corrupt] = "none"
-    components: DimensionsArgument = None
+    components: int | float | str | Iterable[int | float] | None = None
     ours: str | None = None
     select: bool = False
     scoring: Scoring | None = None
@@ -153,7 +159,7 @@ class Experiment:
         scheduler: Scheduler = None,
         overwrite: bool = False,
         progress: Progress | None = None,
-    ) -> Results:
+    ) -> ExperimentResults:
         """Check every key and all the data, and then compute what is missing.
 
         Parameters
@@ -179,65 +185,33 @@ class Experiment:
             if folder and not (overwrite or _is_an_experiments(folder.path)):
                 OutputFolder(folder.path)  # This refuses any report.
             plans, about = self._plans()
-            for plan in plans.values() if scheduler is None else ():
-                require_memory(plan, n_jobs)
-            store = ResultStore(folder.path / _STORE if folder else None)
-            jobs = _run(plans, store, n_jobs, scheduler, progress)
-            settings = {"axes": list(AXES), "seed": self.seed, "ours": self.ours, "datasets": about}
+            jobs = run(
+                list(plans.values()),
+                n_jobs=n_jobs,
+                scheduler=scheduler,
+                checkpoint=folder.path / _STORE if folder else None,
+                progress=progress,
+            )
+            settings = StudySettings(
+                axes=list(AXES), seed=self.seed, ours=self.ours, datasets=about
+            )
             settings["source"] = self._text and without_folders(self._text)
             if folder:
-                n_reused = sum(job.n_reused for job in jobs.values())
-                settings["reused"] = [n_reused, sum(len(job.outcomes) for job in jobs.values())]
-            results = Results(settings=settings)
-            with warnings.catch_warnings(action="ignore", category=DimensionWarning):
-                results |= {place: collect(job.plan, job.outcomes) for place, job in jobs.items()}
-            _warn_of_edges(results)
+                n_reused = sum(job.n_reused for job in jobs)
+                settings["reused"] = [n_reused, sum(len(job.outcomes) for job in jobs)]
+            comparisons = {place: job.result() for place, job in zip(plans, jobs, strict=True)}
+            _warn_of_edges(comparisons)
+            results = ExperimentResults(settings=settings)
+            results.update(comparisons.items())
             if folder:
                 from subspace2d.report.reports import write_report  # Matplotlib is slow to import.
 
                 write_report(results, folder.path, overwrite=True)
         return results
 
-    def _options(self) -> dict[str, Any]:
-        """The arguments of `compare` that all data sets and conditions share."""
-        with at_key("plugins"):
-            plugins = as_list(self.plugins) if self.plugins else []
-            load_plugins(self._folder / Path(plugin).expanduser() for plugin in plugins)
-        check_number("seed", self.seed, 0, 2**32 - 1, whole=True)
-        check_flags(select=self.select)
-        check_texts(ours=self.ours)
-        methods = read_estimators(self.methods, "method", _KEYS)
-        classifiers = read_estimators(self.classifiers, "classifier", _KEYS)
-        if both := methods.listing.keys() & classifiers.listing.keys():
-            raise ValueError(f"{both.pop()!r} names both a method and a classifier. Rename one.")
-        counts = {}
-        for name, listed in {OTHERS: self.components, **methods.components}.items():
-            with at_key("components" if name == OTHERS else f"methods.{name}.components"):
-                counts[name] = None if listed is None else read_dimensions(listed)
-        for role, read, given in (
-            ("methods", read_methods, methods),
-            ("classifiers", read_classifiers, classifiers),
-        ):
-            for name, item in given.listing.items():
-                with at_key(f"{role}.{name}"):
-                    (named,) = read({name: item})
-                with at_key(f"{role}.{name}.tune"):
-                    named.tuned(given.tune.get(name, {}))
-        return {
-            "methods": methods.listing,
-            "classifiers": classifiers.listing,
-            "n_components": counts,
-            "tune": methods.tune | classifiers.tune,
-            "titles": methods.titles | classifiers.titles,
-            "ours": self.ours,
-            "select": self.select,
-            "scoring": self.scoring,
-            "random_state": self.seed,
-        }
-
-    def _plans(self) -> tuple[dict[Place, Plan], dict[str, Table]]:
+    def _plans(self) -> tuple[dict[_Place, Plan[Comparison]], dict[str, dict[str, str]]]:
         """A plan for each comparison, and what is known about each data set."""
-        options = self._options()
+        methods, classifiers = self._estimators()
         with at_key("corrupt"):
             damages = as_list(self.corrupt)
             for corrupt in damages:
@@ -248,28 +222,73 @@ class Experiment:
         for name, table in self.datasets.items():
             with _warnings_of(name):
                 data = read_data(name, table, self._folder, _KEYS)
-                with at_key("cv" if data.cv is None else f"datasets.{name}.cv"):
-                    cvs = as_list(self.cv if data.cv is None else data.cv)
-                if data.groups is not None and not any(map(_takes_groups, cvs)):
-                    raise ValueError(
-                        f"datasets.{name} has groups, but no cv uses them, as 'grouped:5' would."
-                    )
-                for cv, corrupt in product(cvs, damages):
-                    with at_key(f"datasets.{name}" + f", cv = {cv!r}" * (cv is not None)):
-                        plan = _plan(name, data, cv, corrupt, **options)
-                    place = (
-                        name,
-                        str(plan.settings["cv"] or cv),
-                        plan.settings["corrupt"] or "none",
-                    )
+                for cv, corrupt in product(self._cvs(name, data), damages):
+                    with at_key(
+                        f"datasets.{name}" if cv is None else f"datasets.{name}, cv = {cv!r}"
+                    ):
+                        plan = self._plan(data, methods, classifiers, cv, corrupt)
+                    protocol = plan.protocol
+                    damage = protocol.corruption.text if protocol.corruption else CLEAN
+                    place = (name, str(protocol.cv.text or cv), damage)
                     if place in plans:
-                        raise ValueError(
-                            f"cv and corrupt list {' with '.join(place[1:])} twice."
-                            + _SAME_NAME * callable(corrupt)
-                        )
-                    plans[place] = plan
+                        message = f"cv and corrupt list {place[1]} with {damage} twice."
+                        if callable(corrupt):
+                            message += (
+                                " Functions are listed by name, so define each under its own."
+                            )
+                        raise ValueError(message)
+                    plans[place] = replace(plan, name=", ".join(place))
             about[name] = data.about
         return plans, about
+
+    def _estimators(self) -> tuple[Estimators, Estimators]:
+        """Load the plug-ins, check the keys that all data sets share, and read the estimators."""
+        with at_key("plugins"):
+            plugins = as_list(self.plugins) if self.plugins else []
+            load_plugins(self._folder / Path(plugin).expanduser() for plugin in plugins)
+        check_number("seed", self.seed, 0, 2**32 - 1, whole=True)
+        check_flags(select=self.select)
+        check_texts(ours=self.ours)
+        methods = read_estimators(self.methods, "method", _KEYS)
+        classifiers = read_estimators(self.classifiers, "classifier", _KEYS)
+        if both := methods.listing.keys() & classifiers.listing.keys():
+            raise ValueError(f"{both.pop()!r} names both a method and a classifier. Rename one.")
+        with at_key("components"):
+            others = None if self.components is None else read_dimensions(self.components)
+        methods.components[OTHERS] = others
+        return methods, classifiers
+
+    def _cvs(self, name: str, data: Data) -> list[object]:
+        """The values of ``cv`` for one data set."""
+        with at_key("cv" if data.cv is None else f"datasets.{name}.cv"):
+            cvs = as_list(self.cv if data.cv is None else data.cv)
+        if data.groups is not None and not any(map(_takes_groups, cvs)):
+            raise ValueError(
+                f"datasets.{name} has groups, but no cv uses them, as 'grouped:5' would."
+            )
+        return cvs
+
+    def _plan(
+        self, data: Data, methods: Estimators, classifiers: Estimators, cv: object, corrupt: Corrupt
+    ) -> Plan[Comparison]:
+        if not (cv is None or isinstance(cv, str | int) or hasattr(cv, "split")):
+            raise ValueError("cv takes text such as 'per-class:5x10', a number or a splitter.")
+        return make_plan(
+            Classification(),
+            data.dataset,
+            methods.listing,
+            classifiers.listing,
+            n_components=methods.components,
+            cv=cv,
+            groups=data.groups if _takes_groups(cv) else None,
+            select=self.select,
+            tune=methods.tune | classifiers.tune,
+            scoring=self.scoring,
+            ours=self.ours,
+            corrupt=corrupt,
+            random_state=self.seed,
+            titles=methods.titles | classifiers.titles,
+        )
 
 
 _KEYS = list(inspect.signature(Experiment).parameters)
@@ -283,58 +302,13 @@ def _is_an_experiments(folder: Path) -> bool:
         results = load_results(folder)
     except (OSError, ValueError):
         return False
-    return isinstance(results, dict) and results.get("settings", {}).get("axes") == list(AXES)
+    return study_settings(results).get("axes") == list(AXES)
 
 
 def _takes_groups(cv: object) -> bool:
-    return hasattr(cv, "split") if not isinstance(cv, str) else "grouped" in cv.lower()
-
-
-def _plan(
-    name: str, data: Data, cv: object, corrupt: Corrupt, titles: dict[str, str], **options: Any
-) -> Plan:
-    if not (cv is None or isinstance(cv, str | int) or hasattr(cv, "split")):
-        raise ValueError("cv takes text such as 'per-class:5x10', a number or a splitter.")
-    plan = make_plan(
-        data.images,
-        data.labels,
-        cv=cv,
-        groups=data.groups if _takes_groups(cv) else None,
-        corrupt=corrupt,
-        tensor=bool(data.preprocessing.get("tensor")),
-        **options,
-    )
-    described = {"data": name, "preprocessing": data.preprocessing}
-    return replace(
-        plan, settings=plan.settings | described | {"titles": plan.settings["titles"] | titles}
-    )
-
-
-def _run(
-    plans: Mapping[Place, Plan],
-    store: ResultStore,
-    n_jobs: int | None,
-    scheduler: Scheduler,
-    progress: Progress | None,
-) -> dict[Place, Job]:
-    """Finish every plan. All code is fingerprinted before any of it has run."""
-    with _warnings_of(""):
-        jobs = {place: Job(plan, store) for place, plan in plans.items()}
-    done = {place: job.done for place, job in jobs.items()}
-    total = sum(job.total for job in jobs.values())
-
-    def report(place: Place, own: int, _: int) -> None:
-        done[place] = own
-        if progress:
-            progress(sum(done.values()), total)
-
-    with connected(scheduler) as client:
-        for place, job in jobs.items():
-            try:
-                job.run(n_jobs, client, partial(report, place))
-            except ValueError as error:
-                raise ValueError(f"{', '.join(place)}: {error}") from error
-    return jobs
+    if isinstance(cv, str):
+        return CrossValidation.read(cv).kind == "grouped"
+    return hasattr(cv, "split")
 
 
 @contextmanager
@@ -343,18 +317,19 @@ def _warnings_of(name: str) -> Iterator[None]:
     with warnings.catch_warnings(record=True, action="always") as caught:
         yield
     for message, category in dict.fromkeys((str(w.message), w.category) for w in caught or ()):
-        warnings.warn(f"{name}: {message}" if name else message, category, stacklevel=5)
+        warnings.warn(f"{name}: {message}", category, stacklevel=5)
 
 
-def _warn_of_edges(results: Results) -> None:
+def _warn_of_edges(comparisons: Mapping[_Place, Comparison]) -> None:
     datasets: dict[tuple[str, float], list[str]] = {}
-    for place, result in results.comparisons():
-        for method, _, count in result.settings["at_edge"]:
-            datasets.setdefault((method, count), []).append(place["dataset"])
-    for (method, count), names in datasets.items():
+    for (dataset, _, _), result in comparisons.items():
+        for method, _, dimension in result.at_edge:
+            datasets.setdefault((method, dimension), []).append(dataset)
+    for (method, dimension), names in datasets.items():
         warnings.warn(
             f"In {len(names)} cell(s), on {', '.join(dict.fromkeys(names))}, the best count of "
-            f"{method} lies at the edge of its grid, {count}. Widen methods.{method}.components.",
+            f"{method} lies at the edge of its grid, {dimension}. "
+            f"Widen methods.{method}.components.",
             DimensionWarning,
             stacklevel=3,
         )

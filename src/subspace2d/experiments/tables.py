@@ -17,7 +17,15 @@ from subspace2d.catalogue import CATALOGUE
 from subspace2d.core.parameters import check_flags, check_texts
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.datasets.load import BUNDLED, load_dataset
-from subspace2d.evaluation.estimators import Grid, Listing, labelled, title_of
+from subspace2d.evaluation.estimators import (
+    Grid,
+    Listing,
+    labelled,
+    read_classifiers,
+    read_methods,
+    title_of,
+)
+from subspace2d.evaluation.grids import read_dimensions
 from subspace2d.evaluation.provenance import without_folders
 
 Table: TypeAlias = Mapping[str, Any]
@@ -60,13 +68,12 @@ def as_list(value: object) -> list[Any]:
 class Data:
     """A data set of an experiment."""
 
-    images: ArrayLike
-    labels: ArrayLike
+    dataset: Dataset
+    """Its ``source`` is its name in the experiment."""
     groups: ArrayLike | None = None
     cv: object = None
     """Its own splits, in place of the experiment's."""
-    about: Table
-    preprocessing: Table
+    about: dict[str, str]
 
 
 def read_data(name: str, given: object, folder: Path, misplaced: Sequence[str]) -> Data:
@@ -101,14 +108,7 @@ def read_data(name: str, given: object, folder: Path, misplaced: Sequence[str]) 
                 groups = _load(source, options, folder).labels
         if dataset.labels is None:
             raise ValueError("the images have no labels. Set the key labels or label_pattern.")
-    return Data(
-        images=dataset.images,
-        labels=dataset.labels,
-        groups=groups,
-        cv=cv,
-        about=about,
-        preprocessing=dataset.preprocessing,
-    )
+    return Data(dataset=replace(dataset, source=name), groups=groups, cv=cv, about=about)
 
 
 def require_top_level(table: Table, keys: set[str], where: str) -> None:
@@ -137,7 +137,7 @@ class Estimators:
     """The methods or the classifiers of an experiment, as `compare` takes them."""
 
     listing: dict[str, str | BaseEstimator]
-    components: dict[str, Any]
+    components: dict[str, list[int | float] | None]
     tune: dict[str, Grid]
     titles: dict[str, str]
 
@@ -149,7 +149,8 @@ def read_estimators(given: Listing | Table, role: str, misplaced: Sequence[str])
             raise ValueError(f"give a list of names, or a table for each {role}; got {given!r}.")
         items = dict(given) if isinstance(given, Mapping) and given else dict(labelled(given, role))
     result = Estimators({}, {}, {}, {})
-    own = [role, "title", "tune", *["components"] * (role == "method")]
+    keys = [role, "title", "tune", "components"] if role == "method" else [role, "title", "tune"]
+    read = read_methods if role == "method" else read_classifiers
     for name, value in items.items():
         where = f"{role}s.{name}"
         table: Table = value if isinstance(value, Mapping) else {role: value}
@@ -158,9 +159,9 @@ def read_estimators(given: Listing | Table, role: str, misplaced: Sequence[str])
             ((_, item),) = labelled([(name, table.get(role, name))], role)
             estimator = CATALOGUE.make(item, role) if isinstance(item, str) else item
         parameters = [key.removeprefix("method__") for key in estimator.get_params()]
-        require_top_level(table, set(misplaced) - {*own, *parameters}, where)
-        require_keys(table, [*own, *(key for key in parameters if key != "n_components")], where)
-        settings = {key: value for key, value in table.items() if key not in own}
+        require_top_level(table, set(misplaced) - {*keys, *parameters}, where)
+        require_keys(table, [*keys, *(key for key in parameters if key != "n_components")], where)
+        settings = {key: value for key, value in table.items() if key not in keys}
         if isinstance(item, str) and all(map(_survives_as_text, settings.values())):
             item = ":".join([item, *(f"{key}={value}" for key, value in settings.items())])
         elif settings:
@@ -169,9 +170,14 @@ def read_estimators(given: Listing | Table, role: str, misplaced: Sequence[str])
         result.listing[name] = item
         if role not in table and isinstance(item, str):
             result.titles[name] = title_of(item, role)
-        if "components" in table:
-            result.components[name] = table["components"]
+        if table.get("components") is not None:
+            with at_key(f"{where}.components"):
+                result.components[name] = read_dimensions(table["components"])
+        with at_key(where):
+            (named,) = read({name: item})
         if "tune" in table:
+            with at_key(f"{where}.tune"):
+                named.tuned(table["tune"])
             result.tune[name] = table["tune"]
         if "title" in table:
             result.titles[name] = table["title"]

@@ -5,7 +5,8 @@ from functools import cache
 from importlib import resources
 from itertools import count
 
-from subspace2d.report import escaping, names
+from subspace2d.report import escaping
+from subspace2d.report.wording import slugs
 
 _KEY = re.compile(r"@\s*(?!comment|string|preamble)\w+\s*[{(]\s*([^,\s{}]+)\s*,", re.IGNORECASE)
 
@@ -57,7 +58,7 @@ class Bibliography:
         # BibTeX counts even escaped braces.
         note = escaping.latex(" ".join(text.split()))
         note = note.replace(r"\{", r"\textbraceleft{}").replace(r"\}", r"\textbraceright{}")
-        key = f"cite-{names.slugs([name])[name]}"
+        key = f"cite-{slugs([name])[name]}"
         return [self._add(key, f"@misc{{{key},\n  key = {{{key}}},\n  note = {{{note}}}\n}}")]
 
     def _add(self, key: str, entry: str) -> str:

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain, count
-from typing import Any, cast
+from typing import TypedDict, cast
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -25,6 +25,22 @@ _DASHES = ("--", "-", (0, (1, 1)), "-.")
 COLUMN = 3.45
 """The width of a column of a two-column paper, in inches."""
 _SMALL = 8
+
+
+class Style(TypedDict, total=False):
+    """Keyword arguments of ``Axes.plot``."""
+
+    color: str
+    marker: str
+    markerfacecolor: str
+    linestyle: object
+    markersize: float
+    markeredgewidth: float
+    linewidth: float
+    zorder: int
+
+
+_OURS = Style(color="black", markerfacecolor="black", linestyle="-", linewidth=1.7, zorder=3)
 
 
 @dataclass(frozen=True)
@@ -98,7 +114,7 @@ def wrapped(text: str, width: int) -> str:
     return "\n".join(drawable(line, width) for line in [*lines[:3], " ".join(lines[3:])] if line)
 
 
-def styles(methods: Iterable[str], ours: str | None = None) -> dict[str, dict[str, Any]]:
+def styles(methods: Iterable[str], ours: str | None = None) -> dict[str, Style]:
     """Each method's line style. The DB2DPCA paper's five have the same in every report.
 
     The line of ``ours`` is black, solid and thick, so that it stands out in grey too.
@@ -109,13 +125,14 @@ def styles(methods: Iterable[str], ours: str | None = None) -> dict[str, dict[st
     for name in methods:
         if name not in places:
             places[name] = next(place for place in order if place not in places.values())
-    bold = {"color": "black", "linestyle": "-", "linewidth": 1.7, "zorder": 3}
-    bold["markerfacecolor"] = "black"
-    return {name: style(places[name]) | (bold if name == ours else {}) for name in methods}
+    looks = {name: style(places[name]) for name in methods}
+    if ours in looks:
+        looks[ours] |= _OURS
+    return looks
 
 
-def style(place: int) -> dict[str, Any]:
-    """The keyword arguments of ``Axes.plot`` for the line in this place.
+def style(place: int) -> Style:
+    """The style of the line in this place.
 
     Neighbours differ in marker, in whether it is hollow, and in dashes, so colour is not needed.
     """

@@ -19,14 +19,34 @@ _LOCK = ".lock"
 
 
 class OutputFolder:
-    """Make one before the work starts: it refuses a folder that the report could not go in."""
+    """A folder for a report. Make one before long work, to learn at once if it cannot be used.
+
+    Parameters
+    ----------
+    path : path
+    overwrite : bool, default=False
+        Allow an earlier report in the folder. Without this, one is an error.
+
+    Attributes
+    ----------
+    path : Path
+    checkpoints : Path
+        A ``checkpoint`` for `compare`. Writing the report deletes it.
+
+    Examples
+    --------
+    >>> import subspace2d as s2d
+    >>> folder = s2d.OutputFolder("digits-report")  # doctest: +SKIP
+    >>> with folder.turn():  # doctest: +SKIP
+    ...     result = s2d.compare(s2d.load_dataset(), checkpoint=folder.checkpoints)
+    ...     s2d.write_report(result, folder.path)
+    """
 
     def __init__(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         if not os.fspath(path):
             raise ValueError("--out needs the name of a folder.")
         self.path, self._overwrite = Path(os.path.expanduser(path)), overwrite  # noqa: PTH111
         self.checkpoints = self.path / ".unfinished"
-        """Where a long run keeps its finished splits until the report is written."""
         self._check()
 
     def _check(self) -> None:

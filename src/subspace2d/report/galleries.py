@@ -1,23 +1,22 @@
 """Rows of pictures on one ``Axes``."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from subspace2d.evaluation.names import Names
 from subspace2d.evaluation.reconstruction import Reconstruction
 from subspace2d.report.figures import drawable, new_axes
-from subspace2d.report.names import Names
 
 _GAP = 0.06
 
 
 def gallery(
-    rows: Sequence[tuple[str, Sequence[np.ndarray]]],
+    rows: Sequence[tuple[str, np.ndarray | list[np.ndarray]]],
     ax: Axes,
     *,
-    columns: Sequence[Any] = (),
+    columns: Sequence[object] = (),
     xlabel: str = "",
     signed: bool = False,
 ) -> Axes:
@@ -64,17 +63,16 @@ def gallery_axes(n_rows: int, image: np.ndarray, n_columns: int = 6) -> Axes:
     return new_axes(5.6, 0.6 + n_rows * min(max(4.6 / n_columns * tall / wide, 0.25), 1.0))
 
 
-def examples(result: Reconstruction, ax: Axes) -> Axes:
+def examples(result: Reconstruction, names: Names, ax: Axes) -> Axes:
     """Some images, and what each method makes of them."""
-    names = Names(result.settings)
-    rows: Any = [*result.examples.items(), *((names[m], own) for m, own in result.rebuilt.items())]
-    return gallery(rows, ax)
+    rebuilt = [(names[method], images) for method, images in result.rebuilt.items()]
+    return gallery([*result.examples.items(), *rebuilt], ax)
 
 
-def bases(result: Reconstruction, ax: Axes) -> Axes:
+def bases(result: Reconstruction, names: Names, ax: Axes) -> Axes:
     """The leading basis images: red is positive, and blue negative."""
-    rows: Any = [
-        (Names(result.settings)[method] + f", {side}" * (len(sides) > 1), images)
+    rows = [
+        (f"{names[method]}, {side}" if len(sides) > 1 else names[method], images)
         for method, sides in result.bases.items()
         for side, images in sides.items()
     ]

@@ -4,7 +4,7 @@ import base64
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -42,7 +42,7 @@ class Report:
     title: str
     lead: Sequence[str]
     sections: Sequence[Section]
-    facts: Mapping[str, Any] = field(default_factory=dict)
+    facts: Mapping[str, str] = field(default_factory=dict)
     texts: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -52,7 +52,7 @@ class Report:
 
     def tag(self) -> str:
         """What ends its LaTeX labels: a digest of what was run, and not of what came out."""
-        facts = [(name, str(value)) for name, value in self.facts.items() if name != "Versions"]
+        facts = [(name, value) for name, value in self.facts.items() if name != "Versions"]
         captions = [(t.name, t.setup) for t in self.items if isinstance(t, Table)]
         return hashlib.sha256(ascii([self.title, facts, captions]).encode()).hexdigest()[:6]
 

@@ -1,219 +1,174 @@
-"""The figures of one result, each drawn on one ``Axes``."""
+"""The figures of results, each drawn on one ``Axes``."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from numbers import Real
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
-from numpy.typing import ArrayLike, NDArray
+from matplotlib.ticker import PercentFormatter
 
+from subspace2d.core.arrays import FloatArray
+from subspace2d.evaluation.base_result import NO_CLASSIFIER, Key
+from subspace2d.evaluation.comparison import Comparison, Tuning
+from subspace2d.evaluation.names import Names
 from subspace2d.evaluation.reconstruction import Reconstruction
-from subspace2d.evaluation.results import Comparison, Tuning
-from subspace2d.report.figures import drawable, finish, style, styles, wrapped
-from subspace2d.report.names import Names, count_name
+from subspace2d.evaluation.results import Results
+from subspace2d.report.curves import (
+    curve,
+    has_bands,
+    log_ticks,
+    named_ticks,
+    score_axis,
+    score_curves,
+    whole_ticks,
+)
+from subspace2d.report.figures import drawable, finish, style, styles
+from subspace2d.report.wording import are_shares
 
-MOST_BANDS = 3
-"""More lines than this are drawn without their spread, which would hide them."""
-
-_STORED = "Numbers stored per image"
-
-
-def curve(
-    ax: Axes,
-    x: ArrayLike,
-    y: ArrayLike,
-    spread: ArrayLike | None,
-    label: str,
-    look: Mapping[str, Any],
-) -> None:
-    """A line through the points in order of ``x``, in a band of ``spread`` either way."""
-    order = np.argsort(np.asarray(x), kind="stable")
-    xs, ys = np.asarray(x)[order], np.asarray(y)[order]
-    step = max(len(xs) // 7, 1)  # Lines that coincide take turns to show their markers.
-    ax.plot(xs, ys, label=wrapped(label, 42), **{"markevery": (len(ax.lines) % step, step), **look})
-    if spread is None:
-        return
-    low, high = ys - np.asarray(spread)[order], ys + np.asarray(spread)[order]
-    if xs[0] == xs[-1]:
-        ax.vlines(xs[0], low[0], high[0], color=look["color"], alpha=0.5)
-    else:
-        ax.fill_between(xs, low, high, color=look["color"], alpha=0.13, linewidth=0)
+DIMENSION = "Number of components, k"
 
 
-def whole_ticks(ax: Axes) -> None:
-    """Tick the x axis at whole numbers only."""
-    ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
-
-
-def log_ticks(ax: Axes) -> None:
-    """Put the x axis on a logarithmic scale, with plain numbers."""
-    low, high = ax.dataLim.intervalx
-    ax.set_xscale("log")
-    decades = np.log10(high / low)
-    subs = range(1, 10) if decades < 0.6 else (1, 2, 5) if decades < 2.6 else (1,)
-    ax.xaxis.set_major_locator(LogLocator(subs=tuple(subs)) if decades > 0.3 else MaxNLocator(4))
-    ax.xaxis.set_major_formatter("{x:,g}")
-    ax.xaxis.set_minor_formatter(NullFormatter())
-    ax.minorticks_off()
-
-
-def named_ticks(ax: Axes, labels: Sequence[str]) -> None:
-    """Name the places 0, 1, 2 and so on of the x axis, at a slant if they would collide."""
-    texts = [drawable(label, 24) for label in labels]
-    slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
-    crowded = max(map(len, texts)) * len(texts) > 42
-    ax.set_xticks(range(len(texts)), texts, **(slant if crowded else {}))
-    ax.set_xlim(-0.3, len(texts) - 0.7)
-
-
-def score_axis(ax: Axes, names: Names, classifier: str) -> str:
-    """Keep the y axis within what a score can be, and return its label."""
-    if names.percent:
-        low, high = ax.get_ylim()
-        # Autoscaling stays on, for a second panel that shares this axis.
-        ax.set_ylim(max(low, 0), min(high, 1 + 0.02 * (1 - low)), auto=None)
-        ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-        ax.yaxis.set_major_formatter(lambda score, _: f"{100 * score:.4g}")
-    by = f" with {drawable(names[classifier], 16)}" * (classifier != "own")
-    return drawable(names.heading, 28) + by
-
-
-def _x_axis(ax: Axes, counts: Sequence[Any], stored: bool) -> str:
-    if stored:
-        if ax.dataLim.x0 > 0 and np.isfinite(ax.dataLim.x0):
-            log_ticks(ax)
-        return _STORED
-    if count_name(counts) == "share":
-        return "Share of the variance"
+def by_dimension(results: Results, classifier: str, ax: Axes) -> Axes:
+    """The score of one result against the dimension."""
+    rows, dimensions = results.scores(classifier), results.first.n_components
+    score_curves(ax, results, rows, lambda row: row.n_components, bands=has_bands(results, rows))
+    if are_shares(dimensions):
+        return _finish_scores(ax, "Share of the variance", results, classifier)
     ends = [np.max(line.get_xdata()) for line in ax.lines if line.get_marker() != "None"]
     if ends and max(ends) > 4 * min(ends):  # Grids of unlike length would crowd the short ones.
         log_ticks(ax)
-    elif all(isinstance(count, int) for count in counts):
+    elif all(isinstance(dimension, int) for dimension in dimensions):
         whole_ticks(ax)
-    return "Number of components, k"
+    return _finish_scores(ax, DIMENSION, results, classifier)
 
 
-def accuracy(result: Comparison, classifier: str, ax: Axes, *, stored: bool = False) -> Axes:
-    """The mean score, in a band of one standard deviation over the splits if the lines are few."""
-    looks, names = styles(result.n_features, result.settings.get("ours")), Names(result.settings)
-    keys = [key for key in result.scores if key[1] in (classifier, "own")]
-    for key in keys:
-        method, counts = key[0], result.counts[key[0]]
-        columns = list({count: i for i, count in enumerate(counts) if count is not None}.values())
-        scores, sizes = result.scores[key][:, columns], result.n_features[method][:, columns]
-        if method in result.settings["unswept"] and not stored:
-            look: dict[str, Any] = looks[method] | {"marker": "None"}
-            ax.axhline(scores[:, 0].mean(), label=wrapped(names[method], 42), **look)
-        elif not stored or sizes.all():
-            x = sizes.mean(axis=0) if stored else np.array([counts[i] for i in columns])
-            banded = len(scores) > 1 and len(keys) <= MOST_BANDS
-            spread = scores.std(axis=0, ddof=1) if banded else None
-            curve(ax, x, scores.mean(axis=0), spread, names[method], looks[method])
-    return finish(ax, _x_axis(ax, result.n_components, stored), score_axis(ax, names, classifier))
+def by_size(results: Results, classifier: str, ax: Axes) -> Axes:
+    """The score of one result against the number of features, for methods that have any."""
+    bands = has_bands(results, results.scores(classifier))
+    if rows := [row for row in results.scores(classifier) if row.n_features]:
+        score_curves(ax, results, rows, lambda row: row.n_features, bands=bands)
+        log_ticks(ax)
+    return _finish_scores(ax, "Numbers stored per image", results, classifier)
 
 
-def varied_settings(tuning: Tuning) -> dict[str, list[Any]]:
+def along(results: Results, name: str, classifier: str, ax: Axes) -> Axes:
+    """Each method's score along the one axis on which these comparisons differ."""
+    axis, rows = results.axes[name], results.summary(classifier)
+    scale = axis.scale()
+    x, xlabel = scale or (list(map(float, range(len(axis.values)))), axis.title)
+    places = dict(zip(axis.values, x, strict=True))
+    bands = has_bands(results, rows)
+    score_curves(ax, results, rows, lambda row: places[row.place[name]], bands=bands)
+    if scale is None:
+        named_ticks(ax, list(axis.labels.values()))
+    elif len(x) > 1 and np.diff(sorted(x)).min() > np.ptp(x) / 12:
+        ax.set_xticks(x, [f"{value:g}" for value in x])
+    return _finish_scores(ax, drawable(xlabel, 48), results, classifier)
+
+
+def _finish_scores(ax: Axes, xlabel: str, results: Results, classifier: str) -> Axes:
+    if not results.first.higher_is_better:
+        ax.set_ylim(bottom=0)
+    return finish(ax, xlabel, score_axis(ax, results.names, classifier))
+
+
+def varied_settings(tuning: Tuning) -> dict[str, list[object]]:
     """The values of each setting that has more than one."""
-    keys = dict.fromkeys(key for setting in tuning.settings for key in setting)
-    values = {k: [*{repr(s.get(k)): s.get(k) for s in tuning.settings}.values()] for k in keys}
-    return {key: own for key, own in values.items() if len(own) > 1}
+    varied = {}
+    for key in dict.fromkeys(key for setting in tuning.settings for key in setting):
+        distinct = {repr(setting.get(key)): setting.get(key) for setting in tuning.settings}
+        if len(distinct) > 1:
+            varied[key] = list(distinct.values())
+    return varied
 
 
-def _inner_scores(tuning: Tuning, values: Mapping[str, list[Any]]) -> NDArray[np.float64]:
-    """The mean score on inner folds at these values, at the best count and other settings."""
-    table = np.full([len(own) for own in values.values()], np.nan)
+def _inner_scores(tuning: Tuning, values: Mapping[str, list[object]]) -> FloatArray:
+    """The mean score on inner folds at these values, at the best dimension and other settings."""
+    table = np.full([len(tried) for tried in values.values()], np.nan)
     best = np.fmax.reduce(tuning.scores.mean(axis=0), axis=1)
+    texts = {key: [repr(value) for value in tried] for key, tried in values.items()}
     for setting, score in zip(tuning.settings, best, strict=True):
-        cell = tuple([*map(repr, own)].index(repr(setting.get(k))) for k, own in values.items())
+        cell = tuple(texts[key].index(repr(setting.get(key))) for key in values)
         table[cell] = np.fmax(table[cell], score)
     return table
 
 
 def sensitivity(tunings: Mapping[str, Tuning], names: Names, ax: Axes) -> Axes:
     """The score inside the training images against one setting, or the first's against two."""
+    if not tunings:
+        raise ValueError("No such method was tuned, so there is no sensitivity to draw.")
     first = next(iter(tunings.values()))
     values = dict(list(varied_settings(first).items())[:2])
     if not values:
         raise ValueError("Only one setting was tried, so there is no sensitivity to draw.")
-    (key, tried), *second = values.items()
-    ylabel = f"Validation {drawable(names.metric, 20)}" + " (%)" * names.percent
-    if second:
-        table = names.scale * _inner_scores(first, values).T
-        image = ax.imshow(table, cmap="viridis", origin="lower", aspect="auto")
-        bar = ax.figure.colorbar(image, ax=ax)
-        bar.set_label(ylabel, size=ax.xaxis.label.get_fontsize())
-        bar.ax.tick_params(labelsize=ax.xaxis.label.get_fontsize())
-        for (row, column), score in np.ndenumerate(table) if max(table.shape) <= 7 else ():
-            color = "black" if score > (np.nanmin(table) + np.nanmax(table)) / 2 else "white"
-            text = "" if np.isnan(score) else f"{score:.3g}"
-            ax.text(column, row, text, ha="center", va="center", color=color, size=7)
-        named_ticks(ax, [str(value) for value in tried])
-        ax.set_xlim(-0.5, len(tried) - 0.5)
-        ax.set_yticks(range(len(table)), [drawable(value, 12) for value in second[0][1]])
-        ax.set(xlabel=drawable(key), ylabel=drawable(second[0][0]))
-        return ax
-    numeric = all(type(value) in (int, float) and np.isfinite(value) for value in tried)
-    wide = numeric and max(tried) > 20 * min((v for v in tried if v > 0), default=np.inf)
-    numeric = numeric and not (wide and min(tried) <= 0)
+    ylabel = f"Validation {drawable(names.metric, 20)}{names.unit}"
+    if len(values) == 2:
+        return _heat_map(names.scale * _inner_scores(first, values).T, values, ylabel, ax)
+    ((key, tried),) = values.items()
+    numbers = [float(v) for v in tried if isinstance(v, Real) and not isinstance(v, bool)]
+    is_numeric = len(numbers) == len(tried) and bool(np.isfinite(numbers).all())
+    is_wide = is_numeric and max(numbers) > 20 * min((v for v in numbers if v > 0), default=np.inf)
+    has_scale = is_numeric and not (is_wide and min(numbers) <= 0)
     for place, (label, tuning) in enumerate(tunings.items(), 1):
-        x = tried if numeric else range(len(tried))
+        x = numbers if has_scale else range(len(tried))
         curve(ax, x, _inner_scores(tuning, values), None, label, style(place))
-    if not numeric:
+    if not has_scale:
         named_ticks(ax, [str(value) for value in tried])
-    elif wide:
+    elif is_wide:
         log_ticks(ax)
-    score_axis(ax, names, "own")
+    score_axis(ax, names, NO_CLASSIFIER)
     return finish(ax, drawable(key), ylabel)
 
 
-def histories(history: object, label: str) -> dict[str, NDArray[np.float64]]:
-    """The objective by step, for each side of a method that took more than one step."""
-    sides = history if isinstance(history, Mapping) else {"": history}
-    values = {side: np.asarray(own, dtype=float) for side, own in sides.items()}
-    values = {side: own for side, own in values.items() if own.size > 1}
-    return {f"{label}, {side}" if len(values) > 1 else label: own for side, own in values.items()}
+def _heat_map(table: FloatArray, values: Mapping[str, list[object]], label: str, ax: Axes) -> Axes:
+    """The first of two settings goes along the columns of ``table``."""
+    (across, columns), (up, rows) = values.items()
+    image = ax.imshow(table, cmap="viridis", origin="lower", aspect="auto")
+    bar = ax.figure.colorbar(image, ax=ax)
+    bar.set_label(label, size=ax.xaxis.label.get_fontsize())
+    bar.ax.tick_params(labelsize=ax.xaxis.label.get_fontsize())
+    if max(table.shape) <= 7:
+        for (row, column), score in np.ndenumerate(table):
+            color = "black" if score > (np.nanmin(table) + np.nanmax(table)) / 2 else "white"
+            text = "" if np.isnan(score) else f"{score:.3g}"
+            ax.text(column, row, text, ha="center", va="center", color=color, size=7)
+    named_ticks(ax, [str(value) for value in columns])
+    ax.set_xlim(-0.5, len(columns) - 0.5)
+    ax.set_yticks(range(len(rows)), [drawable(value, 12) for value in rows])
+    ax.set(xlabel=drawable(across), ylabel=drawable(up))
+    return ax
 
 
-def convergence(lines: Mapping[str, NDArray[np.float64]], ax: Axes) -> Axes:
+def convergence(histories: Mapping[str, Sequence[float]], ax: Axes) -> Axes:
     """Objectives by step. Each is divided by its largest magnitude, so that they share an axis."""
-    if not lines:
+    if not histories:
         raise ValueError("None of these methods keeps the history of an objective.")
-    for place, (label, values) in enumerate(lines.items(), 1):
-        scaled = values / (abs(values).max() or 1)
-        curve(ax, np.arange(len(values)) + 1, scaled, None, label, style(place))
+    for place, (label, history) in enumerate(histories.items(), 1):
+        scaled = np.divide(history, np.abs(history).max() or 1)
+        curve(ax, np.arange(len(scaled)) + 1, scaled, None, label, style(place))
     whole_ticks(ax)
     ax.ticklabel_format(axis="y", useOffset=False)
     return finish(ax, "Iteration", "Objective, relative to its largest")
 
 
-def error(result: Reconstruction, ax: Axes, *, stored: bool = False) -> Axes:
-    """The mean Frobenius norm of the error."""
-    names = Names(result.settings)
-    for method, look in styles(result.errors).items():
-        x = result.n_features[method] if stored else np.array(result.n_components)
-        measured = ~np.isnan(result.errors[method])
-        curve(ax, x[measured], result.errors[method][measured], None, names[method], look)
-    ax.set_ylim(bottom=0)
-    return finish(ax, _x_axis(ax, result.n_components, stored), "Mean reconstruction error")
-
-
-def variance(result: Reconstruction, ax: Axes) -> Axes:
+def variance(result: Reconstruction, names: Names, ax: Axes) -> Axes:
     """The cumulative share of the variance. Methods that share a basis are drawn once."""
-    looks, drawn = styles(result.errors), list[np.ndarray]()
+    drawn: list[np.ndarray] = []
     for method, sides in sorted(result.variance.items(), key=lambda item: len(item[1])):
         for side, shares in sides.items():
             if any(len(other) == len(shares) and np.allclose(other, shares) for other in drawn):
                 continue
             drawn.append(shares)
-            dashes = {"linestyle": "--" if side == "left" else "-"} if len(sides) > 1 else {}
-            label = Names(result.settings)[method] + f", {side}" * (len(sides) > 1)
-            curve(ax, np.arange(len(shares)) + 1, shares, None, label, looks[method] | dashes)
+            label, line_style = names[method], styles(result.errors)[method]
+            if len(sides) > 1:
+                label += f", {side}"
+                line_style["linestyle"] = "--" if side == "left" else "-"
+            curve(ax, np.arange(len(shares)) + 1, shares, None, label, line_style)
     ax.set_ylim(0, 1.02)
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     whole_ticks(ax)
-    return finish(ax, "Number of components, k", "Variance explained")
+    return finish(ax, DIMENSION, "Variance explained")
 
 
 def _name_rows(ax: Axes, names: Sequence[str]) -> None:
@@ -223,50 +178,41 @@ def _name_rows(ax: Axes, names: Sequence[str]) -> None:
     ax.set_xlabel(ax.get_xlabel(), loc="right")  # The names may leave the axes narrower than this.
 
 
-def ranking(result: Comparison, ax: Axes) -> Axes:
-    """Each method and classifier's accuracy, with its interval."""
-    rows, names = result.summary(), Names(result.settings)
-    looks = styles(result.n_features, result.settings.get("ours"))
-    for place, row in enumerate(rows):
-        look = looks[row["method"]]
-        ax.hlines(place, row["low"], row["high"], color=look["color"])
-        ax.plot(row["score"], place, **look)
+def ranking(results: Results, ax: Axes) -> Axes:
+    """The score of each method and classifier of one comparison, with its interval."""
+    rows, names = results.conditions[0].summary, results.names
+    looks = styles(results.methods, results.ours)
+    for place, row in enumerate(rows.values()):
+        ax.hlines(place, row.low, row.high, color=looks[row.method]["color"])
+        ax.plot(row.score, place, **looks[row.method])
     ax.locator_params("x", nbins=4)
     ax.xaxis.set_major_formatter(lambda score, _: f"{names.scale * score:.4g}")
     finish(ax, f"{drawable(names.heading, 24)}, 95% interval", "", legend=False)
-    _name_rows(ax, [names.pair(row["method"], row["classifier"]) for row in rows])
+    _name_rows(ax, [names.pair(*key) for key in rows])
     return ax
 
 
-def time(result: Comparison | Reconstruction, ax: Axes) -> Axes:
-    """Seconds for all counts: per split, as fitting and each classifier, in a comparison."""
-    looks, titles = styles(result.n_features), Names(result.settings)
-    if isinstance(result, Comparison):
-        bars = [
-            (
-                f"{titles[method]}: {titles[classifier or 'fit']}",
-                method,
-                seconds / len(result.splits),
-            )
-            for (method, classifier), seconds in result.seconds.items()
-        ]
-        xlabel = "Seconds per split, all counts"
-    else:
-        bars = [(titles[method], method, seconds) for method, seconds in result.seconds.items()]
-        xlabel = "Seconds, for all counts"
-    names, methods, lengths = zip(*bars, strict=True)
-    drawn = ax.barh(range(len(bars)), lengths, 0.7, color=[looks[m]["color"] for m in methods])
-    ax.bar_label(drawn, fmt="%.3g", padding=2, fontsize=7)
+def time(results: Results, ax: Axes) -> Axes:
+    """The seconds that each step of one result took, for all dimensions."""
+    seconds, names, looks = results.first.times(), results.names, styles(results.methods)
+    colors = [looks[method]["color"] for method, _ in seconds]
+    bars = ax.barh(range(len(seconds)), list(seconds.values()), 0.7, color=colors)
+    ax.bar_label(bars, fmt="%.3g", padding=2, fontsize=7)
     ax.margins(x=0.3)
     ax.locator_params("x", nbins=3)
-    finish(ax, xlabel, "", legend=False)
-    _name_rows(ax, names)
+    if results.comparisons:
+        finish(ax, "Seconds per split, all counts", "", legend=False)
+        _name_rows(ax, [f"{names[method]}: {names[step or 'fit']}" for method, step in seconds])
+    else:
+        finish(ax, "Seconds, for all counts", "", legend=False)
+        _name_rows(ax, [names[method] for method, _ in seconds])
     return ax
 
 
-def confusion(counts: NDArray[np.intp], classes: NDArray[Any], ax: Axes) -> Axes:
+def confusion(result: Comparison, key: Key, ax: Axes) -> Axes:
     """Each true class's share of predictions, on a scale that shows rare mistakes too."""
-    shares, n = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), len(classes)
+    matrix, classes, n = result.confusion(*key), result.classes, len(result.classes)
+    shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
     image = ax.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), interpolation="none")
     bar = ax.figure.colorbar(image, ax=ax, format=PercentFormatter(1), shrink=0.8)
     bar.set_ticks([0, 0.01, 0.05, 0.2, 0.5, 1])
@@ -278,7 +224,7 @@ def confusion(counts: NDArray[np.intp], classes: NDArray[Any], ax: Axes) -> Axes
     ax.set_xticks(ticks, names, fontsize=size, rotation=0 if upright else 90)
     ax.set_yticks(ticks, names, fontsize=size)
     ax.set(xlabel="Predicted class", ylabel="True class")
-    for row, column in np.argwhere(counts) if n <= 12 else ():
+    for row, column in np.argwhere(matrix) if n <= 12 else ():
         color = "white" if shares[row, column] > 0.4 else "black"
-        ax.text(column, row, counts[row, column], ha="center", va="center", color=color, size=7)
+        ax.text(column, row, matrix[row, column], ha="center", va="center", color=color, size=7)
     return ax

@@ -58,7 +58,7 @@ def _pairs(result: Assessment) -> list[Table | Chart]:
         "The model's threshold": (result.pair_false_accept_rate, result.pair_true_accept_rate),
     }
     for place, (label, (x, y)) in enumerate(points.items(), 3):
-        look: dict[str, Any] = style(place) | {"linestyle": "", "markersize": 7}
+        look = style(place) | {"linestyle": "", "markersize": 7}
         ax.plot([max(x, least)], [y], label=label, **look)
     finish(ax, "False-accept rate", "True-accept rate")
     note = (

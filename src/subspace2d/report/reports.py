@@ -1,35 +1,26 @@
-"""The reports of a comparison, a study and a reconstruction."""
+"""`write_report`: what goes on the page of a result, and in which order."""
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
-
-from matplotlib.axes import Axes
 
 from subspace2d.core.arrays import size_text
+from subspace2d.evaluation.axes import DATASET
+from subspace2d.evaluation.base_result import Result
+from subspace2d.evaluation.ranks import rank_across_datasets
 from subspace2d.evaluation.reconstruction import Reconstruction
 from subspace2d.evaluation.result_files import results_json
-from subspace2d.evaluation.results import Comparison
-from subspace2d.report import (
-    findings,
-    galleries,
-    names,
-    plots,
-    protocol,
-    study_charts,
-    study_tables,
-)
+from subspace2d.evaluation.results import Condition, Results, Study
+from subspace2d.report import answers, charts, detail_tables, summary_tables, text
 from subspace2d.report.bibliography import Bibliography
-from subspace2d.report.figures import Chart, chart, new_axes
 from subspace2d.report.folder import OutputFolder
 from subspace2d.report.page import Item, Listing, Report, Section
-from subspace2d.report.study import DATASET, Study
 from subspace2d.report.tables import Table
+from subspace2d.report.wording import listed, slugs, titled
 
-_FAIR = "At equal k the methods store very different amounts; this is the fair comparison."
 _MOST_CONFUSED = 2000
 _DATA_FACTS = {
     "data": "Data",
@@ -53,7 +44,7 @@ _FACTS = {
 
 
 def write_report(
-    result: Comparison | Reconstruction | Mapping[Any, Any],
+    result: Result | Study,
     folder: str | os.PathLike[str],
     *,
     overwrite: bool = False,
@@ -76,182 +67,114 @@ def write_report(
     Path
         That of ``report.html``.
     """
-    read = result if isinstance(result, Reconstruction) else Study.read(result)
-    out = OutputFolder(folder, overwrite)
-    report = _reconstruction(read) if isinstance(read, Reconstruction) else _comparisons(read)
-    return out.write(report.files() | {"results.json": results_json(result)})
+    results, out = Results.read(result), OutputFolder(folder, overwrite)
+    return out.write(_report(results).files() | {"results.json": results_json(result)})
 
 
-def _text(value: object) -> str:
-    if isinstance(value, Mapping):
-        return "; ".join(f"{key}: {_text(item)}" for key, item in value.items() if item)
-    return size_text(value) if isinstance(value, list) else str(value)
-
-
-def facts(settings: Mapping[str, Any], keys: Mapping[str, str] = _FACTS) -> dict[str, str]:
-    """The settings as a page lists them."""
-    values = {name: settings.get(key) for key, name in keys.items()}
-    return {
-        name: _text(value) for name, value in values.items() if value is not None and _text(value)
-    }
-
-
-def page_title(what: str, settings: Mapping[str, Any]) -> str:
-    """``what``, and the name of the data if it has one."""
-    return f"{what}: {name}" if (name := names.data_name(settings)) else what
-
-
-def _bar_axes(n_bars: int) -> Axes:
-    return new_axes(height=max(0.6 + 0.15 * n_bars, 1.3))
-
-
-def accuracy_charts(result: Comparison, classifier: str, stem: str, title: str) -> list[Chart]:
-    """Accuracy against the count and, for methods that have features, against their number."""
-    methods, charts = [method for method, own in result.scores if own == classifier], []
-    if not set(methods) <= set(result.settings["unswept"]):
-        ax = plots.accuracy(result, classifier, new_axes())
-        charts.append(chart(stem, title, ax, study_charts.band_note(result, classifier)))
-    if any(result.n_features[method].any() for method in methods):
-        ax = plots.accuracy(result, classifier, new_axes(), stored=True)
-        charts.append(chart(f"{stem}-stored", f"{title}, by numbers stored", ax, _FAIR))
-    return charts
-
-
-def error_charts(result: Reconstruction, stem: str, title: str) -> list[Chart]:
-    """The error against the count, and against the numbers stored."""
-    plain, stored = (plots.error(result, new_axes(), stored=fair) for fair in (False, True))
-    return [
-        chart(stem, title, plain),
-        chart(f"{stem}-stored", f"{title}, by numbers stored", stored, _FAIR),
+def _report(results: Results) -> Report:
+    sections = [
+        Section("Overall" if results.varied else "Ranking", list(_overall(results))),
+        *_curves(results),
+        Section("Details", list(_details(results))),
     ]
+    texts: dict[str, str] = {}
+    if results.comparisons:
+        protocol, texts = _protocol(results)
+        sections.append(protocol)
+    if DATASET in results.axes:
+        title = titled("Experiment", listed(results.axes[DATASET].values))
+    else:
+        kind = "Study" if results.varied else type(results.first).__name__
+        title = titled(kind, text.dataset_name(results))
+    lead = [*answers.answer(results), *answers.edges(results)]
+    return Report(title, lead, _filled(sections), _all_facts(results), texts)
 
 
-def examples_chart(result: Reconstruction, name: str, title: str) -> Chart:
-    """The gallery of reconstructions."""
-    n_rows = len(result.examples) + len(result.rebuilt)
-    ax = galleries.examples(result, galleries.gallery_axes(n_rows, result.examples["original"][0]))
-    at = f"{findings.count_name(result.n_components)} = {result.rebuilt_components}"
-    return chart(name, f"{title} at {at}", ax, "All are on the grey scale of the originals.")
+def _overall(results: Results) -> Iterator[Item]:
+    """The tables that hold all the methods in all the data sets."""
+    if not results.comparisons:
+        return
+    if results.main_axis is None or results.main_axis.name == DATASET:
+        yield from summary_tables.scores(results)
+    if not results.varied:
+        yield _with_plain_csv(summary_tables.ranking, results)
+        yield charts.ranking(results)
+    for classifier, stem in slugs(results.classifiers).items():
+        if ranks := rank_across_datasets(results, classifier):
+            yield summary_tables.across_datasets(results, ranks, stem)
+            yield charts.mean_ranks(results, ranks, stem)
+    if results.ours:
+        yield summary_tables.against_ours(results, results.ours)
 
 
-def _time_chart(result: Comparison | Reconstruction) -> Chart:
-    ax = plots.time(result, _bar_axes(len(result.seconds)))
-    return chart(
-        "time", "Time per method", ax, "Wall time, which other work on the machine inflates."
-    )
+def _curves(results: Results) -> Iterator[Section]:
+    """A section for each data set of a study, or for each classifier of one result."""
+    if results.main_axis is None:
+        for classifier in results.all_classifiers:
+            make = partial(detail_tables.by_dimension, classifier=classifier)
+            table = _with_plain_csv(make, results)
+            curves = charts.by_dimension(results, classifier, table.name, table.title)
+            items: list[Item] = [*curves, table]
+            if isinstance(results.first, Reconstruction):
+                items.append(_with_plain_csv(detail_tables.errors_within, results))
+            yield Section(table.title, items)
+        if isinstance(results.first, Reconstruction):
+            yield Section("Pictures", list(charts.of_reconstruction(results.first)))
+        return
+    parts = {text.dataset_name(part) or "Results": part for part in results.parts(DATASET)}
+    for name, stem in slugs(parts).items():
+        is_split = results.main_axis.name != DATASET
+        tables = summary_tables.scores(results, parts[name]) if is_split else []
+        curves = charts.of_dataset(results, parts[name], stem if len(parts) > 1 else "")
+        yield Section(name, [*tables, *curves])
 
 
-def _confusions(study: Study) -> list[Item]:
-    result, best = study.first, next(iter(study.cases[0].rows))
-    if len(result.classes) > _MOST_CONFUSED:
-        return []
-    counts, title = result.confusion(*best), f"Confusion matrix of {study.names.pair(*best)}"
-    ax = plots.confusion(counts, result.classes, new_axes(5.0, 4.2))
-    note = "Over the test images of all splits, at the count of the ranking."
-    mistakes = replace(findings.mistakes(counts, result.classes), setup=protocol.caption(study))
-    return [chart("confusion", title, ax, note), mistakes]
+def _details(results: Results) -> Iterator[Item]:
+    if isinstance(results.first, Reconstruction):
+        yield from (charts.time(results), detail_tables.records(results))
+        return
+    yield from charts.of_methods(results)
+    if results.varied:
+        yield from (detail_tables.times(results), detail_tables.tuned(results))
+        yield summary_tables.everything(results)
+        yield "subspace2d.plot draws the figures of any other condition or classifier."
+        return
+    if len(results.comparisons[0].classes) <= _MOST_CONFUSED:
+        yield from (charts.confusion(results), detail_tables.mistakes(results))
+    yield from (charts.time(results), detail_tables.times(results), detail_tables.tuned(results))
+    yield _with_plain_csv(detail_tables.paired_tests, results)
+    yield detail_tables.records(results)
 
 
-def _comparison_sections(study: Study) -> list[Section]:
-    """A table's CSV keeps the names that the user typed, and fractions."""
-    result, titles = study.first, study.names
-    setup, caption = protocol.setup(study), protocol.caption(study)
-    ranking = replace(
-        findings.ranking(result, titles), setup=caption, data=findings.ranking(result)
-    )
-    ax = plots.ranking(result, _bar_axes(len(result.scores)))
-    items: list[Item] = [
-        *study_tables.scores(study, study),
-        ranking,
-        chart("ranking", titles.heading, ax, protocol.picking(study)),
-    ]
-    sections = [Section("Ranking", [*items, study_tables.against_ours(study)])]
-    tables = zip(findings.accuracies(result, titles), findings.accuracies(result), strict=True)
-    for classifier, (table, plain) in zip(findings.slugs(result), tables, strict=True):
-        charts = accuracy_charts(result, classifier, table.name, table.title)
-        sections.append(Section(table.title, [*charts, replace(table, setup=setup, data=plain)]))
-    tests = findings.paired_tests(result, titles)
-    details = [
-        *(*study_charts.methods_charts(study), *_confusions(study), _time_chart(result)),
-        *(study_tables.times(study), study_tables.tuned(study)),
-        replace(tests, setup=caption, data=findings.paired_tests(result)),
-        replace(findings.records("results", result), setup=setup),
-    ]
-    return [*sections, Section("Details", details)]
+def _with_plain_csv(make: Callable[[Results], Table], results: Results) -> Table:
+    """A table whose CSV keeps the names that the user typed, and fractions."""
+    return replace(make(results), data=make(results.plain()))
 
 
-def _study_sections(study: Study) -> list[Section]:
-    overall: list[Item] = []
-    for classifier, stem in names.slugs(study.classifiers).items():
-        if ranking := study_tables.ranking(study, classifier):
-            overall.append(study_tables.across(study, ranking, stem))
-            overall.append(study_charts.critical_difference(study, ranking, stem))
-    sections = [Section("Overall", [*overall, study_tables.against_ours(study)])]
-    parts = {protocol.dataset_name(part) or "Results": part for part in study.parts(DATASET)}
-    for name, stem in names.slugs(parts).items():
-        charts = study_charts.curves(study, parts[name], stem if len(parts) > 1 else "")
-        tables = study_tables.scores(study, parts[name])
-        by_dataset = study.main_axis is not None and study.main_axis.name == DATASET
-        if by_dataset:
-            sections[0] = Section("Overall", [*tables, *sections[0].items])
-        sections.append(Section(name, [*([] if by_dataset else tables), *charts]))
-    details: list[Item] = [*study_charts.methods_charts(study), study_tables.times(study)]
-    details += [study_tables.tuned(study), study_tables.everything(study)]
-    details.append("subspace2d.plot draws the figures of any other condition or classifier.")
-    return [*sections, Section("Details", details)]
-
-
-def _study_facts(study: Study) -> dict[str, str]:
-    """The axes, what all comparisons share, and each distinct stack of images."""
-    settings = [case.result.settings for case in study.cases]
-    shared = {key: v for key, v in settings[0].items() if all(s.get(key) == v for s in settings)}
-    shared |= {key: study.merged(key) for key in ("methods", "classifiers")}
-    listed = facts(shared) | {"Grids": protocol.grids(study)}
-    listed |= {axis.title: ", ".join(map(str, axis.values)) for axis in study.axes.values()}
-    firsts = {case.result.settings.get("data_sha256"): case for case in reversed(study.cases)}
-    for case in [case for case in study.cases if case in firsts.values()] * (len(firsts) > 1):
-        by_name = len(firsts) == len(study.parts(DATASET))
-        name = str(case.place[DATASET]) if by_name else study.label(case.place)
-        listed[f"Data: {name}"] = _text(facts(case.result.settings, _DATA_FACTS))
-    return {name: text for name, text in listed.items() if text}
-
-
-def _comparisons(study: Study) -> Report:
+def _protocol(results: Results) -> tuple[Section, dict[str, str]]:
+    """The section on the protocol, and the files for ``text/``."""
     sources = Bibliography()
-    paragraph = protocol.paragraph(study, sources)
-    settings = {
-        "settings": study.settings,
-        "comparisons": [
-            {"place": dict(case.place)} | case.result.settings | {"counts": case.result.counts}
-            for case in study.cases
-        ],
-    }
+    paragraph = text.paragraph(results, sources)
+    comparisons = [
+        {"place": dict(condition.place), **result.settings, "counts": result.counts}
+        for condition, result in zip(results.conditions, results.comparisons, strict=True)
+    ]
+    settings = {"settings": results.settings, "comparisons": comparisons}
     texts = {
-        "protocol.tex": protocol.as_latex(paragraph),
-        "protocol.md": protocol.as_markdown(paragraph),
+        "protocol.tex": text.as_latex(paragraph),
+        "protocol.md": text.as_markdown(paragraph),
         "references.bib": sources.bibtex(),
         "settings.json": json.dumps(settings, indent=1, default=str) + "\n",
     }
-    shown: list[Item] = [protocol.as_text(paragraph)]
-    shown.append(Listing("References", "references.bib", texts["references.bib"]))
-    if source := study.settings.get("source"):
+    items: list[Item] = [text.as_text(paragraph)]
+    items.append(Listing("References", "references.bib", texts["references.bib"]))
+    if source := results.settings.get("source"):
         texts["study.toml"] = source
-        shown.append(Listing("The experiment's file", "study.toml", source))
-    if study.varied:
-        title, lead, sections = "Study", study_tables.answer(study), _study_sections(study)
-    else:
-        title = "Comparison"
-        lead = [*findings.answer(study.first, study.names), *filter(None, [protocol.edges(study)])]
-        sections = _comparison_sections(study)
-    if DATASET in study.axes:
-        title = f"Experiment: {names.listed(study.axes[DATASET].values)}"
-    else:
-        title = page_title(title, study.first.settings)
-    sections = [*_filled(sections), Section("Protocol", shown)]
-    return Report(title, lead, sections, _study_facts(study), texts)
+        items.append(Listing("The experiment's file", "study.toml", source))
+    return Section("Protocol", items), texts
 
 
-def _filled(sections: Sequence[Section]) -> list[Section]:
+def _filled(sections: list[Section]) -> list[Section]:
     """Without tables that have no rows, and sections that are then empty."""
     kept = [
         Section(title, [item for item in items if not isinstance(item, Table) or item.rows])
@@ -260,32 +183,34 @@ def _filled(sections: Sequence[Section]) -> list[Section]:
     return [section for section in kept if section.items]
 
 
-def _reconstruction(result: Reconstruction) -> Report:
-    titles, setup = names.Names(result.settings), protocol.reconstruction_setup(result.settings)
-    errors = [
-        replace(table(result, titles), setup=setup, data=table(result))
-        for table in (findings.errors, findings.errors_within)
-    ]
-    pictures = [examples_chart(result, "examples", "Reconstructions")]
-    if n_rows := sum(map(len, result.bases.values())):
-        ax = galleries.bases(result, galleries.gallery_axes(n_rows, result.examples["original"][0]))
-        note = (
-            "Red is positive and blue negative. A vector of one side is repeated along the other; "
-            "a bilateral method shows the product of its two."
-        )
-        pictures.append(chart("bases", "Basis images", ax, note))
-    details: list[Item] = [
-        _time_chart(result),
-        replace(findings.records("results", result), setup=setup),
-    ]
-    if result.variance:
-        ax = plots.variance(result, new_axes())
-        note = "Methods that share a basis are drawn once."
-        details.insert(0, chart("variance", "Explained variance", ax, note))
-    sections = [
-        Section("Error", [*error_charts(result, "error", "Reconstruction error"), *errors]),
-        Section("Pictures", pictures),
-        Section("Details", details),
-    ]
-    title = page_title("Reconstruction", result.settings)
-    return Report(title, findings.error_answer(result, titles), sections, facts(result.settings))
+def _fact_text(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "; ".join(f"{key}: {_fact_text(item)}" for key, item in value.items() if item)
+    return size_text(value) if isinstance(value, list) else str(value)
+
+
+def facts(settings: Mapping[str, object], keys: Mapping[str, str] = _FACTS) -> dict[str, str]:
+    """Those settings that a page lists at its end, by their titles."""
+    texts = {keys[key]: _fact_text(settings[key]) for key in keys if settings.get(key) is not None}
+    return {title: text for title, text in texts.items() if text}
+
+
+def _all_facts(results: Results) -> dict[str, str]:
+    """What all conditions share, the axes, and each distinct stack of images."""
+    each = [condition.result.settings for condition in results.conditions]
+    shared = {key: v for key, v in each[0].items() if all(other.get(key) == v for other in each)}
+    shared["methods"] = {name: v for other in each for name, v in other["methods"].items()}
+    shared["classifiers"] = {name: v for other in each for name, v in other["classifiers"].items()}
+    found = facts(shared)
+    if results.comparisons and (grids := text.grids(results)):
+        found["Grids"] = grids
+    found |= {axis.title: ", ".join(map(str, axis.values)) for axis in results.axes.values()}
+    stacks: dict[str, Condition] = {}
+    for condition in results.conditions:
+        stacks.setdefault(condition.result.protocol.data.sha256, condition)
+    if len(stacks) > 1:
+        is_by_name = len(stacks) == len(results.parts(DATASET))
+        for condition in stacks.values():
+            name = condition.place[DATASET] if is_by_name else results.label(condition.place)
+            found[f"Data: {name}"] = _fact_text(facts(condition.result.settings, _DATA_FACTS))
+    return found

@@ -5,7 +5,10 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from subspace2d.report import latex
 from subspace2d.report.escaping import markdown, visible, write_csv
@@ -14,9 +17,29 @@ from subspace2d.report.escaping import markdown, visible, write_csv
 class Cell(NamedTuple):
     """A value with its own format, or in bold. CSV gets a number in full."""
 
-    value: Any
+    value: object
     format: str | None = None
     bold: bool = False
+
+
+def marked(values: ArrayLike, format: str, higher_is_better: bool = True) -> list[Cell]:
+    """The values, with those that print as the best in bold. NaN is a missing value."""
+    numbers = np.asarray(values, dtype=float).tolist()
+    rivals = [number for number in numbers if not math.isnan(number)]
+    best = None
+    if len(rivals) > 1:
+        best = f"{max(rivals) if higher_is_better else min(rivals):{format}}"
+    return [Cell(number, format, f"{number:{format}}" == best) for number in numbers]
+
+
+def dimension_cell(dimension: object) -> Cell:
+    """A number of components, or a share of the variance."""
+    return Cell(dimension, "g" if isinstance(dimension, float) else None)
+
+
+def p_cell(value: float) -> Cell:
+    """A p-value."""
+    return Cell(value, ".3f" if value >= 0.001 else ".0e")
 
 
 @dataclass(frozen=True)
@@ -31,7 +54,7 @@ class Table:
     name: str
     title: str
     header: Sequence[str]
-    rows: Sequence[Sequence[Any]]
+    rows: Sequence[Sequence[object]]
     note: str = ""
     left: int = 1
     format: str = ".4f"
@@ -95,7 +118,7 @@ class Table:
         )
 
 
-def _as_cell(cell: Any) -> Cell:
+def _as_cell(cell: object) -> Cell:
     cell = cell if isinstance(cell, Cell) else Cell(cell)
     missing = isinstance(cell.value, Real) and math.isnan(cell.value)
     return Cell(None) if missing else cell

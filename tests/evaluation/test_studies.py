@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.model_selection import KFold
 
 import subspace2d as s2d
-from subspace2d.evaluation import layouts
+from subspace2d.evaluation import pixel_orders
 
 
 @pytest.fixture(scope="module")
@@ -17,20 +17,24 @@ def noisy(make_images):
 
 def test_the_seven_variants():
     images = np.arange(24).reshape(2, 4, 3)
-    first, *shuffles = [layouts.reordered(images, v, 0) for v in range(7)][4:]
+    first, *shuffles = [pixel_orders.reordered(images, v, 0) for v in range(7)][4:]
     expected = [images, np.rot90(images, 2, (1, 2)), images[:, ::-1], images[:, :, ::-1]]
-    np.testing.assert_array_equal([layouts.reordered(images, v, 0) for v in range(4)], expected)
+    np.testing.assert_array_equal(
+        [pixel_orders.reordered(images, v, 0) for v in range(4)], expected
+    )
     np.testing.assert_array_equal(first, images[:, [2, 3, 0, 1]])
     assert not np.array_equal(*shuffles)
     for one, other in shuffles:
         assert sorted(one.flat) == list(range(12)) and np.all(other == one + 12)
 
 
-@given(st.integers(1, 5), st.integers(1, 5), st.integers(1, 25), st.sampled_from(layouts.FILLS))
+@given(
+    st.integers(1, 5), st.integers(1, 5), st.integers(1, 25), st.sampled_from(pixel_orders.FILLS)
+)
 def test_reshaping_goes_column_by_column(h, w, height, fill):
     images, height = np.random.default_rng(0).random((2, h, w)), min(height, h * w)
     places = []
-    for image, new in zip(images, layouts.reshaped(images, height, fill, 0), strict=True):
+    for image, new in zip(images, pixel_orders.reshaped(images, height, fill, 0), strict=True):
         pixels, written = image.ravel("F"), new.ravel("F")
         assert new.shape == (height, int(np.ceil(h * w / height)))
         np.testing.assert_array_equal(written[: h * w], pixels)
@@ -46,7 +50,10 @@ def test_reshaping_goes_column_by_column(h, w, height, fill):
 
 def test_colour_is_moved_as_a_whole_pixel():
     images = np.random.default_rng(0).random((2, 4, 5, 3))
-    for move in (lambda x: layouts.reshaped(x, 3, "mean", 0), lambda x: layouts.reordered(x, 5, 0)):
+    for move in (
+        lambda x: pixel_orders.reshaped(x, 3, "mean", 0),
+        lambda x: pixel_orders.reordered(x, 5, 0),
+    ):
         np.testing.assert_allclose(move(images)[..., 1], move(images[..., 1]))
 
 
@@ -67,7 +74,7 @@ def test_shares_from_one_fit_match_a_fit_for_each(noisy, classifier):
 
 def test_reordering_matches_plain_comparisons_on_the_same_splits(noisy):
     study = s2d.compare_reordered(*noisy, n_components=[1, 2], cv=KFold(3, shuffle=True))
-    images = layouts.reordered(noisy[0], 6, 0)
+    images = pixel_orders.reordered(noisy[0], 6, 0)
     plain = s2d.compare(images, noisy[1], n_components=[1, 2], cv=study[0].splits)
     assert list(study) == list(range(7)) and list(study[6].scores) == list(study[0].scores)
     assert study[6].settings["cv"].startswith("KFold")
@@ -85,7 +92,9 @@ def test_reshaping_matches_plain_comparisons(noisy):
     )
     assert len(study) == 9 and calls == sorted(calls) and calls[-1] == (900, 900)
     for variant, height in [(0, 5), (2, 5), (1, 6)]:
-        images = layouts.reshaped(layouts.shuffled(noisy[0], variant, 4), height, "mean", 4)
+        images = pixel_orders.reshaped(
+            pixel_orders.shuffled(noisy[0], variant, 4), height, "mean", 4
+        )
         plain = s2d.compare(images, noisy[1], classifiers=["crc"], **options)
         assert study[variant, height].records() == plain.records()
     row = study[0, 1].scores

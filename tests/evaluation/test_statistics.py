@@ -9,7 +9,12 @@ from sklearn.metrics import confusion_matrix
 
 import subspace2d as s2d
 from subspace2d.evaluation import statistics
-from subspace2d.report import findings
+from subspace2d.evaluation.results import Results
+from subspace2d.report import answers, summary_tables
+
+
+def answer(result):
+    return answers.answer(Results.read(result).plain())
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +71,7 @@ def test_perfect_scores_do_not_claim_certainty(make_images):
     assert result.summary()[0]["n_components"] == 1
     assert 0.7 < result.summary()[0]["low"] < 0.8
     assert result.paired_tests()[0]["p_holm"] == 1
-    assert findings.answer(result)[1] == "It ties with a2dpca with nn."
+    assert answer(result)[1] == "It ties with a2dpca with nn."
 
 
 def test_a_selected_count_ignores_the_test_scores(noisy):
@@ -75,7 +80,9 @@ def test_a_selected_count_ignores_the_test_scores(noisy):
     (row,) = result.summary()
     assert row["accuracy"] == pytest.approx(result.scores["2dpca", "nn"][range(4), columns].mean())
     assert row["picked_on"] == "training"
-    assert "ptimistic" not in " ".join([*findings.answer(result), findings.ranking(result).title])
+    assert "ptimistic" not in " ".join(
+        [*answer(result), summary_tables.ranking(Results.read(result)).title]
+    )
 
 
 def test_a_method_with_a_fixed_count_has_nothing_picked(noisy):
@@ -95,7 +102,7 @@ def test_the_confusion_matrix_is_scikit_learns(result):
 def test_the_answer_tells_a_real_gap_from_noise(result):
     data = s2d.load_dataset()
     clear = s2d.compare(data.images, data.labels, ["pca", "db2dpca"], ["nn"], n_components=1)
-    assert findings.answer(clear)[0].startswith("Best: db2dpca with nn at k = 1.")
-    assert findings.answer(clear)[1].endswith("is more than noise (p < 0.001).")
-    assert "within noise" in findings.answer(result)[1]
-    assert findings.answer(result)[2].startswith("Optimistic")
+    assert answer(clear)[0].startswith("Best: db2dpca with nn at k = 1.")
+    assert answer(clear)[1].endswith("is more than noise (p < 0.001).")
+    assert "within noise" in answer(result)[1]
+    assert answer(result)[2].startswith("Optimistic")

@@ -1,10 +1,38 @@
-"""The figures that the two papers print. They are only ever shown beside what is measured.
+"""The two papers' data sets, and their figures, which are only ever shown beside what is measured.
 
 Rows are as in Wang et al. (2022), and columns are PCA, 2DPCA, A2DPCA, (2D)²PCA and DB2DPCA
 unless a comment says otherwise.
 """
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+
+class PaperDataset(NamedTuple):
+    """How a paper uses a data set. The defaults serve any other."""
+
+    title: str = "these images"
+    size: tuple[int, int] | None = None
+    n_images: int | None = None
+    n_classes: int | None = None
+    classified: int | None = None
+    """Only so many classes take part in recognition."""
+    averaged: int = 30
+    """Table 5 averages over the dimensions up to this."""
+    drawn: int = 5
+    """The eigenvectors that a member of an ensemble draws."""
+    n_neighbors: int = 1
+
+
+DATASETS = {
+    "yaleb": PaperDataset("Extended Yale B", (48, 42), 2414, 38),
+    "ar": PaperDataset("AR", (50, 40), 3120, 120),
+    "alphadigits": PaperDataset("Binary Alphadigits", (20, 16), 1404, 36, averaged=14),
+    "polyu": PaperDataset("PolyU palmprints", (32, 32), 8000, 400, classified=100),
+    "orl": PaperDataset("ORL", None, 400, 40),
+    # The paper gives no size, and the files come in several.
+    "morph": PaperDataset("MORPH-II", (70, 60), classified=50, drawn=10, n_neighbors=5),
+}
 
 # Height, width, images, images per class, classes.
 _TABLE_2 = {
@@ -89,9 +117,15 @@ _TABLE_8 = {
     ]
 }
 
-DB2DPCA: dict[int, dict[str, Any]] = dict(
-    enumerate((_TABLE_2, _TABLE_3, _TABLE_4, _TABLE_5, _TABLE_6, _TABLE_7, _TABLE_8), start=2)
-)
+DB2DPCA: dict[int, Mapping[str, Sequence[Sequence[float]]]] = {
+    2: _TABLE_2,
+    3: _TABLE_3,
+    4: _TABLE_4,
+    5: _TABLE_5,
+    6: _TABLE_6,
+    7: _TABLE_7,
+    8: _TABLE_8,
+}
 
 RS2DLDA_BEST = {"orl": 0.948, "morph": 0.788}
 """The best accuracy, from the text of Bingham (2017). We have no copy of its two tables."""

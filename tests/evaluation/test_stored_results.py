@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 
 import subspace2d as s2d
+from subspace2d.evaluation.protocol import Protocol
 
 VERSION_1 = Path(__file__).with_name("results-1.json")
 
 
 def plain(value):
-    if is_dataclass(value):
+    if is_dataclass(value) and not isinstance(value, Protocol):
         return plain(vars(value))
     if isinstance(value, dict):
         return [(key, plain(item)) for key, item in value.items()]

@@ -1,35 +1,16 @@
-"""The figures of a study as a whole, each drawn on one ``Axes``."""
+"""Demšar's (2006) diagram of the methods' mean ranks across data sets."""
 
 import math
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from subspace2d.report import plots
-from subspace2d.report.figures import drawable, finish, styles, wrapped
-from subspace2d.report.study import Study
-from subspace2d.report.study_tables import Ranking
+from subspace2d.evaluation.ranks import Ranking
+from subspace2d.evaluation.results import Results
+from subspace2d.evaluation.statistics import ALPHA
+from subspace2d.report.figures import wrapped
 
 _NAME_WIDTH = 20
-
-
-def along(line: Study, name: str, classifier: str, ax: Axes) -> Axes:
-    """Each method's score along the one axis on which these comparisons differ."""
-    axis = line.axes[name]
-    x, xlabel = axis.scale() or (list(map(float, range(len(axis.values)))), "")
-    methods = [m for m in line.methods if any(case.row(m, classifier) for case in line.cases)]
-    banded = len(methods) <= plots.MOST_BANDS and len(line.first.splits) > 1
-    looks = styles(line.methods, line.ours)
-    for method in methods:
-        rows = [case.row(method, classifier) for case in line.cases]
-        means, spread = ([row[k] if row else math.nan for row in rows] for k in ("score", "std"))
-        plots.curve(ax, x, means, spread if banded else None, line.names[method], looks[method])
-    if not xlabel:
-        plots.named_ticks(ax, list(axis.labels.values()))
-    elif len(x) > 1 and np.diff(sorted(x)).min() > np.ptp(x) / 12:
-        ax.set_xticks(x, [f"{value:g}" for value in x])
-    ylabel = plots.score_axis(ax, line.names, classifier)
-    return finish(ax, drawable(xlabel or axis.title, 48), ylabel)
 
 
 def cliques(means: list[float], gap: float) -> list[tuple[int, int]]:
@@ -38,32 +19,34 @@ def cliques(means: list[float], gap: float) -> list[tuple[int, int]]:
     return [(i, end) for i, end in enumerate(ends) if end > max(i, ends[i - 1] if i else 0)]
 
 
-def row_pitch(study: Study, ranking: Ranking) -> float:
+def row_pitch(results: Results, ranking: Ranking) -> float:
     """The height of a name in the diagram of ranks, where that of one line is 1."""
-    return 1 + 0.6 * max(wrapped(study.names[m], _NAME_WIDTH).count("\n") for m in ranking.methods)
+    return 1 + 0.6 * max(
+        wrapped(results.names[m], _NAME_WIDTH).count("\n") for m in ranking.methods
+    )
 
 
-def critical_difference(study: Study, ranking: Ranking, ax: Axes) -> Axes:
-    """Demšar's (2006) diagram: mean ranks, and bars that join methods which are not told apart.
+def draw(results: Results, ranking: Ranking | None, ax: Axes) -> Axes:
+    """Draw the mean ranks, and bars that join methods which are not told apart.
 
     Where Friedman's test finds no difference, one bar joins them all.
     """
+    if ranking is None:
+        raise ValueError("Ranks need two methods, and two values on an axis named dataset.")
     order = np.argsort(ranking.friedman.mean_ranks, kind="stable")
     means, gap = ranking.friedman.mean_ranks[order].tolist(), ranking.critical_difference
     n, half, size = len(order), (len(order) + 1) // 2, 7
-    bars = cliques(means, gap if ranking.friedman.p_value < 0.05 else math.inf)
-    pitch = row_pitch(study, ranking)
+    bars = cliques(means, gap if ranking.friedman.p_value < ALPHA else math.inf)
+    pitch = row_pitch(results, ranking)
     top, last = 0.45 * len(bars) + 0.5 + pitch / 2, max(n, 1 + gap)
     for position, mean in enumerate(means):
         left, label = position < half, ranking.methods[order[position]]
-        y, edge = (
-            top + pitch * (position if left else n - 1 - position),
-            0.8 if left else last + 0.2,
-        )
-        width = 1.3 if label == study.ours else 0.6
+        y = top + pitch * (position if left else n - 1 - position)
+        edge = 0.8 if left else last + 0.2
+        width = 1.3 if label == results.ours else 0.6
         ax.plot([mean, mean, edge], [0, y, y], color="black", linewidth=width, clip_on=False)
         ax.annotate(
-            wrapped(study.names[label], _NAME_WIDTH),
+            wrapped(results.names[label], _NAME_WIDTH),
             (edge, y),
             (-2 if left else 2, 0),
             textcoords="offset points",

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import subspace2d as s2d
-from subspace2d.papers import ensembles, protocols
+from subspace2d.evaluation import run as loop
+from subspace2d.papers import db2dpca, rs2dlda
+from subspace2d.papers.published_values import DATASETS
 
 ONCE = ("--repeats", 1, "--jobs", 1)
 
@@ -20,7 +22,7 @@ def test_table_4s_printed_row_comes_from_the_last_image_alone(real):
     for scatter in (last.T @ last, last @ last.T):
         values = np.linalg.eigvalsh(scatter)[::-1]
         assert (values.cumsum() / values.sum())[:6].round(4).tolist() == printed
-    assert protocols.last_image_variance(images)[:6].round(4).tolist() == printed
+    assert db2dpca.last_image_variance(images)[:6].round(4).tolist() == printed
 
 
 def test_alphadigits_agrees_with_an_independent_implementation(cli, data_dir):
@@ -46,7 +48,8 @@ def test_db2dpca_makes_every_table_and_figure(cli, saved, tmp_path, undrawn):
     assert (row["threshold"], row["variant"], row["method"]) == (0.7, 1, "db2dpca")
     scores = [found["reshaped"][1, h].scores["db2dpca", "crc"][:, 2] for h in (1, 2, 3)]
     assert (row["measured"], row["printed"]) == (pytest.approx(np.mean(scores)), None)
-    assert measured(done.json(), "table-7")[1] == found["reordered"][0].records()[3]["accuracy"]
+    at_two = found["reordered"][0].records()[3]["accuracy"]
+    assert measured(done.json(), "table-7")[1] == pytest.approx(at_two)
 
 
 def test_ar_is_resized_and_a_different_set_is_pointed_out(cli, saved):
@@ -63,19 +66,19 @@ def test_polyu_classifies_only_its_first_hundred_palms(cli, saved, monkeypatch):
         seen.append((images.shape, set(labels), options["n_components"], options["cv"]))
         return s2d.compare(images[:8], labels[:8], n_components=1, cv=2)
 
-    monkeypatch.setattr(protocols, "compare", quick)
+    monkeypatch.setattr(db2dpca, "compare", quick)
     data = saved(classes=103, each=2)
     done = cli("reproduce", "db2dpca", data, "--dataset=polyu", "--tables=2,6", "--json")
     assert seen == [((200, 32, 32), set(range(100)), range(1, 31), "10x10")]
     assert measured(done.json(), "table-2") == [32, 32, 206, 2, 103]
     assert done.json()["tables"]["table-6"][-1]["printed"] == 0.7034
     names = np.array(["p2", "p2", "p10", "p1"])
-    assert protocols.first_classes(names, 2).tolist() == [True, True, True, False]
+    assert db2dpca.first_classes(names, 2).tolist() == [True, True, True, False]
 
 
 def test_morph_takes_fifty_people_who_have_ten_images():
     labels = np.repeat(np.arange(120), [9, 10, 13] * 40)
-    kept = ensembles.subset(labels, protocols.PROTOCOLS["morph"], 0)
+    kept = rs2dlda.subset(labels, DATASETS["morph"], 0)
     people, sizes = np.unique(labels[kept], return_counts=True)
     assert len(people) == 50 and set(sizes) == {10, 13}
 
@@ -106,15 +109,15 @@ def test_rs2dlda_continues_after_an_interruption(cli, saved, tmp_path, monkeypat
         "--jobs=1",
         "--json",
     )
-    whole, run, repeats = cli(*command).json(), ensembles._Experiment.run, []
+    whole, run, repeats = cli(*command).json(), loop.run_cells, []
 
-    def fragile(self, repeat):
-        repeats.append(repeat)
+    def fragile(plan, cells):
+        repeats.append(cells[0].split)
         if len(repeats) == 3:
             raise OSError("The power went.")
-        return run(self, repeat)
+        return run(plan, cells)
 
-    monkeypatch.setattr(ensembles._Experiment, "run", fragile)
+    monkeypatch.setattr(loop, "run_cells", fragile)
     assert cli(*command, "--out", tmp_path / "out").status == 2
     assert cli(*command, "--out", tmp_path / "out").json() == whole
     assert repeats == [0, 1, 2, 2]
@@ -128,7 +131,7 @@ def test_rs2dlda_continues_after_an_interruption(cli, saved, tmp_path, monkeypat
     [
         (["db2dpca", "--tables", "9"], "from 2 to 8"),
         (["db2dpca", "--pool", "5"], "no meaning"),
-        (["db2dpca", "--repeats", "0"], "--repeats"),
+        (["db2dpca", "--repeats", "0"], "repeats must be"),
         (["db2dpca", "--dataset", "yaleb"], "give its path"),
         (["rs2dlda", "--pool", "3"], "leave only 3"),
         (["lenet"], "db2dpca"),

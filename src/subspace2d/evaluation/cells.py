@@ -1,0 +1,134 @@
+"""The work on one split: choose any settings on inner folds, then answer for the test images."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from subspace2d.core.arrays import take_rows
+from subspace2d.core.fit_cache import FitCache
+from subspace2d.core.folds import grouped_inner_folds, inner_folds
+from subspace2d.evaluation.plan import Outcome, Plan
+from subspace2d.evaluation.sweep import Fold, Sweep
+from subspace2d.plugin_files import place_in_plugin
+
+_Candidate: TypeAlias = tuple[str, int]
+"""A classifier, and a position in `Plan.candidates`."""
+
+
+class Cell(NamedTuple):
+    """The smallest piece of work that is kept: one method and classifier on one split."""
+
+    split: int
+    method: str
+    classifier: str
+
+
+class _InnerFold(NamedTuple):
+    """Positions among a split's training images. Only the cache is kept between methods."""
+
+    kept: np.ndarray
+    held: np.ndarray
+    shared: dict[bool, FitCache]
+
+
+def run_cells(plan: Plan[object], cells: Sequence[Cell]) -> Iterator[tuple[Cell, Outcome]]:
+    """Run cells of one split. Randomness depends on the seed and the split's number alone."""
+    number = cells[0].split
+    damaging, dealing, seeding = np.random.default_rng([plan.seed, number]).spawn(3)
+    outer = plan.measure.fold(plan, number, damaging, int(seeding.integers(2**31)))
+    inner = cache(lambda: _inner_folds(plan, number, dealing))
+    for method in dict.fromkeys(cell.method for cell in cells):
+        classifiers = [cell.classifier for cell in cells if cell.method == method]
+        selecting = [name for name in classifiers if plan.selects(method, name)]
+        try:
+            scores = _inner_scores(plan, method, selecting, outer, inner()) if selecting else {}
+            outcomes = _outcomes(plan, method, classifiers, scores, outer)
+        except ValueError as error:
+            raise ValueError(f"{method}: {error}{place_in_plugin(error)}") from error
+        for classifier, outcome in zip(classifiers, outcomes, strict=True):
+            yield Cell(number, method, classifier), outcome
+
+
+def _inner_folds(plan: Plan[object], number: int, rng: np.random.Generator) -> list[_InnerFold]:
+    """Folds of a split's training images, which keep its groups together if they can."""
+    train = plan.splits[number][0]
+    codes = plan.codes[train]
+    folds = [] if plan.groups is None else grouped_inner_folds(codes, plan.groups[train], rng)
+    return [_InnerFold(kept, held, {}) for kept, held in folds or inner_folds(codes, rng)]
+
+
+def _sweeps(
+    plan: Plan[object], method: str, wanted: list[_Candidate], fold: Fold
+) -> dict[_Candidate, tuple[Sweep, int]]:
+    """For each candidate, its sweep and the place of its classifier in that.
+
+    Candidates that differ only in their classifier share one sweep.
+    """
+    found: dict[_Candidate, tuple[Sweep, int]] = {}
+    settings = {(name, n): plan.candidates(method, name)[n] for name, n in wanted}
+    for setting in plan.methods[method].settings:
+        sharing = [candidate for candidate in wanted if settings[candidate][0] is setting]
+        if not sharing:
+            continue
+        classifiers = [
+            listed.copy(fold.seed, settings[name, n][1])
+            for name, n in sharing
+            if (listed := plan.listed_classifier(method, name))
+        ]
+        sweep = plan.measure.sweep(plan, plan.methods[method], setting, classifiers, fold)
+        found |= {candidate: (sweep, place) for place, candidate in enumerate(sharing)}
+    return found
+
+
+def _inner_scores(
+    plan: Plan[object], method: str, classifiers: list[str], outer: Fold, folds: list[_InnerFold]
+) -> dict[str, np.ndarray]:
+    """For each classifier, the score of every candidate at every dimension, on training images."""
+    sizes = {name: len(plan.candidates(method, name)) for name in classifiers}
+    wanted = [(name, number) for name, size in sizes.items() for number in range(size)]
+    answers: dict[_Candidate, list[np.ndarray]] = {candidate: [] for candidate in wanted}
+    for kept, held, shared in folds:
+        train, test = take_rows(outer.train, kept), take_rows(outer.train, held)
+        present, codes = np.unique(outer.codes[kept], return_inverse=True)
+        fold = Fold(
+            train, codes, outer.classes[present], test, outer.seed, shared, number=outer.number
+        )
+        for candidate, (sweep, place) in _sweeps(plan, method, wanted, fold).items():
+            answers[candidate].append(sweep.predictions[place])
+    held_out = np.concatenate([fold.held for fold in folds])
+    truth = np.searchsorted(plan.classes, outer.classes)[outer.codes[held_out]]
+    return {
+        name: np.array([plan.metric(truth, np.hstack(answers[name, n])) for n in range(size)])
+        for name, size in sizes.items()
+    }
+
+
+def _outcomes(
+    plan: Plan[object],
+    method: str,
+    classifiers: list[str],
+    inner_scores: dict[str, np.ndarray],
+    fold: Fold,
+) -> list[Outcome]:
+    """Answer for the test images, at each dimension with the first of its best candidates."""
+    n_dimensions = len(plan.protocol.grid.rising(plan.methods[method]))
+    best = {name: [0] * n_dimensions for name in classifiers}
+    best |= {name: scores.argmax(axis=0).tolist() for name, scores in inner_scores.items()}
+    wanted = [(name, number) for name in classifiers for number in sorted(set(best[name]))]
+    sweeps, outcomes = _sweeps(plan, method, wanted, fold), []
+    for name in classifiers:
+        used = [sweeps[name, number] for number in best[name]]  # One for each dimension.
+        outcome = Outcome(
+            answers=np.array([sweep.predictions[i, k] for k, (sweep, i) in enumerate(used)]),
+            n_features=np.array([sweep.n_features[k] for k, (sweep, _) in enumerate(used)]),
+            inner_scores=inner_scores.get(name, np.zeros((0, n_dimensions))),
+            history=used[-1][0].history,
+            fit_seconds=float(np.mean([sweep.fit_seconds for sweep, _ in used])),
+            seconds=float(np.mean([sweep.seconds[i] for sweep, i in used])),
+            details=used[-1][0].details,
+            evidence="".join(sweep.evidence[i] for sweep, i in used),
+        )
+        outcomes.append(outcome)
+    return outcomes

@@ -1,0 +1,121 @@
+"""The measure of `compare`: the class that each test image is taken for."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from subspace2d.core import memory
+from subspace2d.core.arrays import is_foreign, to_numpy
+from subspace2d.core.threads import thread_count
+from subspace2d.evaluation.base_result import NO_CLASSIFIER, Key
+from subspace2d.evaluation.comparison import Comparison, Tuning
+from subspace2d.evaluation.estimators import Method, Setting
+from subspace2d.evaluation.grids import edge
+from subspace2d.evaluation.plan import Measure, Outcome, Plan
+from subspace2d.evaluation.provenance import without_folders
+from subspace2d.evaluation.splits import warn_of_copies
+from subspace2d.evaluation.sweep import Fold, Sweep, sweep
+from subspace2d.methods.flat import FACTOR_COPIES, VectorProjection
+
+
+class Classification(Measure[Comparison]):
+    """An answer is a position in the plan's classes, and the plan's metric scores the answers."""
+
+    caller = "compare"
+
+    def check(self, plan: Plan[Comparison]) -> None:
+        """Warn of test images that have a copy among the training images."""
+        warn_of_copies(to_numpy(plan.images), plan.splits)
+
+    def require_memory(self, plan: Plan[Comparison], n_jobs: int | None) -> None:
+        """Each thread holds a copy of the images, and a few of the widest features.
+
+        A method that takes images as vectors also factorises them, if they are fewer than their
+        pixels.
+        """
+        if is_foreign(plan.images):
+            return
+        n, *shape = plan.images.shape
+        pixels, n_train = math.prod(shape), max(len(train) for train, _ in plan.splits)
+        most = max(k if isinstance(k, int) else max(shape) for k in plan.protocol.grid.columns)
+        features = sum(min(most, length) * pixels // length for length in shape[:2])
+        threads = min(thread_count(n_jobs), len(plan.splits) * len(plan.methods))
+        needed = threads * (plan.images.nbytes + 3 * 8 * n * features)
+        has_flat = any(isinstance(m.estimator, VectorProjection) for m in plan.methods.values())
+        if has_flat and n_train < pixels:
+            needed += min(threads, len(plan.splits)) * FACTOR_COPIES * 8 * n_train * pixels
+        remedy = f"{memory.SHRINK}, or use fewer components or jobs"
+        memory.require(needed, "this comparison", remedy)
+
+    def sweep(
+        self,
+        plan: Plan[Comparison],
+        method: Method,
+        setting: Setting,
+        classifiers: Sequence[BaseEstimator],
+        fold: Fold,
+    ) -> Sweep:
+        """Predict the test images, and number the predictions among all the classes."""
+        result = sweep(method, setting, classifiers, plan.protocol.grid.rising(method), fold)
+        numbers = np.searchsorted(plan.classes, fold.classes)
+        numbers = numbers.astype(np.min_scalar_type(len(plan.classes)))
+        return result._replace(predictions=numbers[result.predictions])
+
+    def collect(self, plan: Plan[Comparison], outcomes: Mapping[Key, list[Outcome]]) -> Comparison:
+        """Score the predictions, and lay them out in the columns of the grid."""
+        grid, truths = plan.protocol.grid, [plan.codes[test] for _, test in plan.splits]
+        scores, selection_scores, tuning, predictions = {}, {}, {}, {}
+        n_features, seconds, histories, at_edge = {}, {}, {}, []
+        for key, splits in outcomes.items():
+            method = plan.methods[key[0]]
+            answers = [outcome.answers for outcome in splits]
+            tested = np.array([plan.metric(*pair) for pair in zip(truths, answers, strict=True)])
+            scores[key] = grid.spread(method, tested, np.nan)
+            predictions[key] = [grid.spread(method, each, 0, axis=0) for each in answers]
+            decisive = tested
+            if plan.selects(*key):
+                inner = np.array([outcome.inner_scores for outcome in splits])
+                decisive = inner.max(axis=1)
+                selection_scores[key] = grid.spread(method, decisive, np.nan)
+            if plan.is_tuned(*key):
+                settings = [_joined(*pair, key[1]) for pair in plan.candidates(*key)]
+                tuning[key] = Tuning(settings, grid.spread(method, inner, np.nan))
+            if best := edge(grid.rising(method), decisive.mean(axis=0), grid.limits[method.name]):
+                at_edge.append((*key, best))
+            if method.name not in n_features:  # A method's classifiers share its fits.
+                widths = np.array([outcome.n_features for outcome in splits])
+                n_features[method.name] = grid.spread(method, widths, 0)
+                seconds[method.name, NO_CLASSIFIER] = math.fsum(each.fit_seconds for each in splits)
+                if len(splits[0].history) > 1:
+                    histories[method.name] = splits[0].history.tolist()
+            seconds[key] = math.fsum(outcome.seconds for outcome in splits)
+        return Comparison(
+            protocol=plan.protocol,
+            scores=scores,
+            n_features=n_features,
+            selection_scores=selection_scores or None,
+            tuning=tuning,
+            seconds=seconds,
+            splits=plan.splits,
+            classes=plan.classes,
+            codes=plan.codes,
+            groups=plan.groups,
+            predictions=predictions,
+            metric=plan.metric,
+            histories=histories,
+            at_edge=at_edge,
+        )
+
+
+def _joined(of_method: Setting, of_classifier: Setting, classifier: str) -> Setting:
+    """The settings of a method and of its classifier, which is named where both have a key."""
+    joined = dict(of_method)
+    for key, value in of_classifier.items():
+        joined[f"{classifier}:{key}" if key in of_method else key] = value
+    return {
+        key: without_folders(str(value)) if isinstance(value, str | os.PathLike) else value
+        for key, value in joined.items()
+    }

@@ -1,0 +1,427 @@
+"""The result of classification: scores, the dimension that is picked, intervals and tests."""
+
+import warnings
+from dataclasses import InitVar, dataclass, field
+from itertools import combinations, product
+from typing import Literal, NamedTuple, TypedDict
+
+import numpy as np
+
+from subspace2d.evaluation import statistics
+from subspace2d.evaluation.base_result import Key, Result, Row
+from subspace2d.evaluation.estimators import Setting
+from subspace2d.evaluation.protocol import Settings
+from subspace2d.evaluation.scoring import MEANS, Metric
+from subspace2d.evaluation.splits import Split
+from subspace2d.evaluation.uncertainty import Design, Evidence
+
+
+class Record(TypedDict):
+    """An item of `Comparison.records`."""
+
+    method: str
+    classifier: str
+    n_components: int | float | None
+    n_features: int | None
+    accuracy: float
+    score: float
+    std: float
+
+
+class Summary(Record):
+    """An item of `Comparison.summary`."""
+
+    picked_on: str | None
+    tuned: Setting | None
+    tuned_ties: list[Setting] | None
+    ranked_on: str
+    low: float
+    high: float
+
+
+class PairedTest(statistics.Tally):
+    """An item of `Comparison.paired_tests`."""
+
+    method: str
+    classifier: str
+    other_method: str
+    other_classifier: str
+    p_value: float
+    p_holm: float
+
+
+class Sentence(NamedTuple):
+    """A sentence without its full stop, and the keywords of its sources in the bibliography."""
+
+    text: str
+    sources: tuple[str, ...] = ()
+
+
+@dataclass(eq=False)
+class Tuning:
+    """How each candidate setting of a method did on inner folds of the training images.
+
+    Attributes
+    ----------
+    settings : list of dict
+        The candidates, each from parameter to value.
+    scores : ndarray of shape (splits, settings, counts)
+        Each split uses, at each count, the first of the best settings.
+    """
+
+    settings: list[Setting]
+    scores: np.ndarray
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Comparison(Result):
+    """The result of `compare`.
+
+    Attributes
+    ----------
+    scores : dict of (method, classifier) to ndarray of shape (splits, counts)
+        Accuracy, or the metric that ``scoring`` names, on each split's test images.
+    n_components : list
+        The counts of all methods, in the order of the columns of ``scores``.
+    counts : dict of method to list
+        The count that the method really used in each column. Where that is None, it was not
+        measured: its scores are NaN, and its ``n_features`` and ``predictions`` mean nothing.
+    n_features : dict of method to ndarray of shape (splits, counts)
+        The numbers stored per image; 0 for a method that is a classifier itself.
+    selection_scores : dict like ``scores``, or None
+        The score on inner folds of each split's training images: of tuned methods and, with
+        ``select=True``, of all.
+    tuning : dict of (method, classifier) to Tuning
+        For tuned methods, the ``settings`` that were tried and their ``scores`` on inner folds.
+    seconds : dict of (method, classifier) to float
+        Time over all splits. Under the classifier "" is that of fitting and projecting.
+    splits : list of (train, test) index arrays
+    classes : ndarray
+    codes : ndarray of shape (n,)
+        Each image's position in ``classes``.
+    groups : ndarray of shape (n,), or None
+        A number for each image's group.
+    jackknife : dict of (method, classifier) to ndarray
+        For a metric other than accuracy and balanced accuracy, its values without each block of
+        test images in turn.
+    predictions : dict of (method, classifier) to list of ndarray of shape (counts, test images)
+        For each split, the predicted positions in ``classes``.
+    settings : dict
+        A copy of the seed, the ``cv`` text, the corruption, each estimator's text, the data's size
+        and digest, and the libraries' versions.
+    """
+
+    score_name = "accuracy"
+    higher_is_better = True
+
+    scores: dict[Key, np.ndarray]
+    n_features: dict[str, np.ndarray]
+    selection_scores: dict[Key, np.ndarray] | None
+    seconds: dict[Key, float]
+    splits: list[Split]
+    classes: np.ndarray
+    codes: np.ndarray
+    predictions: dict[Key, list[np.ndarray]]
+    tuning: dict[Key, Tuning] = field(default_factory=dict)
+    groups: np.ndarray | None = None
+    jackknife: dict[Key, np.ndarray] = field(default_factory=dict)
+    scoring_scale: list[float] | None = None
+    """With ``jackknife``: the score of perfect answers, and its slope with the share of errors."""
+    at_edge: list[tuple[str, str, float]] = field(default_factory=list)
+    """Each method and classifier whose best dimension lies at the edge of its grid, with that."""
+    metric: InitVar[Metric | None] = None
+
+    def __post_init__(self, metric: Metric | None) -> None:
+        if metric is None or metric.name in MEANS:
+            return
+        # A function cannot be stored, so it does its work here.
+        design = self._design()
+        self.scoring_scale = metric.scale(design.truth)
+        with warnings.catch_warnings(action="ignore"):
+            self.jackknife = {
+                key: design.jackknife(metric, self._picked_predictions(key)) for key in self.scores
+            }
+
+    def __repr__(self) -> str:
+        method, classifier = best = self._ranking()[0]
+        return (
+            f"<Comparison of {len(self.scores)} on {len(self.splits)} split(s), led by "
+            f"{method} with {classifier} at {self._picked_scores(best).mean():.4f}>"
+        )
+
+    @property
+    def scoring(self) -> str:
+        """The name of the metric in ``scores``."""
+        return self.protocol.scoring or "accuracy"
+
+    @property
+    def counts(self) -> dict[str, list[int | float | None]]:
+        """For each method, the dimension that it really used in each column of ``scores``."""
+        return self.protocol.grid.dimensions
+
+    @property
+    def settings(self) -> Settings:
+        """The protocol, as a new dict of plain values."""
+        settings = super().settings | {"convergence": self.histories, "at_edge": self.at_edge}
+        if self.scoring_scale is not None:
+            settings["scoring_scale"] = self.scoring_scale
+        return settings
+
+    def rows(self) -> list[Row]:
+        """A row for each method and classifier, at each dimension of the grid that it was given."""
+        rows = []
+        for (method, classifier), scores in self.scores.items():
+            is_swept = self.protocol.methods[method].is_swept
+            measured = [i for i, used in enumerate(self.counts[method]) if used is not None]
+            means, stds = scores.mean(axis=0), _std_over_splits(scores)
+            for column in measured if is_swept else measured[:1]:
+                row = Row(
+                    method=method,
+                    classifier=classifier,
+                    n_components=self.counts[method][column] if is_swept else None,
+                    requested=self.n_components[column] if is_swept else None,
+                    n_features=float(self.n_features[method][:, column].mean()) or None,
+                    score=float(means[column]),
+                    std=float(stds[column]),
+                )
+                rows.append(row)
+        return rows
+
+    def times(self) -> dict[Key, float]:
+        """The values of ``seconds``, for one split."""
+        return {key: seconds / len(self.splits) for key, seconds in self.seconds.items()}
+
+    def describe_score(self) -> str:
+        """What a row's score is the mean of, for the note under a table."""
+        return f"The mean of {len(self.splits)} splits." if len(self.splits) > 1 else ""
+
+    def records(self) -> list[Record]:
+        """One dict for each method, classifier and count, as ``pandas.DataFrame`` takes them.
+
+        ``accuracy`` and ``score`` are means over the splits, and differ only under ``scoring=``.
+        ``std`` is the sample standard deviation of the score.
+        """
+        return [
+            self._record(key, np.full(len(self.splits), column))
+            for key in self.scores
+            for column in sorted(self._columns(key[0]))
+        ]
+
+    def summary(self) -> list[Summary]:
+        """One dict for each method and classifier, the best score first.
+
+        Returns
+        -------
+        list of dict
+            The keys of `records`, and these. ``low`` and ``high`` bound the score's 95% interval.
+            ``picked_on`` is "test" where the count is the best on the test images, which is
+            optimistic; "training" where each split picks its own count and setting, and the
+            commonest are shown; and None where there was no choice. ``tuned`` is that setting,
+            or None; ``tuned_ties`` lists any that were best at least as often, since a split
+            takes the first of equally good ones. ``ranked_on`` is "training" for variants of one
+            method and classifier, such as "svm:C=1" and "svm:C=10", that have inner scores. They
+            are in the order of those scores, whatever their test scores are. Otherwise it is
+            "test".
+        """
+        design, scale = self._design(), self.scoring_scale or (1, 1)
+        rows: list[Summary] = []
+        for key in self._ranking():
+            record = self._record(key, self._picks(key))
+            if not self.protocol.methods[key[0]].is_swept:
+                record["n_components"] = None
+            settings = self._best_settings(key)
+            low, high = design.interval(self._evidence(key, design), *scale)
+            rows.append(
+                {
+                    **record,
+                    "picked_on": self._picked_on(key),
+                    "tuned": settings[0] if settings else None,
+                    "tuned_ties": settings[1:] or None,
+                    "ranked_on": "training" if len(self._variants(key)) > 1 else "test",
+                    "low": low,
+                    "high": high,
+                }
+            )
+        return rows
+
+    def paired_tests(self, *, ours: str | Literal[False] | None = None) -> list[PairedTest]:
+        """Test pairs of the rows of `summary` for a difference in score.
+
+        Parameters
+        ----------
+        ours : str or False, optional
+            A method, chosen before the results were seen, to test against each other method with
+            the same classifier (or with any, if the two share none). False tests all pairs. The
+            default is the method that `compare` was given as ``ours``, or else all pairs.
+
+        Returns
+        -------
+        list of dict
+            ``method`` and ``classifier``, which lead ``other_method`` and ``other_classifier`` by
+            ``difference``, with ``wins``, ``ties`` and ``losses`` over the splits; the two-sided
+            ``p_value``; and ``p_holm``, adjusted for the number of tests. Among all pairs, those
+            with the winner come first. A difference may be negative with ``ours``, or where
+            variants are ranked on training scores.
+        """
+        pairs = self._pairs(self.protocol.ours if ours is None else ours)
+        design = self._design()
+        rows = {key: self._evidence(key, design) for key in self.scores}
+        p_values = [design.p_value(rows[a], rows[b]) for a, b in pairs]
+        return [
+            {
+                "method": a[0],
+                "classifier": a[1],
+                "other_method": b[0],
+                "other_classifier": b[1],
+                **statistics.tally(rows[a].scores - rows[b].scores),
+                "p_value": p,
+                "p_holm": float(adjusted),
+            }
+            for (a, b), p, adjusted in zip(pairs, p_values, statistics.holm(p_values), strict=True)
+        ]
+
+    def confusion(self, method: str, classifier: str) -> np.ndarray:
+        """How often each class (row) was taken for each (column), at the count of `summary`.
+
+        The order is that of ``classes``. An image counts once for each split that tests it.
+        """
+        n = len(self.classes)
+        truth = self.codes[np.concatenate([test for _, test in self.splits])].astype(np.intp)
+        cells = n * truth + self._picked_predictions((method, classifier))
+        return np.bincount(cells, minlength=n * n).reshape(n, n)
+
+    def describe_tests(self) -> list[Sentence]:
+        """How the intervals and the tests are found, for a caption."""
+        design = self._design()
+        if design.n_distinct > 1:
+            splits = "distinct splits" if design.n_distinct < len(self.splits) else "splits"
+            bound = ", with a tighter bound for small training sets" if design.trains_on_few else ""
+            units = "groups" if design.grouped else "distinct images"
+            text = (
+                f"Intervals and tests are corrected for the overlap of the {design.n_distinct} "
+                f"{splits} (Nadeau and Bengio{bound}), and never surer than the {units} "
+                "tested allow"
+            )
+            sentences = [Sentence(text, ("Nadeau",))]
+        elif self.scoring in MEANS and not design.grouped:
+            text = "With one split, intervals are Wilson's and tests are McNemar's"
+            sentences = [Sentence(text, ("Wilson", "McNemar"))]
+        else:
+            units = "groups" if design.grouped else "images"
+            sentences = [Sentence(f"With one split, errors are the jackknife's over test {units}")]
+        if design.n_distinct == 1:
+            sentences.append(Sentence("They hold for these training images only"))
+        if any(self._picked_on(key) == "test" for key in self.scores):
+            text = "Lower bounds and p-values allow for the pick of a count on the test scores"
+            sentences.append(Sentence(text))
+        return sentences
+
+    def _record(self, key: Key, picks: np.ndarray) -> Record:
+        """The figures where each split uses the column in ``picks``, named by the commonest."""
+        method, classifier = key
+        column = int(np.bincount(picks).argmax())
+        scores = accuracies = self.scores[key][np.arange(len(picks)), picks]
+        if self.scoring != "accuracy":
+            each = zip(self.predictions[key], picks, self.splits, strict=True)
+            accuracies = np.array([(p[c] == self.codes[test]).mean() for p, c, (_, test) in each])
+        return {
+            "method": method,
+            "classifier": classifier,
+            "n_components": self.counts[method][column],
+            "n_features": round(self.n_features[method][:, column].mean()) or None,
+            "accuracy": float(accuracies.mean()),
+            "score": float(scores.mean()),
+            "std": float(_std_over_splits(scores)),
+        }
+
+    def _columns(self, method: str) -> np.ndarray:
+        """The first column of each count that was measured, from the smallest count up."""
+        counts = self.counts[method]
+        distinct = {(c, isinstance(c, float)): i for i, c in [*enumerate(counts)][::-1] if c}
+        return np.array([distinct[count] for count in sorted(distinct)])
+
+    def _picked_on(self, key: Key) -> str | None:
+        swept = len(self.protocol.dimensions(key[0])) > 1
+        if key in (self.selection_scores or {}):
+            return "training" if swept or key in self.tuning else None
+        return "test" if swept else None
+
+    def _picks(self, key: Key) -> np.ndarray:
+        """The column of ``scores`` that each split uses. A tie goes to the smallest count."""
+        columns = self._columns(key[0])
+        if (inner := (self.selection_scores or {}).get(key)) is not None:
+            return columns[inner[:, columns].argmax(axis=1)]
+        means = self.scores[key][:, columns].mean(axis=0).round(12)
+        return np.full(len(self.splits), columns[means.argmax()])
+
+    def _best_settings(self, key: Key) -> list[Setting]:
+        """The setting that most splits use, and then those that are best in as many splits."""
+        if (tuning := self.tuning.get(key)) is None:
+            return []
+        scores = tuning.scores[np.arange(len(self.splits)), :, self._picks(key)]
+        used = np.bincount(scores.argmax(axis=1)).argmax()
+        times_best = (scores == scores.max(axis=1, keepdims=True)).sum(axis=0)
+        tied = [n for n in np.flatnonzero(times_best >= times_best[used]) if n != used]
+        return [dict(tuning.settings[number]) for number in [used, *tied]]
+
+    def _pairs(self, ours: str | Literal[False] | None) -> list[tuple[Key, Key]]:
+        ranking = self._ranking()
+        if ours is None or ours is False:
+            return list(combinations(ranking, 2))
+        if ours not in self.counts:
+            raise ValueError(f"ours must be one of {list(self.counts)}; got {ours!r}.")
+        alike = {method for method, classifier in ranking if (ours, classifier) in self.scores}
+        return [
+            (a, b)
+            for a, b in product(ranking, ranking)
+            if a[0] == ours != b[0] and (a[1] == b[1] or b[0] not in alike)
+        ]
+
+    def _picked_scores(self, key: Key) -> np.ndarray:
+        return self.scores[key][np.arange(len(self.splits)), self._picks(key)]
+
+    def _picked_predictions(self, key: Key) -> np.ndarray:
+        pairs = zip(self.predictions[key], self._picks(key), strict=True)
+        return np.concatenate([predicted[column] for predicted, column in pairs])
+
+    def _variants(self, key: Key) -> list[Key]:
+        """The rows that differ from this one only in settings, if all have inner scores."""
+        names = {name: each.registered for name, each in self.protocol.estimators.items()}
+        families = {k: [names.get(name) or (name,) for name in k] for k in self.scores}
+        variants = [k for k in self.scores if families[k] == families[key]]
+        return variants if all(k in (self.selection_scores or {}) for k in variants) else [key]
+
+    def _ranking(self) -> list[Key]:
+        """The best score first, but no variant before one that did better on inner folds."""
+        tested = {key: self._picked_scores(key).mean().round(12) for key in self.scores}
+        inner = {
+            key: scores[np.arange(len(scores)), self._picks(key)].mean().round(12)
+            for key, scores in (self.selection_scores or {}).items()
+        }
+        order: list[Key] = []
+        for key in self.scores:
+            if key not in order:
+                variants = sorted(self._variants(key), key=lambda k: -inner.get(k, 0))
+                capped = np.minimum.accumulate([tested[k] for k in variants])
+                tested |= zip(variants, capped, strict=True)
+                order += variants
+        return sorted(order, key=lambda key: -tested[key])
+
+    def _design(self) -> Design:
+        return Design(self.splits, self.codes, self.groups, self.scoring)
+
+    def _evidence(self, key: Key, design: Design) -> Evidence:
+        predicted, picked = self._picked_predictions(key), 0
+        searched = predicted[None]
+        if self._picked_on(key) == "test":
+            columns = self._columns(key[0])
+            searched = np.concatenate(self.predictions[key], axis=1)[columns]
+            picked = columns.tolist().index(self._picks(key)[0])
+        jackknife = None if self.scoring in MEANS else self.jackknife[key]
+        hits = design.weighted_hits(searched)
+        return Evidence(self._picked_scores(key), predicted, hits, picked, jackknife)
+
+
+def _std_over_splits(scores: np.ndarray) -> np.ndarray:
+    """The sample standard deviation along the first axis, or 0 if there is one split."""
+    return scores.std(axis=0, ddof=min(len(scores) - 1, 1))

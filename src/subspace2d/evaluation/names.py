@@ -1,0 +1,59 @@
+"""What methods, classifiers and scores are called in print."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+
+from subspace2d.evaluation.base_result import NO_CLASSIFIER, OWN_CLASSIFIER, Result
+from subspace2d.evaluation.protocol import EstimatorDescription
+
+_SHARES = re.compile(r"(balanced_)?accuracy|(precision|recall|f1|jaccard)(_[a-z]+)?")
+
+
+class Names:
+    """``names["2dpca"]`` is "2DPCA" and a share is in percent, unless the names are ``plain``.
+
+    A score is printed as ``scale`` times its value, in ``format``, under ``heading``.
+    """
+
+    def __init__(
+        self, estimators: Mapping[str, EstimatorDescription], result: Result, *, plain: bool
+    ) -> None:
+        titles = {} if plain else {name: each.title for name, each in estimators.items()}
+        uses = Counter(titles.values())
+        self._titles = {
+            name: title if uses[title] == 1 or name == title else _told_apart(name, title)
+            for name, title in titles.items()
+        }
+        self.metric = re.sub(r"^f1", "F1", result.scoring.replace("_", " "))
+        self.percent = not plain and bool(_SHARES.fullmatch(result.scoring))
+        self.scale = 100 if self.percent else 1
+        self.format = ".2f" if self.percent else f".{result.decimals}f"
+        self.unit = " (%)" if self.percent else ""
+        self.heading = capitalised(self.metric) + self.unit
+
+    def __getitem__(self, name: str) -> str:
+        return self._titles.get(name, name)
+
+    def score(self, value: float) -> str:
+        """A score in a sentence."""
+        text = f"{self.scale * value:{self.format}}"
+        return f"{text}%" if self.percent else text
+
+    def with_classifier(self, classifier: str) -> str:
+        """The words " with NN", or nothing where no classifier follows the method."""
+        return "" if classifier in (OWN_CLASSIFIER, NO_CLASSIFIER) else f" with {self[classifier]}"
+
+    def pair(self, method: str, classifier: str) -> str:
+        """As in "2DPCA with NN"."""
+        return self[method] + self.with_classifier(classifier)
+
+
+def _told_apart(name: str, title: str) -> str:
+    _, colon, settings = name.partition(":")
+    return f"{title} ({settings.replace(':', ', ') if colon else name})"
+
+
+def capitalised(text: str) -> str:
+    """With a capital first letter, and the others as they are."""
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,212 @@
+"""The one run loop: for each plan, compute the cells that the result store lacks."""
+
+import os
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import TYPE_CHECKING, Generic, TypeAlias
+
+from sklearn.base import clone
+
+from subspace2d.core.threads import ordered_map, thread_count
+from subspace2d.evaluation.base_result import Key
+from subspace2d.evaluation.cells import Cell, run_cells
+from subspace2d.evaluation.plan import Collected, Outcome, Plan
+from subspace2d.evaluation.workers import Finished, Scheduler, connected, on_workers
+from subspace2d.persistence.fingerprint import Examined, examine, fingerprint, helpers_fingerprint
+from subspace2d.persistence.store import ResultStore
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Progress: TypeAlias = Callable[[int, int], None]
+Checkpoint: TypeAlias = str | os.PathLike[str] | None
+
+
+def run(
+    plans: Sequence[Plan[Collected]],
+    *,
+    n_jobs: int | None = None,
+    scheduler: Scheduler = None,
+    checkpoint: Checkpoint = None,
+    progress: Progress | None = None,
+    known: Mapping[Cell, Outcome] | None = None,
+) -> "list[Job[Collected]]":
+    """Finish every plan, and return a job for each. ``known`` outcomes are not computed again.
+
+    All code is fingerprinted before any of it has run.
+    """
+    for plan in plans if scheduler is None else ():
+        plan.measure.require_memory(plan, n_jobs)
+    store = ResultStore(checkpoint)
+    jobs = [Job(plan, store, known or {}) for plan in plans]
+    if unread := dict.fromkeys(method for job in jobs for method in job.unreadable_methods()):
+        warnings.warn(
+            f"The results of {', '.join(unread)} are not kept for another run: the code refers to "
+            "something that cannot be fingerprinted, so a change to it would go unseen.",
+            stacklevel=3,
+        )
+    total = sum(job.n_pieces for job in jobs)
+
+    def report() -> None:
+        if progress:
+            progress(sum(job.n_done for job in jobs), total)
+
+    with connected(scheduler) as client:
+        for job in jobs:
+            try:
+                job.finish(n_jobs, client, report)
+            except ValueError as error:
+                if not job.plan.name:
+                    raise
+                raise ValueError(f"{job.plan.name}: {error}") from error
+    return jobs
+
+
+def share_of(progress: Progress | None, step: int, n_steps: int) -> Progress | None:
+    """The progress of one of several runs, as a part of the whole."""
+    if progress is None:
+        return None
+    return lambda done, total: progress(100 * step + 100 * done // total, 100 * n_steps)
+
+
+class Job(Generic[Collected]):
+    """A plan, with the outcomes that it has so far. Its code is fingerprinted when it is made.
+
+    A stored outcome of a user's code is reused only on evidence: the first split is always run
+    again, and how the code behaved there is part of the other splits' keys.
+    """
+
+    def __init__(
+        self, plan: Plan[Collected], store: ResultStore, known: Mapping[Cell, Outcome]
+    ) -> None:
+        self.plan, self._store = plan, store
+        self.outcomes = dict(known)
+        self.n_reused = 0
+        """The cells that were read from the store."""
+        self.n_pieces = len(plan.splits) * len(plan.methods)
+        """Progress is counted in pieces, each one method on one split."""
+        self._cells = [Cell(n, *pair) for n in range(len(plan.splits)) for pair in plan.pairs()]
+        self._keys: dict[Cell, str] = {}
+        self._examined = _examine(plan) if store else {}
+        self._reuse({k: str(key) for k, (key, is_users) in self._examined.items() if not is_users})
+
+    def result(self) -> Collected:
+        """What the plan's measure makes of the outcomes."""
+        numbers = range(len(self.plan.splits))
+        outcomes = {k: [self.outcomes[Cell(n, *k)] for n in numbers] for k in self.plan.pairs()}
+        return self.plan.measure.collect(self.plan, outcomes)
+
+    @property
+    def n_done(self) -> int:
+        """The pieces that are finished."""
+        return self.n_pieces - len(self._missing)
+
+    def unreadable_methods(self) -> list[str]:
+        """The methods whose outcomes cannot be kept, for lack of a fingerprint."""
+        return [method for (method, _), found in self._examined.items() if not found.fingerprint]
+
+    def finish(
+        self, n_jobs: int | None, client: "Client | None", report: Callable[[], None]
+    ) -> None:
+        """Compute the missing outcomes, and call ``report`` as they come."""
+        plan = self.plan
+        if plan.measure.uses_threads:
+            plan, n_jobs = replace(plan, n_jobs=n_jobs), 1
+        # Workers that cannot run a user's code should show that before any other work.
+        examined = _examine(plan) if client and not self._store else self._examined
+        if first := [Cell(0, *pair) for pair, found in examined.items() if found.has_users_code]:
+            watched = replace(plan, wants_evidence=bool(self._store))
+            self._compute(watched, first, n_jobs, client, report)
+            if self._store:
+                self._reuse_on_evidence()
+        self._compute(plan, self._cells, n_jobs, client, report)
+
+    def _reuse_on_evidence(self) -> None:
+        helpers, keys = helpers_fingerprint(), {}
+        for pair, found in self._examined.items():
+            if found.has_users_code and found.fingerprint:
+                first = self.outcomes[Cell(0, *pair)]
+                behaviour = (first.evidence, first.answers, first.inner_scores)
+                keys[pair] = str(fingerprint((found.fingerprint, helpers, behaviour)))
+        self._reuse(keys)
+
+    def _reuse(self, pair_keys: dict[Key, str]) -> None:
+        """Give the missing cells of these pairs their keys, and read those that are stored."""
+        for number, split in enumerate(self.plan.splits if pair_keys else ()):
+            split_key = str(fingerprint((number, split)))
+            for pair, pair_key in pair_keys.items():
+                cell = Cell(number, *pair)
+                if cell in self.outcomes:
+                    continue
+                self._keys[cell] = f"{pair_key[:32]}-{split_key[:24]}"
+                if arrays := self._store.read(self._keys[cell]):
+                    self.outcomes[cell] = Outcome.from_arrays(arrays)
+                    self.n_reused += 1
+        # For each piece, the number of its cells that are still to come.
+        self._missing = Counter(cell[:2] for cell in self._cells if cell not in self.outcomes)
+
+    def _compute(
+        self,
+        plan: Plan[Collected],
+        cells: list[Cell],
+        n_jobs: int | None,
+        client: "Client | None",
+        report: Callable[[], None],
+    ) -> None:
+        report()
+        # Methods in one task share their scatter; with few splits, that would leave threads idle.
+        together = len({cell.split for cell in cells}) >= 2 * thread_count(n_jobs)
+        tasks: dict[object, list[Cell]] = {}
+        for cell in cells:
+            if cell not in self.outcomes:
+                tasks.setdefault(cell.split if together else cell[:2], []).append(cell)
+        if client is None:
+            results = ordered_map(lambda t: self._keep(run_cells(plan, t)), tasks.values(), n_jobs)
+        else:
+            results = (self._keep(each) for each in on_workers(plan, [*tasks.values()], client))
+        with closing(results):  # type: ignore[type-var]
+            for finished in results:
+                for cell, outcome in finished:
+                    self.outcomes[cell] = outcome
+                    self._missing[cell[:2]] -= 1
+                    if not self._missing[cell[:2]]:
+                        del self._missing[cell[:2]]
+                report()
+
+    def _keep(self, outcomes: Iterable[tuple[Cell, Outcome]]) -> Finished:
+        """Store each outcome as soon as it is there, so that a kill loses only work in flight."""
+        finished = []
+        for cell, outcome in outcomes:
+            self._store.write(self._keys.get(cell), outcome.as_arrays())
+            finished.append((cell, outcome))
+        return finished
+
+
+def _examine(plan: Plan[object]) -> dict[Key, Examined]:
+    """Examine the data, code and settings of each pair. A part that pairs share is walked once."""
+    data = (plan.protocol.data.sha256, plan.protocol.versions, plan.classes, plan.groups)
+    common = examine((plan.measure, data, plan.seed, plan.damage))
+    metric = examine(plan.metric)
+    classifiers = {
+        name: examine((clone(each.estimator), each.settings))
+        for name, each in plan.classifiers.items()
+    }
+    methods = {}
+    for name, method in plan.methods.items():
+        dimensions = (method.dimension_parameter, plan.protocol.grid.rising(method))
+        described = (clone(method.estimator), method.settings, dimensions, method.takes_grey)
+        methods[name] = examine(described)
+    examined = {}
+    for method_name, classifier in plan.pairs():
+        parts = [common, methods[method_name]]
+        if plan.listed_classifier(method_name, classifier):
+            parts.append(classifiers[classifier])
+        if plan.selects(method_name, classifier):
+            parts.append(metric)
+        keys = [part.fingerprint for part in parts]
+        key = None if None in keys else fingerprint(keys)
+        examined[method_name, classifier] = Examined(key, any(p.has_users_code for p in parts))
+    return examined

@@ -1,0 +1,170 @@
+"""The sentences that lead a report: what won, whether by more than noise, and what to beware of."""
+
+from collections import Counter
+
+import numpy as np
+
+from subspace2d.evaluation.names import capitalised
+from subspace2d.evaluation.pivot import pivot
+from subspace2d.evaluation.ranks import rank_across_datasets
+from subspace2d.evaluation.reconstruction import Reconstruction
+from subspace2d.evaluation.results import Results, significant_sign
+from subspace2d.evaluation.statistics import ALPHA
+from subspace2d.report import text
+from subspace2d.report.wording import counted, dimension_symbol, listed, p_text, tuned_text
+
+
+def answer(results: Results) -> list[str]:
+    """The answer of any results, a paragraph to an item."""
+    if isinstance(results.first, Reconstruction):
+        return _least_error(results, results.first)
+    if results.varied:
+        return _leaders(results)
+    return [_winner(results), *_its_lead(results), *_picks(results)]
+
+
+def edges(results: Results) -> list[str]:
+    """A warning of the methods whose grid may have been too short, if there are any."""
+    methods = [method for each in results.comparisons for method, _, _ in each.at_edge]
+    if not methods:
+        return []
+    whose = listed(dict.fromkeys(results.names[method] for method in methods))
+    where = " in at least one condition" if len(results.conditions) > 1 else ""
+    return [
+        f"The best count of {whose} lies at the edge of its grid{where}, so a wider grid may do "
+        "better."
+    ]
+
+
+def _winner(results: Results) -> str:
+    names = results.names
+    best, *others = results.conditions[0].summary.values()
+    choices = []
+    if best.n_components is not None:
+        choices.append(f"{dimension_symbol(results.first.n_components)} = {best.n_components}")
+    if best.tuned:
+        choices.append(tuned_text(best))
+    winner = names.pair(best.method, best.classifier)
+    if choices:
+        often = ", most often" if best.picked_on == "training" else ""
+        winner += f"{often} at {' and '.join(choices)}"
+    return (
+        f"{'Best' if others else 'Result'}: {winner}. {capitalised(names.metric)} "
+        f"{names.score(best.score)} (95% interval {names.score(best.low)} to "
+        f"{names.score(best.high)})."
+    )
+
+
+def _its_lead(results: Results) -> list[str]:
+    names, condition = results.names, results.conditions[0]
+    best, *others = condition.summary.values()
+    if not others:
+        return []
+    close = [test for test in condition.tests_of_best if test["p_holm"] >= ALPHA]
+    tied = [row for row in others if f"{row.score:.4f}" == f"{best.score:.4f}"]
+    if tied:
+        more = f" and {len(tied) - 1} more" if len(tied) > 1 else ""
+        line = f"It ties with {names.pair(tied[0].method, tied[0].classifier)}{more}."
+    else:
+        test = (close or condition.tests_of_best)[0]
+        gap = names.score(test["difference"]).replace("%", " points")
+        rival = names.pair(test["other_method"], test["other_classifier"])
+        verdict = "within" if close else "more than"
+        line = f"Its lead of {gap} over {rival} is {verdict} noise ({p_text(test['p_holm'])})."
+    if len(others) > 1:
+        some = f"{len(others) - len(close) or 'none'} of the" if close else "all"
+        line += f" It is clearly ahead of {some} {len(others)} others."
+    return [line]
+
+
+def _picks(results: Results) -> list[str]:
+    rows, lines = results.conditions[0].summary.values(), []
+    on_test, on_training = (
+        dict.fromkeys(results.names[row.method] for row in rows if row.picked_on == source)
+        for source in ("test", "training")
+    )
+    if on_test:
+        whose = f"the count of {listed(on_test)}" if on_training else "each count"
+        lines.append(
+            f"Optimistic: {whose} was picked on the test scores. --select picks it inside the "
+            "training data."
+        )
+    if on_training:
+        whose = f" for {listed(on_training)}" if on_test else ""
+        what = "count and settings" if results.comparisons[0].tuning else "count"
+        lines.append(f"Each split picked its {what}{whose} inside its own training data.")
+        if len(rows) > 1:
+            lines[-1] += " The best row is still named by its test scores."
+    return lines
+
+
+def _leaders(results: Results) -> list[str]:
+    names, lines = results.names, []
+    for classifier in results.classifiers if len(results.methods) > 1 else []:
+        line = _most_wins(results, classifier)
+        if names.with_classifier(classifier):
+            line = f"With {names[classifier]}, {line}"
+        if ranking := rank_across_datasets(results, classifier):
+            p = ranking.friedman.p_value
+            differ = "differ" if p < ALPHA else "do not differ significantly"
+            line += f" Across data sets, the methods' ranks {differ} (Friedman, {p_text(p)})."
+        lines.append(line)
+    signs = Counter(significant_sign(test) for each in results.conditions for test in each.tests)
+    if results.ours and signs:
+        lines.append(
+            f"Of {counted(signs.total(), 'paired test')}, {names[results.ours]} is significantly "
+            f"ahead in {signs[1]} and behind in {signs[-1]}. Each condition's tests are corrected "
+            "by themselves."
+        )
+    if picking := text.picking(results):
+        lines.append(picking)
+    return lines
+
+
+def _most_wins(results: Results, classifier: str) -> str:
+    """A sentence on the methods that win most conditions alone, and on the ties for the best."""
+    rows = results.summary(classifier)
+    scores = pivot((tuple(row.place.values()), row.method, row.score) for row in rows)
+    rounded = scores.values.round(12)
+    is_best = rounded == np.nanmax(rounded, axis=1, keepdims=True)
+    is_alone = is_best.sum(axis=1) == 1
+    records = list(zip(is_best[is_alone].sum(axis=0), is_best[~is_alone].sum(axis=0), strict=True))
+    n_won, n_tied = max(records)
+    leaders = [
+        results.names[method]
+        for method, record in zip(scores.columns, records, strict=True)
+        if record == (n_won, n_tied)
+    ]
+    has, tie = ("has", "ties") if len(leaders) == 1 else ("each have", "tie")
+    best = f"the best {results.names.metric} in {n_won or n_tied} of {len(results.conditions)}"
+    if not n_won:
+        return f"{listed(leaders)} {tie} for {best} conditions."
+    also = f", and {tie} for it in {n_tied} more" if n_tied else ""
+    return f"{listed(leaders)} {has} {best} conditions{also}."
+
+
+def _least_error(results: Results, result: Reconstruction) -> list[str]:
+    """Which method has the least error at the dimensions that all share, and what that costs."""
+    names, symbol = results.names, dimension_symbol(result.n_components)
+    shared = ~np.isnan(np.sum([*result.errors.values()], axis=0))
+    if not shared.any():
+        return [f"The methods share no {symbol}, so compare them by the numbers that they store."]
+    means = {names[method]: errors[shared].mean() for method, errors in result.errors.items()}
+    best, *others = sorted(means, key=means.__getitem__)
+    error = names.score(means[best])
+    if not others:
+        return [f"{best} has a mean error of {error}, averaged over {symbol}."]
+    gain = 1 - means[best] / means[others[0]] if means[others[0]] > 1e-8 else 0.0
+    margin = f"{gain:.1%} below" if gain >= 5e-4 else "level with"
+    lines = [f"Least error at equal {symbol}: {best}, {error} on average, {margin} {others[0]}."]
+    column = result.n_components.index(result.rebuilt_components)
+    if not shared[column]:
+        column = int(shared.argmax())
+    sizes = {names[method]: int(stored[column]) for method, stored in result.n_features.items()}
+    if len(set(sizes.values())) > 1:
+        stored = ", ".join(f"{method} {size:,}" for method, size in sizes.items())
+        at = f"{symbol} = {result.n_components[column]}"
+        lines.append(
+            f"Equal {symbol} is not equal size. Numbers stored per image at {at}: {stored}."
+        )
+    return lines

@@ -1,0 +1,50 @@
+"""`print_results`: the answer and the main tables, as the commands print them."""
+
+from dataclasses import replace
+
+from subspace2d.evaluation.base_result import NO_CLASSIFIER, Result
+from subspace2d.evaluation.ranks import rank_across_datasets
+from subspace2d.evaluation.results import Results, Study
+from subspace2d.report import answers, detail_tables, summary_tables
+from subspace2d.report.tables import Table
+from subspace2d.report.terminal import show
+
+
+def print_results(result: Result | Study) -> None:
+    """Print the answer and the main tables of a result, as its command does.
+
+    Parameters
+    ----------
+    result : Comparison, Reconstruction, or a study
+
+    Examples
+    --------
+    >>> import subspace2d as s2d
+    >>> result = s2d.compare_reconstruction(s2d.load_dataset(), methods="pca", n_components=8)
+    >>> s2d.print_results(result)  # doctest: +ELLIPSIS
+    pca has a mean error of 19.37, averaged over k.
+    ...
+    """
+    results = Results.read(result)
+    if not isinstance(result, Result):
+        show([*_study_tables(results), "", *answers.answer(results), *answers.edges(results)])
+        return
+    results = results.plain()
+    if results.comparisons:
+        tables = [summary_tables.ranking(results)]
+        if len(result.n_components) > 1:
+            tables += [detail_tables.by_dimension(results, c) for c in results.all_classifiers]
+    else:
+        tables = [detail_tables.by_dimension(results, NO_CLASSIFIER)]
+    show([*answers.answer(results), *tables])
+
+
+def _study_tables(results: Results) -> list[Table]:
+    *most, last = summary_tables.scores(results)
+    # The key to the cells stands once, under the last table.
+    key = max((table.note for table in [*most, last]), key=len)
+    tables = [*(replace(table, note="") for table in most), replace(last, note=key)]
+    for classifier in results.classifiers:
+        if ranks := rank_across_datasets(results, classifier):
+            tables.append(summary_tables.across_datasets(results, ranks, ""))
+    return tables

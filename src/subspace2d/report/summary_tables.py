@@ -1,0 +1,293 @@
+"""The tables of a paper's experiments section: each method at the dimension that was picked."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from subspace2d.evaluation.axes import DATASET
+from subspace2d.evaluation.names import Names
+from subspace2d.evaluation.ranks import Ranking, wilcoxon_holm
+from subspace2d.evaluation.results import Results, SummaryRow, significant_sign
+from subspace2d.evaluation.statistics import ALPHA, Tally
+from subspace2d.report import text
+from subspace2d.report.tables import Cell, Table, dimension_cell, marked, p_cell
+from subspace2d.report.wording import (
+    counted,
+    dimension_noun,
+    dimension_symbol,
+    joined,
+    p_text,
+    slugs,
+    titled,
+    tuned_text,
+)
+
+_TALLY = ("wins", "ties", "losses")
+_FIGURES = ("n_components", "n_features", "accuracy", "score", "std", "low", "high", "picked_on")
+_MARKS = {0: "", 1: "*", -1: "†"}
+
+
+def scores(results: Results, part: Results | None = None) -> list[Table]:
+    """Tables with a row for each method, of all the results or of one part of them.
+
+    The columns are the main axis or, if nothing is varied, the classifiers.
+    """
+    axis, names = results.main_axis, results.names
+    if axis is None:
+        columns = {names[name]: results.summary(name) for name in results.classifiers}
+        only = results.classifiers[0] if len(results.classifiers) == 1 else None
+        return [_score_table("summary", names.heading, results, only, columns)]
+    lines = {
+        results.label(line.conditions[0].place, but=axis.name): line
+        for line in results.along(axis.name)
+    }
+    stems = slugs(f"{where} {name}" for where in lines for name in results.classifiers)
+    tables = []
+    for where, line in lines.items():
+        if part is not None and line.conditions[0] not in part.conditions:
+            continue
+        for classifier in line.classifiers:
+            columns = {}
+            for row in line.summary(classifier):
+                columns.setdefault(axis.labels[row.place[axis.name]], []).append(row)
+            name = f"scores-{stems[f'{where} {classifier}']}"
+            title = titled(names.heading + names.with_classifier(classifier), where)
+            tables.append(_score_table(name, title, line, classifier, columns))
+    return tables
+
+
+def _score_table(
+    name: str,
+    title: str,
+    results: Results,
+    classifier: str | None,
+    columns: dict[str, list[SummaryRow]],
+) -> Table:
+    rows = [row for column in columns.values() for row in column]
+    methods = [method for method in results.methods if any(row.method == method for row in rows)]
+    cells = [_score_cells(column, results.names, len(methods) > 1) for column in columns.values()]
+    return Table(
+        name,
+        title,
+        ["Method", *columns],
+        [[results.names[method], *(column.get(method) for column in cells)] for method in methods],
+        _key_to_cells(results, rows),
+        setup=text.caption(results, classifier),
+        data=_long_form(results, rows),
+    )
+
+
+def _score_cells(column: Sequence[SummaryRow], names: Names, has_rivals: bool) -> dict[str, Cell]:
+    """For each method, a cell such as ``85.6 ± 1.2 (112)*``."""
+
+    def printed(score: float) -> str:
+        return f"{names.scale * score:{'.1f' if names.percent else '.3f'}}"
+
+    best, cells = printed(max(row.score for row in column)), {}
+    for row in column:
+        content = printed(row.score)
+        if row.n_splits > 1:
+            content += f" ± {printed(row.std)}"
+        if row.n_components is not None:
+            content += f" ({row.n_components})"
+        content += _MARKS[significant_sign(row.test)]
+        cells[row.method] = Cell(content, bold=has_rivals and printed(row.score) == best)
+    return cells
+
+
+def _key_to_cells(results: Results, rows: Sequence[SummaryRow]) -> str:
+    has_spread, sentences = any(row.n_splits > 1 for row in rows), []
+    if has_spread:
+        sentences.append("Mean ± standard deviation over the splits.")
+    if any(row.n_components is not None for row in rows):
+        noun = dimension_noun(results.first.n_components)
+        if has_spread and any(row.picked_on == "training" for row in rows):
+            noun += " (the commonest, where each split picks its own)"
+        sentences.append(f"In brackets, {noun}.")
+    if len(results.methods) > 1:
+        sentences.append("The best of each column is in bold.")
+    if results.ours and any(condition.tests for condition in results.conditions):
+        sentences.append(
+            "* and † mark a method significantly worse and better than "
+            f"{results.names[results.ours]} (paired test with Holm's correction, p < {ALPHA})."
+        )
+    return joined(*sentences)
+
+
+def _long_form(results: Results, rows: Sequence[SummaryRow]) -> Table:
+    """The numbers behind some cells, for the CSV."""
+    tested = (*_TALLY, "p_value", "p_holm") if results.ours else ()
+    body = [
+        [
+            *row.place.values(),
+            row.method,
+            row.classifier,
+            *(getattr(row, figure) for figure in _FIGURES),
+            tuned_text(row),
+            *(row.test.get(key) if row.test else None for key in tested),
+        ]
+        for row in rows
+    ]
+    return Table("", "", [*results.axes, "method", "classifier", *_FIGURES, "tuned", *tested], body)
+
+
+def everything(results: Results) -> Table:
+    """Every cell of a study. Its CSV has all the figures."""
+    names = results.names
+    header = ["Condition", "Method", dimension_symbol(results.first.n_components), "Picked on"]
+    header += ["Mean", "Std", "Low", "High"]
+    note = "Low, high: the 95% interval."
+    if results.ours:
+        header.append("p")
+        note += f" p: against {names[results.ours]}, with Holm's correction."
+    body, in_full = [], []
+    for condition in results.conditions:
+        for key, row in condition.summary.items():
+            cells: list[object] = [results.label(row.place), names.pair(*key)]
+            cells += [row.n_components, row.picked_on]
+            cells += [names.scale * figure for figure in (row.score, row.std, row.low, row.high)]
+            if results.ours:
+                test = condition.test(*key)
+                cells.append(p_cell(test["p_holm"]) if test else None)
+            body.append(cells)
+        part = results.at(condition.place)
+        in_full += [row for name in results.classifiers for row in part.summary(name)]
+    return Table(
+        "results",
+        f"{names.heading} in every condition",
+        header,
+        body,
+        note,
+        left=2,
+        format=names.format,
+        folded=True,
+        setup=text.caption(results),
+        data=_long_form(results, in_full),
+    )
+
+
+def ranking(results: Results) -> Table:
+    """Each method and classifier of one comparison, the best first."""
+    names, condition, result = results.names, results.conditions[0], results.comparisons[0]
+    rows = list(condition.summary.values())
+    sources = {row.picked_on for row in rows} - {None}
+    title = names.heading
+    if sources == {"test"}:
+        title += " at the count that is best on the test scores (optimistic)"
+    elif sources == {"training"}:
+        what = "count and settings" if result.tuning else "count"
+        title += f" with each row's {what} picked inside the training data"
+    elif sources:
+        title += " with counts picked as each row says (on test images is optimistic)"
+    header = ["method", "classifier", dimension_symbol(result.n_components), "stored"]
+    header += ["accuracy" if result.scoring == "accuracy" else "score", "low", "high", "p"]
+    p_values = [None, *(p_cell(test["p_holm"]) for test in condition.tests_of_best)]
+    body: list[list[object]] = [
+        [
+            names[row.method],
+            names[row.classifier],
+            dimension_cell(row.n_components),
+            row.n_features,
+            Cell(names.scale * row.score, bold=f"{row.score:.4f}" == f"{rows[0].score:.4f}"),
+            names.scale * row.low,
+            names.scale * row.high,
+            p_value,
+        ]
+        for row, p_value in zip(rows, p_values, strict=True)
+    ]
+    if len(sources) > 1:
+        header.append("picked on")
+        body = [[*cells, row.picked_on] for cells, row in zip(body, rows, strict=True)]
+    order = "Rows are ordered by their test scores"
+    if any(row.ranked_on == "training" for row in rows):
+        order += ", but variants of one method by their scores inside the training data"
+    note = joined(
+        f"{order}. Stored: numbers per image. Low, high: the 95% interval.",
+        "p: against the first row, by Holm's correction for all pairs.",
+        *(f"{sentence.text}." for sentence in result.describe_tests()),
+    )
+    caption = text.caption(results)
+    return Table("ranking", title, header, body, note, left=2, format=names.format, setup=caption)
+
+
+def across_datasets(results: Results, ranks: Ranking, stem: str) -> Table:
+    """Each method's mean on each data set, its mean rank, and a test against ours or the first."""
+    names, methods, mean_ranks = results.names, ranks.methods, ranks.friedman.mean_ranks
+    ours = results.ours if results.ours in methods else None
+    first = ours or methods[int(mean_ranks.argmin())]
+    tests = wilcoxon_holm(ranks.scores, methods, ours)
+    against = {test["other_method"]: test for test in tests if test["method"] == first}
+    form = ".1f" if names.percent else ".3f"
+    columns = [marked(names.scale * dataset, form) for dataset in ranks.scores]
+    columns.append(marked(mean_ranks, ".2f", higher_is_better=False))
+    body = []
+    for position, method in enumerate(methods):
+        test = against.get(method)
+        tested = [_tally([test]), p_cell(test["p_holm"])] if test else [None, None]
+        body.append([names[method], *(column[position] for column in columns), *tested])
+    n_datasets = len(ranks.scores)
+    note = (
+        f"Friedman's test over the {n_datasets} data sets: {p_text(ranks.friedman.p_value)} (Iman "
+        "and Davenport). Nemenyi's critical difference in mean rank is "
+        f"{ranks.critical_difference:.2f}. W/T/L: the data sets on which {names[first]} wins, ties "
+        f"and loses. p: Wilcoxon's signed-rank test against {names[first]}, with Holm's "
+        f"correction for {counted(len(tests), 'pair')}."
+    )
+    if len(tests) * 2.0 ** (1 - n_datasets) >= ALPHA:
+        note += f" So few data sets cannot give a corrected p below {ALPHA}."
+    title = f"{names.heading}{names.with_classifier(ranks.classifier)} across data sets"
+    if len(results.varied) > 1:
+        title += ", averaged over each one's conditions"
+    header = ["Method", *map(str, results.axes[DATASET].values), "Mean rank", "W/T/L", "p"]
+    caption = text.caption(results, ranks.classifier)
+    return Table(f"ranks-{stem}", title, header, body, note, setup=caption)
+
+
+def _totals(tests: Sequence[Tally]) -> list[int]:
+    """The wins, ties and losses of all these tests."""
+    return np.sum([[test["wins"], test["ties"], test["losses"]] for test in tests], 0).tolist()
+
+
+def _tally(tests: Sequence[Tally]) -> str:
+    return "/".join(map(str, _totals(tests)))
+
+
+def against_ours(results: Results, ours: str) -> Table:
+    """How often ours is ahead of each other method: by split, and significantly."""
+    names, body, numbers = results.names, [], []
+    for classifier in results.classifiers:
+        rows = results.summary(classifier)
+        for method in results.methods:
+            tests = [row.test for row in rows if row.method == method and row.test]
+            if not tests:
+                continue
+            signs = Counter(map(significant_sign, tests))
+            significant = (signs[1], signs[0], signs[-1])
+            gap = float(np.mean([test["difference"] for test in tests]))
+            rival = names.pair(method, tests[0]["other_classifier"])
+            if tests[0]["other_classifier"] != classifier:
+                rival += f" (ours{names.with_classifier(classifier)})"
+            last = "/".join(map(str, significant)) if results.varied else p_cell(tests[0]["p_holm"])
+            body.append([rival, Cell(names.scale * gap, f"+z{names.format}"), _tally(tests), last])
+            numbers.append([method, classifier, gap, *_totals(tests), *significant])
+    points = ", in percentage points" if names.percent else ""
+    note = (
+        f"Lead: the mean difference in {names.metric}{points}. Splits: those that {names[ours]} "
+        "wins, ties and loses, which overlap and so are no test. "
+    )
+    if results.varied:
+        note += "Conditions: those in which it is significantly ahead, neither, and behind "
+        note += f"(p < {ALPHA})."
+    else:
+        note += "p: the paired test, with Holm's correction."
+    keys = ["method", "classifier", "difference", *_TALLY, "ahead", "neither", "behind"]
+    return Table(
+        "ours",
+        f"{names[ours]} against each other method",
+        ["Against", "Lead", "Splits", "Conditions" if results.varied else "p"],
+        body,
+        note,
+        setup=text.caption(results),
+        data=Table("", "", keys, numbers),
+    )

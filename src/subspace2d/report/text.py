@@ -1,0 +1,307 @@
+"""What was done, in words: for captions, and as a paragraph for a paper."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from subspace2d.datasets.load import BUNDLED
+from subspace2d.evaluation.axes import CORRUPT, CV, DATASET
+from subspace2d.evaluation.base_result import OWN_CLASSIFIER, Key, Result
+from subspace2d.evaluation.comparison import Comparison, Sentence
+from subspace2d.evaluation.names import capitalised
+from subspace2d.evaluation.protocol import Protocol
+from subspace2d.evaluation.reconstruction import Reconstruction
+from subspace2d.evaluation.results import Results
+from subspace2d.evaluation.statistics import ALPHA
+from subspace2d.report import escaping, latex
+from subspace2d.report.bibliography import Bibliography
+from subspace2d.report.wording import counted, dimension_noun, joined, listed, shape_text
+
+
+class Phrase(NamedTuple):
+    """Text, the keys of what is cited after it, and what follows those."""
+
+    text: str
+    cited: Sequence[str] = ()
+    end: str = ""
+
+
+def last_name(path: str | None) -> str | None:
+    """The last part of the path by which a result knows its data."""
+    return path and (Path(path).name or path)
+
+
+def dataset_name(results: Results) -> str | None:
+    """The name of the first data set, if it has one."""
+    if DATASET in results.axes:
+        return str(results.axes[DATASET].values[0])
+    return last_name(results.first.protocol.data.name)
+
+
+def _size(result: Result) -> str:
+    """The number and shape of the images and, in a comparison, the number of classes."""
+    data = result.protocol.data
+    text = counted(data.n_images, "image")
+    if data.image_shape:
+        text += f" of {shape_text(data.image_shape)}"
+    if isinstance(result, Comparison):
+        text += f" in {counted(len(result.classes), 'class')}"
+    return text
+
+
+def _data(results: Results) -> str:
+    if len(parts := results.parts(DATASET)) > 1:
+        return listed(map(dataset_name, parts))
+    if len({_size(each.result) for each in results.conditions}) == 1:
+        size = _size(results.first)
+    elif len({protocol.data.n_images for protocol in results.protocols}) == 1:
+        size = counted(results.first.protocol.data.n_images, "image")
+    else:
+        size = "the images"
+    name = dataset_name(results)
+    return f"{name} ({size})" if name else size
+
+
+def _cross_validations(protocols: Sequence[Protocol]) -> str:
+    """A noun phrase, in which splits of one kind share their words."""
+    numbers: dict[tuple[str, int], dict[int, None]] = {}
+    phrases = []
+    for protocol in protocols:
+        cv, splits = protocol.cv, counted(protocol.n_splits, "split")
+        if cv.kind == "other" and cv.text:
+            phrases.append(f"{splits} by {cv.text}")
+        elif cv.kind in ("other", "ordered"):
+            phrases.append(splits)
+        else:
+            numbers.setdefault((cv.kind, cv.repeats), {})[cv.number] = None
+    for (kind, repeats), values in numbers.items():
+        some = listed(values, "or")
+        images = "image" if some == "1" else "images"
+        if kind == "per-class":
+            splits = counted(repeats, "random split")
+            phrases.append(f"{splits} with {some} training {images} per class")
+        elif kind == "first":
+            phrases.append(f"training on the first {some} {images} of each class")
+        else:
+            folds = f"{some}-fold cross-validation"
+            folds = folds if kind == "random" else f"{kind} {folds}"
+            phrases.append(f"{repeats} repeats of {folds}" if repeats > 1 else folds)
+    return listed(dict.fromkeys(phrases))
+
+
+def _splits(results: Results) -> str:
+    datasets: dict[str, list[str | None]] = {}
+    for part in results.parts(DATASET):
+        datasets.setdefault(_cross_validations(part.protocols), []).append(dataset_name(part))
+    if len(datasets) == 1:
+        return next(iter(datasets))
+    return "; ".join(f"{splits} for {listed(names)}" for splits, names in datasets.items())
+
+
+def _damage(results: Results) -> str:
+    """A sentence with a clause for each kind of damage, which lists the shares that get it."""
+    corruptions = list(dict.fromkeys(protocol.corruption for protocol in results.protocols))
+    shares: dict[str, list[str]] = {}
+    for share, how in (corruption.description for corruption in corruptions if corruption):
+        shares.setdefault(how, []).append(share)
+    if not shares:
+        return ""
+    clauses = "; or ".join(f"{' or '.join(some)} {how}" for how, some in shares.items())
+    if len(corruptions) > 1:
+        return f"In the damaged conditions, {clauses}."
+    if isinstance(results.first, Reconstruction):
+        clauses += "; errors are against the clean ones"
+    return f"{capitalised(clauses)}."
+
+
+def setup(results: Results) -> str:
+    """The data, the splits and the damage."""
+    splits = f"Protocol: {_splits(results)}." if results.first.protocol.n_splits else ""
+    return joined(f"Data: {_data(results)}.", splits, _damage(results))
+
+
+def _choice(results: Results, key: Key) -> str | None:
+    """What is picked for a method and classifier, and where. A pick on test images comes first."""
+    conditions = [each for each in results.conditions if key in each.summary]
+    rows = [each.summary[key] for each in conditions]
+    sources = {row.picked_on for row in rows}
+    noun = dimension_noun(conditions[0].result.n_components)
+    if "test" in sources:
+        return f"{noun} is picked on the test images, which is optimistic"
+    if "training" not in sources:
+        return f"{noun} is fixed" if any(row.n_components for row in rows) else None
+    picked = list(dict.fromkeys(name for row in rows for name in row.tuned or ()))
+    if any(len(each.result.protocol.dimensions(key[0])) > 1 for each in conditions):
+        picked.insert(0, noun)
+    verb = "are" if len(picked) > 1 else "is"
+    return f"{listed(picked or ['the setting'])} {verb} picked inside each split's training images"
+
+
+def picking(results: Results, classifier: str | None = None) -> str:
+    """Where each method's dimension and settings were picked, with one classifier or with any."""
+    keys = dict.fromkeys(key for comparison in results.comparisons for key in comparison.scores)
+    choices = {
+        key: _choice(results, key)
+        for key in keys
+        if classifier is None or key[1] in (classifier, OWN_CLASSIFIER)
+    }
+    groups: dict[str | None, dict[str, None]] = {}
+    for key, choice in choices.items():
+        alike = all(other == choice for (method, _), other in choices.items() if method == key[0])
+        name = results.names[key[0]] if alike else results.names.pair(*key)
+        groups.setdefault(choice, {})[name] = None
+    return " ".join(
+        f"{capitalised(choice)}." if len(groups) == 1 else f"For {listed(methods)}, {choice}."
+        for choice, methods in groups.items()
+        if choice
+    )
+
+
+def caption(results: Results, classifier: str | None = None) -> str:
+    """The data, the protocol, and where dimensions and settings were picked."""
+    return joined(setup(results), picking(results, classifier))
+
+
+def _grid(dimensions: Sequence[int | float]) -> str:
+    steps = {round(b - a, 9) for a, b in pairwise(dimensions)}
+    if len(dimensions) <= 3 or len(steps) > 1:
+        return listed(dimensions)
+    span, step = f"{dimensions[0]} to {dimensions[-1]}", steps.pop()
+    return span if step == 1 else f"{span} in steps of {step}"
+
+
+def grids(results: Results) -> str:
+    """The dimensions that each method was run at, and the settings that were tried."""
+    groups: dict[str, list[str]] = {}
+    for method in results.methods:
+        runs = [each.dimensions(method) for each in results.protocols if method in each.methods]
+        if any(runs):
+            # A union with limits that are not on the grid would hide the grid's steps.
+            widest = max(filter(None, runs), key=max)
+            limited = " (as far as the data allow)" if any(run != widest for run in runs) else ""
+            groups.setdefault(_grid(widest) + limited, []).append(results.names[method])
+    if [len(methods) for methods in groups.values()] == [len(results.methods)]:
+        values = next(iter(groups))
+    else:
+        values = "; ".join(f"{grid} for {listed(methods)}" for grid, methods in groups.items())
+    noun = dimension_noun(results.first.n_components)
+    sentences = [f"The values tried for {noun} are {values}."] if values else []
+    tried = {m: t.settings for each in results.comparisons for (m, _), t in each.tuning.items()}
+    for method, candidates in tried.items():
+        ranges = []
+        for key in dict.fromkeys(key for setting in candidates for key in setting):
+            choices = dict.fromkeys(str(setting[key]) for setting in candidates if key in setting)
+            ranges.append(f"{key} = {', '.join(choices)}")
+        sentences.append(f"For {results.names[method]}, the search covers {'; '.join(ranges)}.")
+    return joined(*sentences)
+
+
+def _tests(results: Results) -> list[Sentence]:
+    """How ours is tested against each other method, and how all are ranked across data sets."""
+    sentences = []
+    if results.ours and any(condition.tests for condition in results.conditions):
+        within = " within each condition" if len(results.conditions) > 1 else ""
+        text = (
+            f"{results.names[results.ours]} is tested against each other method by a two-sided "
+            f"paired test at the {ALPHA:.0%} level, with Holm's correction{within}"
+        )
+        sentences.append(Sentence(text, ("Holm",)))
+        sentences += [
+            sentence for each in results.comparisons for sentence in each.describe_tests()
+        ]
+    if len(results.parts(DATASET)) > 1 and len(results.methods) > 1:
+        each = ", each averaged over its conditions," if len(results.varied) > 1 else ""
+        text = (
+            f"Across the data sets{each} we use Friedman's test in the form of Iman and Davenport, "
+            "Nemenyi's critical difference and Wilcoxon's signed-rank test with Holm's correction"
+        )
+        sentences.append(Sentence(text, ("Friedman", "Iman", "Nemenyi", "Wilcoxon", "Holm")))
+    return list(dict.fromkeys(sentences))
+
+
+def _series(phrases: Iterable[Phrase]) -> Iterator[Phrase]:
+    *most, last = phrases
+    for position, phrase in enumerate(most, 1):
+        yield from (phrase, Phrase(", " if position < len(most) else " and "))
+    yield last
+
+
+def _estimator(results: Results, name: str, sources: Bibliography) -> Phrase:
+    title, described = results.names[name], results.estimators.get(name)
+    if described is None:
+        return Phrase(title)
+    if described.citation:
+        return Phrase(title, sources.given(name, described.citation))
+    registered = described.registered or ""
+    if registered.startswith("rs-"):
+        return Phrase(title, sources.about("rs", registered.removeprefix("rs-")))
+    for prefix, words in {"after": "(a variant of", "described": "(as described in"}.items():
+        if cited := sources.about(f"{prefix} {registered}"):
+            return Phrase(f"{title} {words}", cited, ")")
+    return Phrase(title, sources.about(registered))
+
+
+def _dataset(part: Results, sources: Bibliography) -> Phrase:
+    name = dataset_name(part) or ""
+    about = part.settings.get("datasets", {}).get(name, {})
+    cited = sources.given(name, about.get("citation"), about.get("bibtex"))
+    # A file's name says nothing sure of what it holds, so only bundled data is cited unasked.
+    source = about.get("source") or part.first.protocol.data.name
+    return Phrase(_data(part), cited or (sources.about(source) if source in BUNDLED else []))
+
+
+def paragraph(results: Results, sources: Bibliography) -> list[Phrase]:
+    """The protocol, for the experiments section of a paper."""
+    protocol, metric = results.first.protocol, results.names.metric
+    phrases = [Phrase("We compare " if len(results.methods) > 1 else "We evaluate ")]
+    phrases += _series(_estimator(results, method, sources) for method in results.methods)
+    phrases.append(Phrase(" on "))
+    phrases += _series(_dataset(part, sources) for part in results.parts(DATASET))
+    phrases.append(Phrase("."))
+    if results.classifiers != [OWN_CLASSIFIER]:
+        phrases.append(Phrase(" Features are classified by "))
+        phrases += _series(_estimator(results, name, sources) for name in results.classifiers)
+        phrases.append(Phrase("."))
+    others = [axis for axis in results.varied if axis.name not in (DATASET, CV, CORRUPT)]
+    if any(each.n_splits > 1 for each in results.protocols):
+        reported = f"We report the mean and the standard deviation of {metric} over the splits."
+    else:
+        reported = f"We report {metric} on the test images."
+    body = joined(
+        f"The protocol is {_splits(results)}. All methods share the same splits.",
+        *(f"{axis.title} is varied over {listed(axis.values)}." for axis in others),
+        _damage(results),
+        grids(results),
+        picking(results),
+        reported,
+    )
+    phrases.append(Phrase(f" {body}"))
+    phrases += [Phrase(f" {text}", sources.about(*cited), ".") for text, cited in _tests(results)]
+    if version := protocol.versions.get("subspace2d"):
+        text = f" We use subspace2d {version} and scikit-learn"
+        phrases.append(Phrase(text, sources.about("scikit-learn"), f", with seed {protocol.seed}."))
+    return phrases
+
+
+def as_text(phrases: Iterable[Phrase]) -> str:
+    """With each citation as its keys in brackets."""
+    return "".join(
+        f"{text} [{', '.join(keys)}]{end}" if keys else text + end for text, keys, end in phrases
+    )
+
+
+def as_markdown(phrases: Iterable[Phrase]) -> str:
+    """With citations as Pandoc reads them."""
+    parts = []
+    for text, keys, end in phrases:
+        parts += [escaping.markdown(text), f" [@{'; @'.join(keys)}]" if keys else "", end]
+    return "".join(parts) + "\n"
+
+
+def as_latex(phrases: Iterable[Phrase]) -> str:
+    """For ``\\input``."""
+    parts = []
+    for text, keys, end in phrases:
+        parts += [latex.paragraph(text), rf"~\cite{{{','.join(keys)}}}" if keys else "", end]
+    return f"\\begin{{sloppypar}}\n{''.join(parts)}\n\\end{{sloppypar}}\n"
