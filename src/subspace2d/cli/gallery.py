@@ -90,9 +90,10 @@ def _editing(path: Path, jobs: int | None = None) -> Iterator["s2d.Recognizer"]:
     path.stat()  # A mistyped name must not leave a lock file.
     with s2d.locked(path):
         model = s2d.load(path)
-        if not (isinstance(model, s2d.Recognizer) and hasattr(model, "classes_")):
-            name = type(model).__name__
-            raise ValueError(f"{path} holds a {name}; `train` makes a trained recogniser")
+        if not isinstance(model, s2d.Recognizer):
+            raise ValueError(f"{path} holds a {type(model).__name__}; `train` makes a recogniser")
+        if not hasattr(model, "classes_"):
+            raise ValueError(f"{path} holds a recogniser that was saved before it was fitted")
         stored_jobs = model.n_jobs
         yield model.set_params(n_jobs=jobs)
         s2d.save(model.set_params(n_jobs=stored_jobs), path)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from subspace2d.core.arrays import size_text
 from subspace2d.datasets.errors import check_room
@@ -42,7 +43,8 @@ class LazyImages:
             if key[0] is Ellipsis:
                 return self[:][key]
             images = self[key[0]]
-            return images[(slice(None),) * (images.ndim == self.ndim) + key[1:]]
+            is_stack = images.ndim == self.ndim
+            return images[(slice(None), *key[1:]) if is_stack else key[1:]]
         if isinstance(key, int | np.integer):
             index = range(len(self))[key]
             return self[index : index + 1][0]
@@ -54,14 +56,14 @@ class LazyImages:
             images[position] = self[index]
         return images
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
             raise ValueError("images on disk cannot become an array without a copy")
         return np.asarray(self[:], dtype=dtype)
 
-    def _empty(self, count: int) -> np.ndarray:
-        shape = (count, *self.shape[1:])
-        if count > self._block:
+    def _empty(self, n_images: int) -> np.ndarray:
+        shape = (n_images, *self.shape[1:])
+        if n_images > self._block:
             check_room(self._name, shape, self.dtype.itemsize)
         return np.empty(shape, self.dtype)
 

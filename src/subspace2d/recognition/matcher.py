@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from subspace2d.core.arrays import FloatArray
-from subspace2d.core.parameters import check_number
+from subspace2d.core.parameters import check_choice, check_number
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.datasets.images import ImageSource
+from subspace2d.recognition.calibration import TASKS
 from subspace2d.recognition.crops import Cropper, ImagesLike
 from subspace2d.recognition.detection import USERS_FUNCTION
 from subspace2d.recognition.gallery import Gallery, Labels
@@ -268,6 +269,7 @@ class Matcher:
         ----------
         task : {"identify", "verify", "claim"}, default="identify"
         """
+        check_choice("task", task, TASKS)
         if message := self._gallery.calibration.shortfall(task):
             warnings.warn(message, stacklevel=2)
 

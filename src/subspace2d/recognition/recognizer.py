@@ -155,7 +155,7 @@ class Recognizer(Matcher, StackClassifier):
             method,
             self.n_components,
             images,
-            self._labels_of(images, labels_of(X, y)),
+            self._usable_labels(images, labels_of(X, y)),
             with_strangers=rate is not None,
             seed=seed,
             n_jobs=self.n_jobs,
@@ -182,7 +182,7 @@ class Recognizer(Matcher, StackClassifier):
         images = TrainingSet.read(source, model.cropper, self.n_jobs)
         if y is not None and np.ndim(y) == 0:
             y = np.repeat(y, len(source))
-        labels = self._labels_of(images, labels_of(X, y))
+        labels = self._usable_labels(images, labels_of(X, y))
         with _EDITING:
             self._edit(self._gallery.enrolled(_not_blank(images), labels, self.n_jobs))
             self.skipped_ = images.skipped
@@ -302,7 +302,7 @@ class Recognizer(Matcher, StackClassifier):
             check_images(self, np.zeros((1, *shape)), reset=True, color=cropper.color)
         return TrainingSet.read(source, replace(cropper, shape=shape), self.n_jobs)
 
-    def _labels_of(self, images: TrainingSet, y: ArrayLike | None) -> Labels:
+    def _usable_labels(self, images: TrainingSet, y: ArrayLike | None) -> Labels:
         """Check the labels, and return those of the images that can be used."""
         classes, people = check_labels(self, y, len(images.source))
         if skipped := images.skipped:
