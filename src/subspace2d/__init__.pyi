@@ -9,6 +9,7 @@ from .classifiers.neighbors import NearestNeighbor as NearestNeighbor
 from .classifiers.svm import LinearSVM as LinearSVM
 from .core.atomic import locked as locked
 from .core.basis import Basis as Basis
+from .core.fit_cache import FitCache as FitCache
 from .datasets.dataset import Dataset as Dataset
 from .datasets.load import load_dataset as load_dataset
 from .datasets.summary import DatasetSummary as DatasetSummary

@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import subspace2d as s2d
+from subspace2d.solvers.centred import principal_start
 from subspace2d.solvers.greedy import class_weights
-from subspace2d.solvers.iteration import Stop, principal_start
+from subspace2d.solvers.iteration import Stop
 from subspace2d.solvers.penalised import regression
 
 LABELS = np.arange(40) % 4

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.linalg import fractional_matrix_power
 
 import subspace2d as s2d
+from subspace2d.core.fit_cache import FitCache
 from subspace2d.solvers import nuclear
 from subspace2d.solvers.iteration import Stop
 from subspace2d.solvers.nuclear import improve
-from subspace2d.solvers.prepared import Prepared
 from subspace2d.solvers.self_paced import self_paced
 from subspace2d.solvers.singular import nuclear_norm
 
@@ -105,10 +105,10 @@ def test_a_self_paced_step_follows_the_equations(images, same_span):
     x, u = images - mean, start.right_basis_
     v = np.linalg.eigh((d * x @ u @ u.T @ x.mT).sum(axis=0))[1][:, -3:]
     u = np.linalg.eigh((d * x.mT @ v @ v.T @ x).sum(axis=0))[1][:, -3:]
-    sides, _ = self_paced(Prepared(images), {"left": 3, "right": 3}, 5, 1, Stop(max_iter=1))
-    same_span(sides["left"].vectors, v)
-    same_span(sides["right"].vectors, u)
-    np.testing.assert_allclose(sides["right"].mean, mean)
+    bases, _ = self_paced(images, {0: 3, 1: 3}, Stop(max_iter=1), FitCache(), pace=5, rounds=1)
+    same_span(bases[0].vectors, v)
+    same_span(bases[1].vectors, u)
+    np.testing.assert_allclose(bases[1].mean, mean)
 
 
 @pytest.mark.parametrize("scheme", ["right", "alternating"])
@@ -117,7 +117,7 @@ def test_a_round_never_rises(images, scheme, never_rises):
 
 
 def test_occluded_images_get_little_trust(images):
-    _, trust = self_paced(Prepared(images), {"left": 5, "right": 5}, 5, 5, Stop())
+    _, trust = self_paced(images, {0: 5, 1: 5}, Stop(), FitCache(), pace=5, rounds=5)
     assert trust[:8].mean() < trust[8:].mean() / 10
 
 

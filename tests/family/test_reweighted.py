@@ -196,7 +196,7 @@ def test_a_sweep_of_8_bit_images_is_that_of_their_values(spec, images):
 
 def test_images_too_many_to_copy_give_the_same_fit(images, monkeypatch):
     expected = s2d.make_method("sp2dpca", n_components=2).fit_transform(images)
-    monkeypatch.setattr("subspace2d.solvers.prepared.SPARE_BYTES", 0)
+    monkeypatch.setattr("subspace2d.solvers.centred.SPARE_BYTES", 0)
     monkeypatch.setattr("subspace2d.solvers.iteration._CHUNK_PIXELS", 1)
     features = s2d.make_method("sp2dpca", n_components=2).fit_transform(images)
     np.testing.assert_allclose(features, expected, atol=1e-8)

@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from subspace2d.core.arrays import Array, flatten, to_numpy
-from subspace2d.core.paths import is_overridden
+from subspace2d.core.paths import is_trusted
 from subspace2d.core.stacks import materialise
 from subspace2d.core.state import Stateful
 from subspace2d.methods.validation import check_images, check_labels
@@ -73,7 +73,7 @@ class FeatureClassifier(StackClassifier):
             What fits on the first so many features predict. None if these settings, or a
             subclass's own ``fit`` or ``predict``, need a fit for each.
         """
-        if is_overridden(self, "fit", "predict"):
+        if not is_trusted(self, "fit", "predict"):
             return None
         self.check_parameters()
         classes, codes = np.unique(y_train, return_inverse=True)

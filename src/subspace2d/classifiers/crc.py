@@ -45,6 +45,7 @@ class CRC(FeatureClassifier):
     ['a']
     """
 
+    trusted = True
     _stored: ClassVar = {"rows": "_rows", "codes": "_codes", "coder": "_coder"}
 
     def __init__(self, regularization: float | str = "auto", *, normalize: bool = False) -> None:

@@ -92,6 +92,7 @@ class RandomSubspace2D(StackClassifier):
     (50, 3)
     """
 
+    trusted = True
     _stored: ClassVar = {"gallery": "_gallery", "codes": "_codes"}
 
     def __init__(

@@ -45,6 +45,7 @@ class NearestNeighbor(FeatureClassifier):
     ['a']
     """
 
+    trusted = True
     _stored: ClassVar = {"origin": "_origin", "rows": "_rows", "codes": "_codes"}
 
     def __init__(

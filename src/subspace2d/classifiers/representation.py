@@ -16,6 +16,7 @@ from subspace2d.solvers import class_spans, lasso
 class _ByResidual(FeatureClassifier):
     """A subclass defines ``_residuals``."""
 
+    trusted = True
     _stored: ClassVar = {"rows": "_rows", "codes": "_codes"}
 
     def _residuals(

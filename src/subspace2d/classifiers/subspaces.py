@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from subspace2d.core.arrays import to_numpy
-from subspace2d.core.paths import is_overridden
+from subspace2d.core.paths import is_trusted
 from subspace2d.methods.projection import Projection2D
 from subspace2d.solvers import members
 from subspace2d.solvers.members import Draws
@@ -23,7 +23,7 @@ def available(model: Projection2D) -> Sizes:
 def pooled(model: Projection2D, images: np.ndarray, count: int) -> list[np.ndarray]:
     """The feature matrices of the leading ``count`` eigenvectors of each side."""
     smaller = model.truncate(count)
-    if is_overridden(model, "feature_matrices"):
+    if not is_trusted(model, "feature_matrices"):
         blocks = smaller.feature_matrices(images)
     else:
         flat = smaller._features(images, "feature_matrices", by_kernel=True)

@@ -87,6 +87,7 @@ class LinearSVM(_Machine):
     ['a']
     """
 
+    trusted = True
     _stored: ClassVar = {"low": "_low", "scale": "_scale"}
 
     def __init__(self, C: float = 1.0) -> None:
@@ -141,6 +142,7 @@ class RadialSVM(_Machine):
         "scale" is one over the number of features times the variance of all their entries.
     """
 
+    trusted = True
     _stored: ClassVar = {"origin": "_origin"}
 
     def __init__(self, C: float = 10.0, *, gamma: float | str = "scale") -> None:

@@ -1,6 +1,7 @@
 """What ``n_components`` means."""
 
 import re
+from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import TypeAlias, cast
 
@@ -10,6 +11,9 @@ from subspace2d.core.arrays import Array, to_numpy
 
 Dimension: TypeAlias = int | float | None
 """For one side: a number of components, a share of the eigenvalues, or None for all."""
+
+Dimensions: TypeAlias = Mapping[int, Dimension]
+"""The dimension of each mode that is to be reduced."""
 
 Components: TypeAlias = Dimension | tuple[Dimension, ...]
 

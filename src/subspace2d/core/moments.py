@@ -1,8 +1,9 @@
 """The mergeable statistic behind batch, streaming and distributed fits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
@@ -147,6 +148,11 @@ def is_exact(images: Stack) -> bool:
     return images.dtype == namespace(images).uint8 and max(images.shape[1:]) <= EXACT_TERMS
 
 
+def moments_key(labelled: bool, sides: tuple[str, ...]) -> Hashable:
+    """The key under which the `FitCache` of a split holds the moments of its training images."""
+    return Moments, labelled, sides
+
+
 class Remainders:
     """The moments of exact images less one of some parts, for the price of that part.
 
@@ -168,6 +174,11 @@ class Remainders:
     def _measure(self, number: int | None, sides: tuple[str, ...]) -> _Totals:
         part = self._images if number is None else self._images[self._parts[number]]
         return _totals(part, None, sides, False, None)
+
+    def shortcuts(self, number: int) -> dict[Hashable, Callable[[], Moments]]:
+        """For the `FitCache` of the images that are not in this part, quick ways to moments."""
+        choices = [SIDES, ("left",), ("right",)]
+        return {moments_key(False, s): partial(self.without, number, s) for s in choices}
 
     def without(self, number: int, sides: tuple[str, ...]) -> Moments:
         """The unlabelled moments of the images that are not in this part."""

@@ -47,6 +47,12 @@ def fold(matrix: Array, mode: int, shape: tuple[int, ...]) -> Array:
     return xp.moveaxis(xp.reshape(matrix, (*shape[:mode], *shape[mode + 1 :], -1)), -1, mode)
 
 
+def common_mean(bases: Mapping[int, Basis], shape: tuple[int, ...]) -> Array:
+    """The average of the bases' means, as a sample of this shape."""
+    means = [fold(bases[mode].mean, mode, shape) for mode in sorted(bases, reverse=True)]
+    return means[0] if len(means) == 1 else sum(means[1:], means[0]) / len(means)
+
+
 def _reversed(stack: Array) -> Array:
     return namespace(stack).permute_dims(stack, (0, *range(stack.ndim - 1, 0, -1)))
 
@@ -77,6 +83,16 @@ class MultilinearMap:
     bases: Mapping[int, Basis]
     means: tuple[Array, ...]
     direct: bool = False
+
+    @classmethod
+    def from_bases(cls, bases: Mapping[int, Basis], shape: tuple[int, ...], direct: bool) -> Self:
+        """The map of solved modes. Unless it is direct, they share the average of their means."""
+        if direct:
+            means = [fold(bases[mode].mean, mode, shape) for mode in sorted(bases, reverse=True)]
+        else:
+            means = [common_mean(bases, shape)]
+        without_means = {mode: replace(bases[mode], mean=None) for mode in sorted(bases)}
+        return cls(without_means, tuple(means), direct)
 
     @property
     def mean(self) -> Array:

@@ -13,10 +13,12 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from subspace2d import registry
 from subspace2d.catalogue import CATALOGUE
 from subspace2d.classifiers.base import FeatureClassifier, StackClassifier
+from subspace2d.classifiers.ensemble import RandomSubspace2D
 from subspace2d.classifiers.neighbors import NearestNeighbor
 from subspace2d.core import stacks
-from subspace2d.core.arrays import Array, size_text
+from subspace2d.core.arrays import Array, IntArray, size_text
 from subspace2d.core.dimensions import Components
+from subspace2d.core.paths import is_trusted
 from subspace2d.core.stacks import Stack
 from subspace2d.datasets.preprocessing import to_grey
 from subspace2d.evaluation.provenance import without_folders
@@ -49,7 +51,7 @@ class Named:
 
     def copy(self, seed: int, setting: Setting | None = None) -> BaseEstimator:
         """An unfitted copy, in which every ``random_state`` that was None is ``seed``."""
-        if setting or not is_ours(self.estimator):
+        if setting or not isinstance(self.estimator, ImageTransformer | StackClassifier):
             estimator, seeds = self._configured(setting or {})
         else:  # Reading the parameters, as clone does, takes longer than a small fit.
             estimator, seeds = deepcopy(self._as_given)
@@ -90,7 +92,8 @@ class Named:
         for setting in self.settings:
             estimator = self.copy(0, setting)
             try:
-                getattr(estimator, "check_parameters", lambda: None)()
+                if isinstance(estimator, ImageTransformer | FeatureClassifier | RandomSubspace2D):
+                    estimator.check_parameters()
             except ValueError as error:
                 raise ValueError(f"{self.name}: {error}") from error
         return self
@@ -117,6 +120,11 @@ class Method(Named):
         swept = {self.dimension_parameter: "k"} if self.dimension_parameter else {}
         return _text_of(clone(self.estimator).set_params(**swept))
 
+    def check_class_sizes(self, sizes: IntArray) -> None:
+        """Refuse training classes of these sizes, if the method can tell that it must."""
+        if isinstance(self.estimator, ImageTransformer | RandomSubspace2D):
+            self.estimator.check_class_sizes(sizes)
+
     def for_samples(self, shape: tuple[int, ...], tensor: bool) -> Self:
         """The method, ready for samples of this shape, if it can take them."""
         kind = getattr(self.estimator, "input_kind", None)
@@ -140,12 +148,6 @@ class Method(Named):
     def view_stack(self, stack: Stack) -> Stack:
         """As ``view``, for a stack that may be on disk."""
         return stacks.view(stack, self.view) if self.takes_grey else stack
-
-
-def is_ours(estimator: object) -> bool:
-    """Whether this is one of our estimators, which take stacks and leave them as they are."""
-    is_kind = isinstance(estimator, ImageTransformer | StackClassifier)
-    return is_kind and type(estimator).__module__.startswith("subspace2d.")
 
 
 def _text_of(estimator: BaseEstimator) -> str:
@@ -184,7 +186,8 @@ def title_of(text: str, role: str) -> str:
     """A name with its settings, as it is printed."""
     name, settings = registry.parse(text)
     details = ", ".join(f"{key}={without_folders(str(value))}" for key, value in settings.items())
-    return CATALOGUE.find(name, role).title + f" ({details})" * bool(details)
+    title = CATALOGUE.find(name, role).title
+    return f"{title} ({details})" if details else title
 
 
 def _named(name: str, value: _Item, role: str) -> Named:
@@ -208,8 +211,6 @@ def _dimension_parameter(estimator: BaseEstimator) -> str | None:
     keys = [key for key in parameters if _is(key, "n_components")]
     if not keys or not getattr(estimator, "has_components", True):
         return None
-    if is_ours(estimator) and parameters.get("method") == "auto":
-        return None  # The default recogniser has no count.
     key = "n_components" if "n_components" in keys else keys[-1]
     for name, grids in parameters.items():
         if _is(name, "param_grid") or _is(name, "param_distributions"):
@@ -222,19 +223,23 @@ def _dimension_parameter(estimator: BaseEstimator) -> str | None:
     return key
 
 
+def _own_classifier(estimator: BaseEstimator) -> str | None:
+    """The classifier under which a method is listed, if the method is a classifier itself."""
+    if isinstance(estimator, StackClassifier) and is_trusted(estimator, "fit", "predict"):
+        # An ensemble and a recogniser answer by nearest neighbours too.
+        is_other = isinstance(estimator, FeatureClassifier)
+        return "own" if is_other and not isinstance(estimator, NearestNeighbor) else "nn"
+    # Discriminant analysis both transforms and predicts: as a method, it transforms.
+    return "own" if is_classifier(estimator) and not hasattr(estimator, "transform") else None
+
+
 def read_methods(methods: Listing) -> list[Method]:
     """Read the ``methods`` argument."""
     listed = []
     for name, value in labelled(methods, "method"):
         named = _named(name, value, "method")
-        estimator, own_classifier = named.estimator, None
-        # Discriminant analysis both transforms and predicts: as a method, it transforms.
-        if is_classifier(estimator) and (is_ours(estimator) or not hasattr(estimator, "transform")):
-            is_other = isinstance(estimator, FeatureClassifier) and not isinstance(
-                estimator, NearestNeighbor
-            )
-            own_classifier = "nn" if is_ours(estimator) and not is_other else "own"
-        elif not (hasattr(estimator, "transform") and hasattr(estimator, "fit")):
+        estimator, own_classifier = named.estimator, _own_classifier(named.estimator)
+        if not (own_classifier or (hasattr(estimator, "transform") and hasattr(estimator, "fit"))):
             raise ValueError(f"The method {name!r} is neither a transformer nor a classifier.")
         parameter = None if "n_components" in named.given else _dimension_parameter(estimator)
         method = Method(**vars(named), dimension_parameter=parameter, own_classifier=own_classifier)

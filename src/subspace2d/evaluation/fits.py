@@ -1,4 +1,4 @@
-"""Fitting any estimator, ours or not, on a stack of images."""
+"""Fitting any estimator on a stack of images."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator
 
 from subspace2d.core import stacks
 from subspace2d.core.arrays import Array, flatten, to_numpy
+from subspace2d.core.paths import is_trusted
 from subspace2d.core.stacks import Stack
-from subspace2d.evaluation.estimators import is_ours
 from subspace2d.methods.validation import reads_stacks
 
 
@@ -21,7 +21,7 @@ class Fitted(NamedTuple):
 
     def given(self, images: Array) -> Array:
         """The images in the form that the model takes."""
-        return images if is_ours(self.model) else private_copy(images, flat=self.flat)
+        return images if takes_any_stack(self.model) else private_copy(images, flat=self.flat)
 
     def predict(self, images: Array) -> np.ndarray:
         """The labels that a classifier gives the images."""
@@ -34,9 +34,14 @@ class Fitted(NamedTuple):
         return flatten(np.asarray(output.toarray() if issparse(output) else output, dtype=float))
 
 
+def takes_any_stack(model: BaseEstimator) -> bool:
+    """Whether the model declares that it can be given the caller's own images, in any type."""
+    return is_trusted(model, "fit", "transform", "predict")
+
+
 def fit(model: BaseEstimator, images: Stack, labels: np.ndarray | None) -> Fitted:
-    """Fit on the stack or, if somebody else's estimator refuses that, on flat rows."""
-    if is_ours(model):
+    """Fit on the stack or, if an estimator that declares nothing refuses that, on flat rows."""
+    if takes_any_stack(model):
         return Fitted(model.fit(images, labels))
     images = stacks.materialise(images, "this method", 3)
     try:

@@ -8,9 +8,11 @@ from typing import TypeAlias
 
 import numpy as np
 
+from subspace2d.classifiers.ensemble import RandomSubspace2D
 from subspace2d.core.arrays import size_text
 from subspace2d.core.dimensions import check_dimension, parse_dimensions
 from subspace2d.evaluation.estimators import Method, require_listed
+from subspace2d.methods.base import ImageTransformer
 
 MOST_DIMENSIONS = 10_000
 OTHERS = "*"
@@ -55,9 +57,8 @@ class DimensionGrid:
 
 def shape_limit(method: Method, shape: tuple[int, ...]) -> int | None:
     """The largest count that samples of this shape allow, if the method says."""
-    if method.dimension_parameter != "n_components" or not hasattr(
-        method.estimator, "max_components"
-    ):
+    has_limit = isinstance(method.estimator, ImageTransformer | RandomSubspace2D)
+    if method.dimension_parameter != "n_components" or not has_limit:
         return None
     is_colour = method.takes_grey or getattr(method.estimator, "input_kind", None) == "color"
     copies = (method.copy(0, setting) for setting in method.settings)
@@ -66,7 +67,7 @@ def shape_limit(method: Method, shape: tuple[int, ...]) -> int | None:
 
 def data_limit(estimator: object, codes: np.ndarray) -> int | None:
     """The largest count that training images of these classes allow, if the method says."""
-    limit = getattr(estimator, "max_rank", lambda _: None)(codes)
+    limit = estimator.max_rank(codes) if isinstance(estimator, ImageTransformer) else None
     return None if limit is None else max(limit, 1)
 
 
@@ -99,23 +100,23 @@ def make_grid(
     A count that the shape does not allow a method is dropped for that method. One that the classes
     of some training set do not allow is lowered to what they do.
     """
-    own = dict(n_components) if isinstance(n_components, Mapping) else {OTHERS: n_components}
-    common = own.pop(OTHERS, None)
-    require_listed("n_components", own, methods)
+    by_name = dict(n_components) if isinstance(n_components, Mapping) else {OTHERS: n_components}
+    common = by_name.pop(OTHERS, None)
+    require_listed("n_components", by_name, methods)
     for method in methods:
-        if own.get(method.name) is not None and method.dimension_parameter is None:
+        if by_name.get(method.name) is not None and method.dimension_parameter is None:
             message = f"{method.name} takes no count, or has its own, so its counts are ignored."
             warnings.warn(message, DimensionWarning, 4)
     limits = {method.name: shape_limit(method, shape) for method in methods}
     if common is None:
-        sharing = [m for m in methods if m.dimension_parameter and own.get(m.name) is None]
+        sharing = [m for m in methods if m.dimension_parameter and by_name.get(m.name) is None]
         bounds = (
             [] if isinstance(n_components, Mapping) else [limits[m.name] or 16 for m in sharing]
         )
         default = range(1, min([16 if sharing else 1, *bounds]) + 1)
     asked = {}
     for method in methods:
-        listed = common if own.get(method.name) is None else own[method.name]
+        listed = common if by_name.get(method.name) is None else by_name[method.name]
         if listed is None:
             listed = [
                 dimension

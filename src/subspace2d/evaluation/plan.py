@@ -4,7 +4,6 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -115,7 +114,7 @@ class Measure(ABC, Generic[Collected]):
         shared = {}
         is_partition = np.array_equal(np.sort(np.concatenate(split)), np.arange(n))
         if plan.remainders and is_partition and 2 * len(split[0]) > n:
-            shared[False] = FitCache(partial(plan.remainders.without, number))
+            shared[False] = FitCache(shortcuts=plan.remainders.shortcuts(number))
         present, codes = np.unique(plan.codes[split[0]], return_inverse=True)
         return Fold(
             train,
@@ -319,6 +318,6 @@ def _check_training_sets(plan: Plan[object]) -> None:
             )
     for name, method in plan.methods.items():
         try:
-            getattr(method.estimator, "check_class_sizes", lambda _: None)(poorest)
+            method.check_class_sizes(poorest)
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from error

@@ -11,7 +11,7 @@ from subspace2d.core import stacks
 from subspace2d.core.arrays import flatten, is_foreign, to_numpy
 from subspace2d.core.compiled import clock
 from subspace2d.core.dimensions import Dimension
-from subspace2d.core.paths import is_overridden
+from subspace2d.core.paths import is_trusted
 from subspace2d.core.threads import ordered_map
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.evaluation import estimators, previews
@@ -189,7 +189,7 @@ def _fit(plan: Plan[Reconstruction], method: Method, setting: Setting, fold: Fol
     if not (
         isinstance(estimator, Projection2D)
         and estimator.is_nested
-        and not is_overridden(estimator, "fit", "transform", "inverse_transform")
+        and is_trusted(estimator, "fit", "transform", "inverse_transform")
         and all(isinstance(dimension, int) for dimension in dimensions)
     ):
         return list(ordered_map(at, dimensions, plan.n_jobs))

@@ -1,9 +1,7 @@
 """One method on one split, with every classifier at every count, through the path protocol."""
 
-import inspect
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +12,12 @@ from subspace2d.core.arrays import Array, is_foreign, to_numpy
 from subspace2d.core.compiled import clock
 from subspace2d.core.dimensions import Dimension
 from subspace2d.core.fit_cache import FitCache
-from subspace2d.core.paths import FeaturePath, has_path, is_overridden
+from subspace2d.core.paths import FeaturePath, has_parameter, has_path, is_trusted
 from subspace2d.core.stacks import is_finite
-from subspace2d.evaluation.estimators import Method, Setting, is_ours
+from subspace2d.evaluation.estimators import Method, Setting
 from subspace2d.evaluation.fits import fit, private_copy
 from subspace2d.evaluation.grids import data_limit
-from subspace2d.persistence.fingerprint import fingerprint
+from subspace2d.persistence.fingerprint import examine, fingerprint
 
 _BLENDS = 256
 
@@ -106,11 +104,11 @@ def _sweep_transformer(
     dimensions: list[Dimension],
     fold: Fold,
 ) -> Sweep:
-    shared = fold.shared.setdefault(method.takes_grey, FitCache())
+    cache = fold.shared.setdefault(method.takes_grey, FitCache())
     widths: list[int] = []
     predictions, seconds, evidence = [], np.zeros(len(classifiers)), [""] * len(classifiers)
     fit_seconds, start = 0.0, clock()
-    for model, path in _features(method, setting, dimensions, fold, shared):
+    for model, path in _features(method, setting, dimensions, fold, cache):
         fit_seconds += clock() - start
         answers, history = [], getattr(model, "objective_history_", None)
         for number, classifier in enumerate(classifiers):
@@ -125,7 +123,7 @@ def _sweep_transformer(
         predictions.append(answers)
         del path  # The next features need the room.
         start = clock()
-    fit_seconds += shared.settle()
+    fit_seconds += cache.pop_saved_seconds()
     if len(widths) != len(dimensions):
         raise ValueError(f"transform_path gave {len(widths)} widths for {len(dimensions)} counts.")
     steps = list(history.values())[-1] if isinstance(history, dict) and history else np.zeros(0)
@@ -134,8 +132,8 @@ def _sweep_transformer(
 
 
 def _classifier_evidence(classifier: BaseEstimator, path: FeaturePath, fold: Fold) -> str:
-    """A digest of its answers to blends. Those of our classifiers follow from the features."""
-    if is_ours(classifier):
+    """A digest of its answers to blends. Those of a library's code follow from the features."""
+    if not examine(classifier).has_users_code:
         return ""
 
     def predict(blends: np.ndarray) -> np.ndarray:
@@ -164,7 +162,7 @@ def _digest(*arrays: Array) -> str:
 
 
 def _features(
-    method: Method, setting: Setting, dimensions: list[Dimension], fold: Fold, shared: FitCache
+    method: Method, setting: Setting, dimensions: list[Dimension], fold: Fold, cache: FitCache
 ) -> Iterator[tuple[BaseEstimator, FeaturePath]]:
     """The features at every count: from the method's path if it has one, or else by refits."""
     model, paths = method.at(dimensions[-1], fold.seed, setting), None
@@ -173,11 +171,13 @@ def _features(
             dimensions if method.dimension_parameter else [getattr(model, "n_components", None)]
         )
         paths = _call(
-            model, "transform_path", fold.train, fold.codes, fold.test, wanted, shared=shared
+            model, "transform_path", fold.train, fold.codes, fold.test, wanted, cache=cache
         )
     if paths is not None:
-        trusted = not is_overridden(model, "transform_path")
-        yield from map(lambda path: (model, path if trusted else _checked(*path)), paths)  # noqa: C417  Holds none.
+        is_checked = is_trusted(model, "transform_path")
+        for path in paths:
+            yield model, path if is_checked else _checked(*path)
+            del path  # The next features need the room.
         return
     for dimension in dimensions:
         fitted = fit(method.at(dimension, fold.seed, setting), fold.train, fold.classes[fold.codes])
@@ -200,7 +200,7 @@ def _predict(classifier: BaseEstimator, path: FeaturePath, fold: Fold) -> np.nda
         arguments = (path.train, fold.codes, path.test, widths.tolist())
         answers = _call(classifier, "predict_path", *arguments, columns=path.columns)
     if answers is not None:
-        if is_overridden(classifier, "predict_path"):
+        if not is_trusted(classifier, "predict_path"):
             answers = _coded(answers, np.arange(len(fold.classes)))
         return answers.reshape(len(widths), -1)[places]
     answers = []
@@ -227,17 +227,11 @@ def _call(
     **optional: object,
 ) -> Array:
     """Call a path method, with those optional arguments that it takes."""
-    if is_overridden(estimator, name):
+    if not is_trusted(estimator, name):
         estimator, codes = clone(estimator), codes.copy()
         train, test = private_copy(train), private_copy(test)
-    accepted = _parameters(getattr(type(estimator), name))
-    extra = {key: value for key, value in optional.items() if key in accepted}
+    extra = {key: value for key, value in optional.items() if has_parameter(estimator, name, key)}
     return getattr(estimator, name)(train, codes, test, sizes, **extra)
-
-
-@cache
-def _parameters(function: Callable[..., object]) -> set[str]:
-    return set(inspect.signature(function).parameters)
 
 
 def _coded(labels: Array, classes: np.ndarray) -> np.ndarray:

@@ -2,10 +2,10 @@
 
 from typing import ClassVar
 
-import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
+from subspace2d.core.arrays import IntArray
 from subspace2d.core.dimensions import Components
 from subspace2d.core.state import Stateful
 
@@ -13,7 +13,10 @@ INPUT_KINDS = ("matrix", "vector", "tensor", "color")
 
 
 class ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stateful, BaseEstimator):
-    """A transformer from stacks of images to flat features."""
+    """A transformer from stacks of images to flat features.
+
+    `compare` calls the four methods below before any work, to refuse or limit what cannot be done.
+    """
 
     supervised: ClassVar[bool] = False
     input_kind: ClassVar[str] = "matrix"
@@ -22,15 +25,21 @@ class ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Statef
     image_shape_: tuple[int, ...]
     _flat_input: bool
 
+    def check_parameters(self) -> None:
+        """Raise a ``ValueError`` for a bad parameter. A subclass that adds some extends this."""
+
+    def check_class_sizes(self, sizes: IntArray) -> None:
+        """Raise a ``ValueError`` if training classes of these sizes cannot be fitted."""
+
     def max_components(self, shape: tuple[int, ...]) -> int:
         """The largest whole ``n_components`` that samples of this shape allow."""
         return min(shape[:2])
 
-    def check_class_sizes(self, sizes: np.ndarray) -> None:
-        """Refuse training classes of these sizes, if the method cannot be fitted on them."""
+    def max_rank(self, y: IntArray) -> int | None:
+        """The most components that training images can give, or None if only their shape binds.
 
-    def max_rank(self, codes: np.ndarray) -> int | None:
-        """The most components that training images of these classes can give, if that binds."""
+        ``y`` holds the class of each image, numbered from 0.
+        """
         return None
 
     def __sklearn_tags__(self) -> Tags:

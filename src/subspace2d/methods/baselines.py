@@ -74,6 +74,7 @@ class Pixels(_OfRows):
     """
 
     has_components = False
+    trusted = True
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Note the shape of the samples."""
@@ -103,6 +104,8 @@ class NMF(_OfRows):
     image_shape : tuple, optional
         Shape of the samples when they come as flat rows.
     """
+
+    trusted = True
 
     max_iter: int = 1000
     tol: float = 1e-3

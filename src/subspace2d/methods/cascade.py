@@ -82,6 +82,7 @@ class FilterCascade(ImageTransformer):
     (10, 1024)
     """
 
+    trusted = True
     _stored: ClassVar = {"padding": "_padding", "roots": "_roots"}
 
     def __init__(

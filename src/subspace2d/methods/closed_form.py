@@ -10,13 +10,13 @@ from sklearn.utils.metaestimators import available_if
 
 from subspace2d.core.arrays import Array, asarray_like, namespace, to_numpy
 from subspace2d.core.basis import Basis
-from subspace2d.core.dimensions import Dimension
+from subspace2d.core.dimensions import Dimension, Dimensions
 from subspace2d.core.fit_cache import FitCache
-from subspace2d.core.moments import Moments, merge, moments
+from subspace2d.core.moments import Moments, merge, moments, moments_key
 from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_number
-from subspace2d.core.paths import is_overridden
-from subspace2d.core.schemes import SEPARATE, SIDES, Dimensions, combine, fit_modes
+from subspace2d.core.paths import declares
+from subspace2d.core.schemes import SCHEMES, SEPARATE, SIDES, Bases, sequential
 from subspace2d.core.stacks import Stack
 from subspace2d.core.state import State
 from subspace2d.methods.projection import Projection2D
@@ -26,27 +26,31 @@ from subspace2d.methods.validation import check_images, check_labels, check_same
 def _is_mergeable(estimator: "ClosedForm") -> bool:
     if estimator.scheme not in SEPARATE:
         raise AttributeError(f"The {estimator.scheme} scheme needs several passes over the images.")
-    if is_overridden(estimator, "solve"):
+    if not declares(estimator, "streams", "solve", "solve_modes"):
         raise AttributeError("A subclass's own solve needs all the images at once.")
     return True
 
 
 class ClosedForm(Projection2D):
-    """A subclass defines ``_criterion`` and ``_alternate``."""
+    """What 2DPCA and 2DLDA share. Each defines ``_criterion`` and ``_alternate``."""
 
     nested = True
+    joint_schemes = SCHEMES
     takes_shares = True
+    streams = True
     _stored: ClassVar = {"moments": "_moments"}
 
     smoothness: float
     max_iter: int
 
     def _criterion(self, measured: Moments, side: str, dimension: Dimension) -> Basis:
+        """The basis of one side, from the moments of the images."""
         raise NotImplementedError
 
     def _alternate(
-        self, images: Stack, dimensions: Dimensions, codes: np.ndarray | None
-    ) -> MultilinearMap:
+        self, images: Stack, dimensions: Dimensions, codes: np.ndarray | None, cache: FitCache
+    ) -> Bases:
+        """The bases in the alternating scheme."""
         raise NotImplementedError
 
     def _is_solvable(self, measured: Moments) -> bool:
@@ -66,43 +70,39 @@ class ClosedForm(Projection2D):
         """Find the basis of the right side, as `Projection2D.solve` describes."""
         return self._criterion(self._measure(X, y, ("right",)), "right", n_components)
 
-    def _solve_moments(
-        self, measured: Moments, dimensions: Dimensions, direct: bool
-    ) -> MultilinearMap:
-        bases = {
-            m: self._criterion(measured, SIDES[m], dimension) for m, dimension in dimensions.items()
-        }
-        return combine(bases, self.image_shape_, direct)
-
-    def _fit_map(
-        self,
-        samples: Stack,
-        dimensions: Dimensions,
-        codes: np.ndarray | None,
-        shared: FitCache | None,
-    ) -> MultilinearMap:
+    def solve_modes(
+        self, X: Stack, n_components: Dimensions, y: np.ndarray | None, *, cache: FitCache
+    ) -> Bases:
+        """Find the bases of all sides, from one pass over the images where the scheme allows."""
         self.__dict__.pop("_moments", None)
-        if is_overridden(self, "solve"):
-            return super()._fit_map(samples, dimensions, codes, shared)
-        if self.scheme == "alternating":
-            return self._alternate(samples, dimensions, codes)
         if self.scheme == "sequential":
-            return fit_modes(partial(self.solve, y=codes), samples, self.scheme, dimensions)
-        sides, direct = tuple(SIDES[mode] for mode in dimensions), self.scheme == "direct"
-        if shared is None:
-            self._moments = self._measure(samples, codes, sides)
-            return self._solve_moments(self._moments, dimensions, direct)
-        quick = shared.remainder if codes is None else None
-        measure = quick or partial(moments, samples, codes)
-        settings, bases = repr((type(self), self.get_params() | {"scheme": None})), {}
+            solver = partial(self.solve, y=y)
+            return sequential(solver, X, {1: solver(X, n_components[1])}, n_components)
+        if self.scheme == "alternating":
+            return self._alternate(X, n_components, y, cache)
+        if cache.split is not None:
+            return self._solve_with_others(X, n_components, y, cache.split)
+        self._moments = self._measure(X, y, tuple(SIDES[mode] for mode in n_components))
+        return self._solve_moments(self._moments, n_components)
+
+    def _solve_moments(self, measured: Moments, dimensions: Dimensions) -> Bases:
+        return {mode: self._criterion(measured, SIDES[mode], d) for mode, d in dimensions.items()}
+
+    def _solve_with_others(
+        self, images: Stack, dimensions: Dimensions, codes: np.ndarray | None, split: FitCache
+    ) -> Bases:
+        """The bases, from moments and solutions that the other methods on a split use too."""
+        settings = repr((type(self), self.get_params() | {"scheme": None}))
         # Squarish images have cheap scatter on both sides, which are then measured together.
-        squarish = max(self.image_shape_) <= 4 * min(self.image_shape_)
+        is_squarish = max(self.image_shape_) <= 4 * min(self.image_shape_)
+        bases = {}
         for mode, dimension in dimensions.items():
-            sides = SIDES if squarish else (SIDES[mode],)
-            measured = shared.get((Moments, self.supervised, sides), partial(measure, sides))
+            sides = SIDES if is_squarish else (SIDES[mode],)
+            measure = partial(moments, images, codes, sides)
+            measured = split.get(moments_key(self.supervised, sides), measure)
             solve = partial(self._criterion, measured, SIDES[mode], dimension)
-            bases[mode] = shared.get((settings, mode, dimension), solve)
-        return combine(bases, self.image_shape_, direct)
+            bases[mode] = split.get((settings, mode, dimension), solve)
+        return bases
 
     @available_if(_is_mergeable)
     def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
@@ -117,6 +117,7 @@ class ClosedForm(Projection2D):
         y : array-like of shape (n,)
             Class labels. Unsupervised methods ignore them.
         """
+        self.check_parameters()
         seen = getattr(self, "_moments", None)
         images = check_images(self, X, reset=seen is None, stream=True)
         dimensions = self._dimensions(self.n_components)
@@ -137,7 +138,8 @@ class ClosedForm(Projection2D):
                 classes = union
             measured = merge(seen, measured)
         if self._is_solvable(measured):
-            self._keep(self._solve_moments(measured, dimensions, self.scheme == "direct"))
+            bases, direct = self._solve_moments(measured, dimensions), self.scheme == "direct"
+            self._keep(MultilinearMap.from_bases(bases, self.image_shape_, direct))
         self._moments = measured
         if classes is not None:
             self.classes_ = asarray_like(y, classes)
@@ -163,5 +165,5 @@ class ClosedForm(Projection2D):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.array_api_support = not is_overridden(self, "solve")
+        tags.array_api_support = declares(self, "streams", "solve", "solve_modes")
         return tags

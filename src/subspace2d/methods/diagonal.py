@@ -7,7 +7,7 @@ import numpy as np
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension
 from subspace2d.core.moments import moments
-from subspace2d.core.schemes import SCHEMES
+from subspace2d.core.schemes import SINGLE_PASS
 from subspace2d.methods.projection import Projection2D
 from subspace2d.solvers.criteria import variance
 
@@ -26,7 +26,7 @@ class DiaPCA(Projection2D):
 
     nested = True
     takes_shares = True
-    schemes = SCHEMES[:5]
+    schemes = SINGLE_PASS
 
     def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         height, width = X.shape[1:]

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from subspace2d.core.paths import FeaturePath, has_path
+from subspace2d.core.fit_cache import FitCache
+from subspace2d.core.paths import FeaturePath, has_parameter, has_path
 from subspace2d.core.schemes import SEPARATE
 from subspace2d.methods.projection import Projection2D
 
@@ -58,7 +59,9 @@ def _leaves_its_input_unchanged(case: _Case) -> None:
     steps["transform" if hasattr(model, "transform") else "predict"] = lambda: _output(model, X)
     if isinstance(model, Projection2D) and model.input_kind != "color":
         given = X.reshape(len(X), -1) if model.input_kind == "vector" else X
-        steps["solve"] = lambda: case.fitted().solve(given, 2, y if model.supervised else None)
+        labels = y if model.supervised else None
+        options = {"cache": FitCache()} if has_parameter(model, "solve", "cache") else {}
+        steps["solve"] = lambda: case.fitted().solve(given, 2, labels, **options)
     for name, step in steps.items():
         step()
         if not (np.array_equal(X, case.X) and np.array_equal(y, case.y)):
@@ -100,7 +103,9 @@ def _ignores_labels_unless_supervised(case: _Case) -> None:
 
 def _works_in_every_scheme(case: _Case) -> None:
     model = case.estimator
-    if not isinstance(model, Projection2D) or model._is_flat or "scheme" not in model.get_params():
+    if not isinstance(model, Projection2D):
+        return
+    if model.input_kind == "vector" or "scheme" not in model.get_params():
         return
     for scheme in model.schemes:
         fitted = case.fitted(_DIMENSION, scheme=scheme)

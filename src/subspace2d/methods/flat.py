@@ -15,9 +15,9 @@ from subspace2d.core.eigen import eigh, fix_signs, spectrum
 from subspace2d.core.moments import moments
 from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_number
-from subspace2d.core.paths import is_overridden
-from subspace2d.core.schemes import combine
+from subspace2d.core.paths import declares
 from subspace2d.core.stacks import Stack, apply, materialise
+from subspace2d.methods.layouts import LAYOUTS
 from subspace2d.methods.lda import require_separable
 from subspace2d.methods.projection import Projection2D
 from subspace2d.methods.validation import check_images, check_same_namespace
@@ -76,12 +76,7 @@ class VectorProjection(Projection2D):
 
 
 class FlatProjection(VectorProjection):
-    """One whose ``solve`` also reads stacks (n, 1, d) on disk, or of another array library."""
-
-    def _solve_stack(self, stack: Stack, dimension: Dimension, codes: np.ndarray | None) -> Basis:
-        if is_overridden(self, "solve"):
-            return super()._solve_stack(stack, dimension, codes)
-        return self.solve(stack, dimension, codes)  # type: ignore[arg-type]
+    """What PCA and Fisherfaces share. Their ``solve`` takes rows, or a stack (n, 1, d)."""
 
     @property
     def components_(self) -> Array:
@@ -94,7 +89,7 @@ class FlatProjection(VectorProjection):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.array_api_support = not is_overridden(self, "solve")
+        tags.array_api_support = declares(self, "streams", "solve")
         return tags
 
 
@@ -122,6 +117,7 @@ class FlatPCA(FlatProjection):
     image_shape_ : (h, w)
     """
 
+    streams = True
     _stored: ClassVar = {"n_seen": "_n_seen", "factor": "_factor"}
 
     def __init__(
@@ -157,7 +153,7 @@ class FlatPCA(FlatProjection):
         """
         first = not self.__sklearn_is_fitted__()
         images = check_images(self, X, reset=first, stream=True)
-        dimension, xp = self._dimensions(self.n_components)[1], namespace(images)
+        dimension, xp = check_dimension(self.n_components), namespace(images)
         rows = flatten(materialise(images, "this batch", 3))
         n, mean = rows.shape[0], xp.mean(rows, axis=0, keepdims=True)
         factor = rows - mean
@@ -174,7 +170,8 @@ class FlatPCA(FlatProjection):
         require_at_most(dimension, factor.shape[1], "the number of pixels")
         if not isinstance(dimension, float):  # Early batches may hold fewer images than components.
             dimension = min(dimension or n, n, factor.shape[0])
-        self._keep(combine({1: _basis_of_factor(factor, mean, n, dimension)}, mean.shape, False))
+        basis = _basis_of_factor(factor, mean, n, dimension)
+        self._keep(MultilinearMap.from_bases({1: basis}, mean.shape, direct=False))
         self._n_seen, self._factor = n, factor
         return self
 
@@ -210,6 +207,7 @@ class Fisherfaces(FlatProjection):
     """
 
     supervised = True
+    streams = True
 
     def __init__(
         self,
@@ -245,7 +243,7 @@ class Fisherfaces(FlatProjection):
         size = automatic if self.pca_components == "auto" else check_dimension(self.pca_components)
         pca = principal_basis(rows, size)
         project = MultilinearMap({1: pca}, (pca.mean,)).projector(namespace(rows).float64)
-        scores = apply(rows, project, least=self._least)[:, None, :]
+        scores = apply(rows, project, least=LAYOUTS["vector"].batch)[:, None, :]
         self.pca_components_ = int(scores.shape[2])
         measured = moments(scores, y, ("right",))
         lda = separation(measured, "right", n_components, ridge=self.regularization)

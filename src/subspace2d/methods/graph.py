@@ -6,15 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from subspace2d.core import memory
-from subspace2d.core.arrays import to_numpy
 from subspace2d.core.basis import Basis
-from subspace2d.core.dimensions import Dimension, require_at_most, resolve
+from subspace2d.core.dimensions import Dimension, Dimensions, require_at_most, resolve
 from subspace2d.core.eigen import fix_signs
 from subspace2d.core.fit_cache import FitCache
-from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_choice, check_number
-from subspace2d.core.schemes import Dimensions, alternate
-from subspace2d.core.stacks import Stack, materialise, read
+from subspace2d.core.schemes import Bases, alternating
+from subspace2d.core.stacks import Stack, read
 from subspace2d.methods.flat import VectorProjection, principal_basis
 from subspace2d.methods.projection import Projection2D
 from subspace2d.methods.tensor import TensorProjection
@@ -125,7 +123,7 @@ class NPE(_AfterPCA):
 
     def _embed(self, scores: np.ndarray, codes: np.ndarray | None) -> Basis:
         nearest, squares = nearest_neighbours(scores, self.n_neighbors, codes)
-        neighbours = [own[np.isfinite(far)] for own, far in zip(nearest, squares, strict=True)]
+        neighbours = [near[np.isfinite(far)] for near, far in zip(nearest, squares, strict=True)]
         return preserve_mixtures(scores, mixture_weights(scores, neighbours), self.regularization)
 
 
@@ -145,6 +143,8 @@ class TSA(_Neighbourly, TensorProjection):
         As for mpca.
     """
 
+    joint_schemes = ("alternating",)
+
     scheme: str = "alternating"
 
     @property
@@ -159,25 +159,15 @@ class TSA(_Neighbourly, TensorProjection):
     def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         return locality(X, self._graph(X, y), n_components, self.regularization)
 
-    def _fit_map(
-        self,
-        samples: Stack,
-        dimensions: Dimensions,
-        codes: np.ndarray | None,
-        shared: FitCache | None,
-    ) -> MultilinearMap:
-        if self.scheme != "alternating":
-            return super()._fit_map(samples, dimensions, codes, shared)
-        whole = to_numpy(materialise(samples, "fitting TSA", 6))
-        graph = self._graph(whole, codes)
+    def solve_modes(
+        self, X: np.ndarray, n_components: Dimensions, y: np.ndarray | None, *, cache: FitCache
+    ) -> Bases:
+        memory.require(6 * X.nbytes, "fitting TSA", f"{memory.SHRINK}, or use fewer")
+        graph = self._graph(X, y)
 
         def solver(stack: Stack, dimension: Dimension) -> Basis:
-            return locality(
-                read(stack, slice(0, len(whole))), graph, dimension, self.regularization
-            )
+            return locality(read(stack, slice(0, len(X))), graph, dimension, self.regularization)
 
-        start = MultilinearMap({}, (whole.mean(axis=0),))
-        fitted = alternate(solver, whole, start, dict.fromkeys(dimensions), self.max_iter, None)
-        return fitted.truncate(
-            {m: resolve(k, fitted.bases[m].values) for m, k in dimensions.items()}
-        )
+        mean, every = X.mean(axis=0), dict.fromkeys(n_components)
+        bases = alternating(solver, X, mean, {}, every, self.max_iter, None)
+        return {m: b.truncate(resolve(n_components[m], b.values)) for m, b in bases.items()}

@@ -14,7 +14,7 @@ from subspace2d.core.arrays import Array, flatten, to_numpy, working_dtype
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension, check_dimension, require_at_most, resolve
 from subspace2d.core.parameters import check_choice, check_number
-from subspace2d.core.paths import FeaturePath, is_overridden
+from subspace2d.core.paths import FeaturePath, is_trusted
 from subspace2d.core.stacks import apply, materialise
 from subspace2d.methods.base import ImageTransformer
 from subspace2d.methods.lda import require_separable
@@ -28,6 +28,7 @@ class _KernelMethod(ImageTransformer):
 
     input_kind = "vector"
     nested: ClassVar[bool] = True
+    trusted = True
     _stored: ClassVar = {"kernel": "_kernel_settings", "mean": "_mean"}
 
     n_components: Dimension = field(default=None, kw_only=False)
@@ -110,7 +111,7 @@ class _KernelMethod(ImageTransformer):
         n_components: Sequence[Dimension],
     ) -> Iterable[FeaturePath] | None:
         """Give the features at each of these rising whole counts, from one fit."""
-        if is_overridden(self, "fit", "transform") or {*map(type, n_components)} != {int}:
+        if not is_trusted(self, "fit", "transform") or {*map(type, n_components)} != {int}:
             return None
         self.set_params(n_components=n_components[-1]).fit(X_train, y_train)
         train, test = (np.asarray(self.transform(part), float) for part in (X_train, X_test))

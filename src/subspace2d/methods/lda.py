@@ -6,11 +6,11 @@ import numpy as np
 
 from subspace2d.core.arrays import Array, asarray_like, namespace, to_numpy
 from subspace2d.core.basis import Basis
-from subspace2d.core.dimensions import Components, Dimension
-from subspace2d.core.moments import SIDES, Moments
-from subspace2d.core.multilinear import MultilinearMap
+from subspace2d.core.dimensions import Components, Dimension, Dimensions
+from subspace2d.core.fit_cache import FitCache
+from subspace2d.core.moments import Moments
 from subspace2d.core.parameters import check_number
-from subspace2d.core.schemes import Dimensions, alternate
+from subspace2d.core.schemes import SIDES, Bases, alternating, dimensions_of
 from subspace2d.core.stacks import Stack
 from subspace2d.methods.closed_form import ClosedForm
 from subspace2d.solvers.criteria import inseparable, separation
@@ -112,23 +112,20 @@ class LDA2D(ClosedForm):
         return separation(measured, side, dimension, ridge=ridge, smoothness=self.smoothness)
 
     def _alternate(
-        self, images: Stack, dimensions: Dimensions, codes: np.ndarray | None
-    ) -> MultilinearMap:
-        measured = self._measure(images, codes, SIDES)
-        sizes = self._solve_moments(measured, dimensions, False).dimensions
+        self, images: Stack, dimensions: Dimensions, codes: np.ndarray | None, cache: FitCache
+    ) -> Bases:
+        measured = cache.get(Moments, lambda: self._measure(images, codes, SIDES))
+        sizes = dimensions_of(self._solve_moments(measured, dimensions))
         # Ye starts from the first columns; those of a constant border would show nothing.
         total = measured.within["right"] + measured.between("right")
         spread = to_numpy(namespace(total).linalg.diagonal(total))
         first = np.argsort(spread <= 1e-12 * spread.max(), kind="stable")[: sizes[1]]
-        right = Basis(asarray_like(total, np.eye(len(spread))[:, first]))
-        start = MultilinearMap({1: right}, (measured.mean,))
-        dimensions = {
-            mode: None if dimension is None else sizes[mode]
-            for mode, dimension in dimensions.items()
+        start = {1: Basis(asarray_like(total, np.eye(len(spread))[:, first]))}
+        wanted = {
+            mode: None if given is None else sizes[mode] for mode, given in dimensions.items()
         }
-        return alternate(
-            partial(self.solve, y=codes), images, start, dimensions, self.max_iter, None
-        )
+        solver, mean = partial(self.solve, y=codes), measured.mean
+        return alternating(solver, images, mean, start, wanted, self.max_iter, None)
 
     @property
     def eigenvalues_(self) -> dict[str, Array]:

@@ -11,14 +11,15 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from subspace2d.core.arrays import Array, flatten, namespace, plain, working_dtype
+from subspace2d.core.arrays import Array, flatten, plain, working_dtype
 from subspace2d.core.basis import Basis
 from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_choice, check_number
 from subspace2d.core.schemes import SIDES
-from subspace2d.core.stacks import Stack, apply, view
+from subspace2d.core.stacks import Stack, apply
 from subspace2d.core.state import State, learnt
-from subspace2d.methods.base import ImageTransformer
+from subspace2d.methods.base import INPUT_KINDS, ImageTransformer
+from subspace2d.methods.layouts import COLOR_LAYOUTS, LAYOUTS, PLAIN, Layout
 from subspace2d.methods.validation import (
     check_images,
     check_same_namespace,
@@ -30,16 +31,16 @@ class LinearTransformer(ImageTransformer):
     """A transformer whose fitted state is one map. A subclass sets ``_map`` when it is fitted."""
 
     n_jobs = cast(int | None, None)  # A parameter only where a subclass makes it one.
-    _map_type: ClassVar[type[MultilinearMap]] = MultilinearMap
-    _batch: ClassVar[int] = 1
-    """The fewest images worth projecting at once."""
+    color_layout: ClassVar[str] = "channels"
     _stored: ClassVar = {"map": "_map"}
 
     fusion: str | float
     _map: MultilinearMap
 
     def check_parameters(self) -> None:
-        """Refuse bad parameters. Subclasses extend this."""
+        """Raise a ``ValueError`` for a bad parameter. A subclass that adds some extends this."""
+        check_choice("input_kind", self.input_kind, INPUT_KINDS)
+        check_choice("color_layout", self.color_layout, COLOR_LAYOUTS)
         if isinstance(self.fusion, str):
             check_choice("fusion, if not a number,", self.fusion, ("average", "least-squares"))
         else:
@@ -93,15 +94,20 @@ class LinearTransformer(ImageTransformer):
         rebuild = fitted.rebuilder(working_dtype(flat), self.fusion)
 
         def restore(part: Array) -> Array:
-            images = self._restore(rebuild(part))
+            images = self._layout.restore(rebuild(part), self.image_shape_)
             return flatten(images) if self._flat_input else images
 
-        return apply(flat, restore, self.n_jobs, least=self._least)
+        return apply(flat, restore, self.n_jobs, least=self._layout.batch)
 
-    def truncate(self, dimension: int) -> Self:
-        """A fitted copy with the leading ``count`` components, good for transforms only."""
-        smaller = copy.copy(self)
-        smaller._map = self._map.truncate(dict.fromkeys(self._map.bases, dimension))
+    def truncate(self, n_components: int) -> Self:
+        """A fitted copy with at most so many leading components on each side.
+
+        If the method `is_nested`, the copy transforms as a fit at that dimension would. Its
+        parameters are unchanged.
+        """
+        check_number("n_components", n_components, 1, whole=True)
+        fitted, smaller = self._fitted(), copy.copy(self)
+        smaller._map = fitted.truncate(dict.fromkeys(fitted.bases, n_components))
         return smaller
 
     def _without_mean(self) -> Self:
@@ -126,49 +132,44 @@ class LinearTransformer(ImageTransformer):
         others = [value for name, value in learnt(self).items() if name not in harmless]
         return not all(value is None or np.isscalar(value) for value in others)
 
-    # From images to the samples that the map takes, and back.
-
     @property
-    def _is_flat(self) -> bool:
-        return self.input_kind == "vector"
-
-    @property
-    def _is_arranged(self) -> bool:
-        """Whether the map takes the images as they are."""
-        return self.input_kind in ("matrix", "tensor")
-
-    @property
-    def _least(self) -> int:
-        return 256 if self._is_flat else self._batch
-
-    def _arrange(self, images: Array) -> Array:
-        return flatten(images)[:, None, :] if self._is_flat else images
-
-    def _restore(self, samples: Array) -> Array:
-        return namespace(samples).reshape(samples, (samples.shape[0], *self.image_shape_))
-
-    def _arranged(self, images: Stack) -> Stack:
-        return images if self._is_arranged else view(images, self._arrange)
+    def _layout(self) -> Layout:
+        if self.input_kind == "color":
+            return COLOR_LAYOUTS[self.color_layout]
+        return LAYOUTS[self.input_kind]
 
     def _features(self, X: ArrayLike, method: str, *, by_kernel: bool = False) -> Array:
         """``by_kernel`` is for callers that load a kernel anyway, and have checked the images."""
         fitted = self._fitted()
         images = check_images(self, X, reset=False, stream=self.input_kind != "color")
         check_same_namespace(self, method, images, fitted.mean)
-        order = np.arange(fitted.n_features)
-        quick = fitted.project_all([images], order) if by_kernel and self._is_arranged else None
-        (features,) = quick or self._project([images], working_dtype(images))
+        (features,) = self._project([images], working_dtype(images), kernel_maps=int(by_kernel))
         warn_of_scale(images, self.mean_)
         return features
 
     def _project(
-        self, stacks: list[Stack], dtype: object, order: np.ndarray | None = None
+        self,
+        stacks: list[Stack],
+        dtype: object,
+        order: np.ndarray | None = None,
+        *,
+        kernel_maps: int = 0,
     ) -> list[Array]:
-        project, n_jobs = self._map.projector(dtype, order), self.n_jobs
-        return [
-            apply(stack, lambda part: project(self._arrange(part)), n_jobs, least=self._least)
-            for stack in stacks
-        ]
+        """The features of each stack of images, in ``order`` if it is given.
+
+        ``kernel_maps`` is for finite images: how many maps could share the loading of a kernel.
+        """
+        layout = self._layout
+        if kernel_maps and layout is PLAIN:
+            positions = np.arange(self._map.n_features) if order is None else order
+            if features := self._map.project_all(stacks, positions, kernel_maps):
+                return features
+        projector = self._map.projector(dtype, order)
+
+        def project(images: Array) -> Array:
+            return projector(layout.arrange(images))
+
+        return [apply(stack, project, self.n_jobs, least=layout.batch) for stack in stacks]
 
     # The fitted attributes are views of the map.
 
@@ -188,7 +189,8 @@ class LinearTransformer(ImageTransformer):
     @property
     def mean_(self) -> Array:
         """What is subtracted from each image."""
-        return self._restore(self._fitted().mean[None, ...])[0, ...]
+        mean = self._fitted().mean
+        return self._layout.restore(mean[None, ...], self.image_shape_)[0, ...]
 
     @property
     def bases_(self) -> list[Array | None]:
@@ -234,7 +236,7 @@ class LinearTransformer(ImageTransformer):
     def _set_state(self, state: State) -> None:
         super()._set_state(state)
         if "map" in state:
-            self._map = self._map_type.from_state(**state["map"])
+            self._map = self._layout.map_type.from_state(**state["map"])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,22 +1,18 @@
 """2DPCA in all six schemes."""
 
-from collections.abc import Iterator, Sequence
-
 import numpy as np
 
 from subspace2d.core.arrays import Array
 from subspace2d.core.basis import Basis
-from subspace2d.core.dimensions import Components, Dimension, resolve
+from subspace2d.core.dimensions import Components, Dimension, Dimensions, resolve
 from subspace2d.core.fit_cache import FitCache
-from subspace2d.core.moments import SIDES, Moments
-from subspace2d.core.multilinear import MultilinearMap
+from subspace2d.core.moments import Moments
 from subspace2d.core.parameters import check_choice, check_number
-from subspace2d.core.paths import is_overridden
-from subspace2d.core.schemes import Dimensions, alternate
-from subspace2d.core.stacks import Stack
+from subspace2d.core.schemes import SIDES, Bases, alternating, dimensions_of
+from subspace2d.core.stacks import Stack, slabs
 from subspace2d.methods.closed_form import ClosedForm
+from subspace2d.solvers.centred import interleave, reduced, side_scatter
 from subspace2d.solvers.criteria import variance
-from subspace2d.solvers.prepared import SPARE_BYTES, interleave, reduced, scatter
 
 
 class PCA2D(ClosedForm):
@@ -110,47 +106,29 @@ class PCA2D(ClosedForm):
         return variance(measured, side, dimension, center=self.center, smoothness=self.smoothness)
 
     def _alternate(
-        self, images: Stack, dimensions: Dimensions, codes: np.ndarray | None
-    ) -> MultilinearMap:
-        start = self._solve_moments(self._measure(images, None, SIDES), dimensions, False)
-        return alternate(self.solve, images, start, {**start.dimensions}, self.max_iter, self.tol)
+        self, images: Stack, dimensions: Dimensions, codes: np.ndarray | None, cache: FitCache
+    ) -> Bases:
+        measured = cache.get(Moments, lambda: self._measure(images, None, SIDES))
+        # A sweep starts from every eigenvector, and a single fit from only those that it needs.
+        wanted = dict.fromkeys(dimensions) if cache.repeated else dimensions
+        bilateral = cache.get("start", lambda: self._solve_moments(measured, wanted))
+        start = {m: b.truncate(resolve(dimensions[m], b.values)) for m, b in bilateral.items()}
+        mean, whole = start[1].mean, dimensions_of(start)
+        if not isinstance(images, np.ndarray) or len(slabs(images)) > 1:
+            return alternating(self.solve, images, mean, start, whole, self.max_iter, self.tol)
 
-    def _refits(
-        self,
-        samples: Stack,
-        n_components: Sequence[Dimension],
-        codes: np.ndarray | None,
-        shared: FitCache | None,
-    ) -> Iterator[tuple[MultilinearMap, list[dict[int, int]]]]:
-        """Alternating fits of few images share their start, and a copy that suits both sides."""
-        small = isinstance(samples, np.ndarray) and 8 * samples.size <= SPARE_BYTES
-        quick = small and samples.ndim == 3 and samples.dtype != np.float32
-        if self.scheme != "alternating" or not quick or is_overridden(self, "solve"):
-            yield from super()._refits(samples, n_components, codes, shared)
-            return
-        measured = self._measure(samples, None, SIDES)
-        centred = interleave(samples, measured.mean if self.center else 0 * measured.mean)
+        # Of few images, a centred copy gives each step's scatter in two products.
+        centred = cache.get("centred", lambda: interleave(images, mean))
 
-        def reduce(_: Stack, fitted: MultilinearMap, mode: int) -> Moments:
-            part = reduced(centred, fitted.bases[1 - mode].vectors, SIDES[1 - mode])
-            within = scatter(part, SIDES[mode])
-            return Moments(measured.counts, np.zeros((1, 1, len(within))), {"right": within})
+        def reduce(bases: Bases, mode: int) -> Moments:
+            features = reduced(centred, bases[1 - mode].vectors, SIDES[1 - mode])
+            scatter = side_scatter(features, SIDES[mode])
+            return Moments(measured.counts, np.zeros((1, 1, len(scatter))), {"right": scatter})
 
-        def solve(part: Moments, dimension: Dimension) -> Basis:
-            return self._criterion(part, "right", dimension)
+        def solver(of_features: Moments, dimension: Dimension) -> Basis:
+            return self._criterion(of_features, "right", dimension)
 
-        whole = self._solve_moments(measured, self._dimensions(None), False)
-        maps = []
-        for dimension in n_components:
-            dimensions = {
-                m: resolve(c, whole.bases[m].values) for m, c in self._dimensions(dimension).items()
-            }
-            start = whole.truncate(dimensions)
-            maps.append(
-                alternate(solve, samples, start, {**dimensions}, self.max_iter, self.tol, reduce)
-            )
-        centred = np.empty(0)  # The features need the room.
-        yield from ((fitted, [fitted.dimensions]) for fitted in maps)
+        return alternating(solver, images, mean, start, whole, self.max_iter, self.tol, reduce)
 
     @property
     def explained_variance_(self) -> dict[str, Array]:

@@ -1,27 +1,24 @@
 """The robust, rotation-invariant criteria, and non-greedy 2DPCA-L1."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from subspace2d.core.basis import Basis
-from subspace2d.core.dimensions import Dimension
+from subspace2d.core.dimensions import Dimensions
 from subspace2d.core.fit_cache import FitCache
-from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_choice, check_number
-from subspace2d.core.schemes import SCHEMES, SIDES, Dimensions, Sides, combine
-from subspace2d.core.stacks import Stack
-from subspace2d.methods.iterative import Refitted
+from subspace2d.core.schemes import SCHEMES, Bases
+from subspace2d.methods.iterative import Iterative
 from subspace2d.solvers.ascent import ascend
+from subspace2d.solvers.centred import principal_start
 from subspace2d.solvers.nuclear import nuclear
-from subspace2d.solvers.prepared import Prepared
 from subspace2d.solvers.reweighted import LOSSES, Loss, reweighted
 from subspace2d.solvers.self_paced import self_paced
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class FNormPCA2D(Refitted):
+class FNormPCA2D(Iterative):
     """F-2DPCA: minimise the sum of the images' errors, and not of their squares.
 
     Its kin have other losses of a unit's error e = ||x - x U U'|| and projection r = ||x U||.
@@ -60,9 +57,17 @@ class FNormPCA2D(Refitted):
         if self.mean == "optimal" and self.loss != "error":
             raise ValueError(f"The {self.loss} loss has no optimal mean. Use mean='fixed'.")
 
-    def _descend(self, stack: Prepared, dimension: int) -> Basis:
+    def solve(
+        self,
+        X: np.ndarray,
+        n_components: int,
+        y: np.ndarray | None = None,
+        *,
+        cache: FitCache | None = None,
+    ) -> Basis:
+        cache = cache or FitCache()
         loss = Loss(self.loss, self.p, self.unit, self.mean == "optimal", self.smoothness)
-        return reweighted(stack, stack.start(dimension), loss, self._stop)
+        return reweighted(X, principal_start(X, n_components, cache), loss, self._stop, cache)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -97,7 +102,7 @@ class AreaPCA2D(FNormPCA2D):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class MaxFNormPCA2D(Refitted):
+class MaxFNormPCA2D(Iterative):
     """F-2DPCA that maximises the summed lengths of the projections, over all basis vectors at once.
 
     Parameters
@@ -125,8 +130,23 @@ class MaxFNormPCA2D(Refitted):
         check_choice("cosine", self.cosine, (True, False))
         check_choice("mean", self.mean, ("fixed", "median"))
 
-    def _descend(self, stack: Prepared, dimension: int) -> Basis:
-        return ascend(stack, dimension, self.unit, self.cosine, self.mean == "median", self._stop)
+    def solve(
+        self,
+        X: np.ndarray,
+        n_components: int,
+        y: np.ndarray | None = None,
+        *,
+        cache: FitCache | None = None,
+    ) -> Basis:
+        return ascend(
+            X,
+            n_components,
+            self._stop,
+            cache or FitCache(),
+            unit=self.unit,
+            cosine=self.cosine,
+            median=self.mean == "median",
+        )
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -160,40 +180,7 @@ class NonGreedyL1PCA2D(MaxFNormPCA2D):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class _Alternating(Refitted):
-    """A criterion that also has a form for both sides at once."""
-
-    schemes = SCHEMES
-
-    def _solve_jointly(self, stack: Prepared, dimensions: dict[str, Dimension]) -> Sides:
-        """Fit the right side, and with it the left if ``counts`` has one."""
-        raise NotImplementedError
-
-    def _descend(self, stack: Prepared, dimension: int) -> Basis:
-        return self._solve_jointly(stack, {"right": dimension})["right"]
-
-    def _fit_map(
-        self,
-        samples: Stack,
-        dimensions: Dimensions,
-        codes: np.ndarray | None,
-        shared: FitCache | None,
-    ) -> MultilinearMap:
-        if self.scheme != "alternating":
-            return super()._fit_map(samples, dimensions, codes, shared)
-        return self._fit_prepared(lambda mode: self._prepare(samples), samples, dimensions)
-
-    def _fit_prepared(
-        self, stack: Callable[[int], Prepared], samples: Stack, dimensions: Dimensions
-    ) -> MultilinearMap:
-        if self.scheme != "alternating":
-            return super()._fit_prepared(stack, samples, dimensions)
-        sides = self._solve_jointly(stack(1), dict(zip(SIDES, dimensions.values(), strict=True)))
-        return combine({0: sides["left"], 1: sides["right"]}, self.image_shape_, False)
-
-
-@dataclass(repr=False, eq=False, kw_only=True)
-class NuclearNormPCA2D(_Alternating):
+class NuclearNormPCA2D(Iterative):
     """Minimise the summed nuclear norms of the error images.
 
     Parameters
@@ -205,14 +192,29 @@ class NuclearNormPCA2D(_Alternating):
         As for 2dpca. A share refers to 2DPCA's variances.
     """
 
+    schemes = SCHEMES
+    joint_schemes = ("alternating",)
+
     tol: float = 1e-5
 
-    def _solve_jointly(self, stack: Prepared, dimensions: dict[str, Dimension]) -> Sides:
-        return nuclear(stack, dimensions, self._stop)
+    def solve(
+        self,
+        X: np.ndarray,
+        n_components: int,
+        y: np.ndarray | None = None,
+        *,
+        cache: FitCache | None = None,
+    ) -> Basis:
+        return self.solve_modes(X, {1: n_components}, y, cache=cache or FitCache())[1]
+
+    def solve_modes(
+        self, X: np.ndarray, n_components: Dimensions, y: np.ndarray | None, *, cache: FitCache
+    ) -> Bases:
+        return nuclear(X, n_components, self._stop, cache)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class SelfPacedPCA2D(_Alternating):
+class SelfPacedPCA2D(Iterative):
     """Minimise the images' errors e, weighted by q = exp(-pace e / max e), with a learnt mean.
 
     Parameters
@@ -227,6 +229,9 @@ class SelfPacedPCA2D(_Alternating):
         As for 2dpca. A share refers to 2DPCA's variances.
     """
 
+    schemes = SCHEMES
+    joint_schemes = ("alternating",)
+
     pace: float = 5.0
     rounds: int = 5
 
@@ -235,5 +240,17 @@ class SelfPacedPCA2D(_Alternating):
         check_number("pace", self.pace, 0, 100)
         check_number("rounds", self.rounds, 1, whole=True)
 
-    def _solve_jointly(self, stack: Prepared, dimensions: dict[str, Dimension]) -> Sides:
-        return self_paced(stack, dimensions, self.pace, self.rounds, self._stop)[0]
+    def solve(
+        self,
+        X: np.ndarray,
+        n_components: int,
+        y: np.ndarray | None = None,
+        *,
+        cache: FitCache | None = None,
+    ) -> Basis:
+        return self.solve_modes(X, {1: n_components}, y, cache=cache or FitCache())[1]
+
+    def solve_modes(
+        self, X: np.ndarray, n_components: Dimensions, y: np.ndarray | None, *, cache: FitCache
+    ) -> Bases:
+        return self_paced(X, n_components, self._stop, cache, pace=self.pace, rounds=self.rounds)[0]

@@ -8,11 +8,12 @@ from sklearn.utils import check_random_state
 
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension
+from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.parameters import check_number
-from subspace2d.methods.iterative import Iterative, Refitted
+from subspace2d.methods.iterative import Iterative
+from subspace2d.solvers.centred import principal_start
 from subspace2d.solvers.greedy import Norms, class_weights, greedy
 from subspace2d.solvers.penalised import proximal, regression
-from subspace2d.solvers.prepared import Prepared
 
 
 def check_norms(s: float, p: float) -> None:
@@ -65,9 +66,16 @@ class G2DPCA(Iterative):
     def _weights(self, images: np.ndarray, codes: np.ndarray | None) -> np.ndarray | None:
         return None
 
-    def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
+    def solve(
+        self,
+        X: np.ndarray,
+        n_components: Dimension,
+        y: np.ndarray | None = None,
+        *,
+        cache: FitCache | None = None,
+    ) -> Basis:
         norms = Norms(self.s, self.p, self.sparsity, self.smoothness)
-        return greedy(X, n_components, norms, self._stop, self._weights(X, y))
+        return greedy(X, n_components, norms, self._stop, cache, self._weights(X, y))
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -137,12 +145,19 @@ class TransformedL1PCA2D(Iterative):
         super().check_parameters()
         check_number("a", self.a, 1e-12, 1e12)
 
-    def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
-        return greedy(X, n_components, Norms(saturation=self.a), self._stop)
+    def solve(
+        self,
+        X: np.ndarray,
+        n_components: Dimension,
+        y: np.ndarray | None = None,
+        *,
+        cache: FitCache | None = None,
+    ) -> Basis:
+        return greedy(X, n_components, Norms(saturation=self.a), self._stop, cache)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class RegressionPCA2D(Refitted):
+class RegressionPCA2D(Iterative):
     """Minimise ||X - X B P'||^2 / ||X||^2 and penalties on B. The feature is X B, and P'P = I.
 
     Parameters
@@ -166,13 +181,20 @@ class RegressionPCA2D(Refitted):
         check_number("regularization", self.regularization, 1e-12)
         check_number("sparsity", self.sparsity, 0)
 
-    def _descend(self, stack: Prepared, dimension: int) -> Basis:
-        start = stack.start(dimension)
+    def solve(
+        self,
+        X: np.ndarray,
+        n_components: int,
+        y: np.ndarray | None = None,
+        *,
+        cache: FitCache | None = None,
+    ) -> Basis:
+        start = principal_start(X, n_components, cache)
         return regression(start, self.regularization, self.sparsity, self._stop)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class ProximalPCA2D(Refitted):
+class ProximalPCA2D(Iterative):
     """Maximise the share of variance kept, less a lasso on an orthonormal U, by stochastic steps.
 
     Parameters
@@ -197,6 +219,15 @@ class ProximalPCA2D(Refitted):
         super().check_parameters()
         check_number("sparsity", self.sparsity, 0)
 
-    def _descend(self, stack: Prepared, dimension: int) -> Basis:
+    def solve(
+        self,
+        X: np.ndarray,
+        n_components: int,
+        y: np.ndarray | None = None,
+        *,
+        cache: FitCache | None = None,
+    ) -> Basis:
         random = check_random_state(self.random_state)
-        return proximal(stack.images, stack.start(dimension), self.sparsity, self._stop, random)
+        return proximal(
+            X, principal_start(X, n_components, cache), self.sparsity, self._stop, random
+        )

@@ -8,7 +8,7 @@ from subspace2d.core import memory
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension
 from subspace2d.core.parameters import check_number
-from subspace2d.core.schemes import SCHEMES
+from subspace2d.core.schemes import SINGLE_PASS
 from subspace2d.methods.projection import Projection2D
 from subspace2d.solvers.lanczos import lanczos
 from subspace2d.solvers.locality import locality, neighbour_graph, require_graph_size
@@ -29,7 +29,7 @@ class LanczosPCA2D(Projection2D):
 
     nested = True
     takes_shares = True
-    schemes = SCHEMES[:5]
+    schemes = SINGLE_PASS
 
     def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         return lanczos(X, n_components)
@@ -56,7 +56,7 @@ class LPP2D(Projection2D):
 
     nested = True
     takes_shares = True
-    schemes = SCHEMES[:5]
+    schemes = SINGLE_PASS
 
     n_neighbors: int = 5
     regularization: float = 1e-6

@@ -11,8 +11,9 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Components, Dimension
+from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.parameters import check_number
-from subspace2d.core.schemes import SCHEMES
+from subspace2d.core.schemes import SINGLE_PASS
 from subspace2d.methods.base import ImageTransformer
 from subspace2d.methods.pca import PCA2D
 from subspace2d.methods.projection import Projection2D
@@ -46,7 +47,7 @@ class ESIMPCA(Projection2D):
     """
 
     takes_shares = True
-    schemes = SCHEMES[:5]
+    schemes = SINGLE_PASS
 
     n_strips: int = 4
     second_stage: float | None = None
@@ -55,8 +56,15 @@ class ESIMPCA(Projection2D):
         super().check_parameters()
         _check_stages(self.n_strips, self.second_stage)
 
-    def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
-        return strips(X, n_components, self.n_strips, self.second_stage)
+    def solve(
+        self,
+        X: np.ndarray,
+        n_components: Dimension,
+        y: np.ndarray | None = None,
+        *,
+        cache: FitCache | None = None,
+    ) -> Basis:
+        return strips(X, n_components, self.n_strips, self.second_stage, cache)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -77,6 +85,8 @@ class BiESIMPCA(ImageTransformer):
     image_shape : (h, w), optional
         Shape of the images when they come as flat rows.
     """
+
+    trusted = True
 
     n_components: Components = field(default=None, kw_only=False)
     n_strips: int = 4

@@ -1,22 +1,26 @@
 """Methods for samples of any order: MPCA, its discriminant, and UMPCA."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
-from typing import cast
 
 import numpy as np
 
 from subspace2d.core import memory
 from subspace2d.core.arrays import size_text
 from subspace2d.core.basis import Basis
-from subspace2d.core.dimensions import Components, Dimension, require_at_most, resolve
+from subspace2d.core.dimensions import Dimension, Dimensions, require_at_most, resolve
 from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.moments import moments
-from subspace2d.core.multilinear import MultilinearMap
+from subspace2d.core.multilinear import common_mean
 from subspace2d.core.parameters import check_number
-from subspace2d.core.paths import is_overridden
-from subspace2d.core.schemes import Dimensions, alternate, fit_modes, modes_of
+from subspace2d.core.schemes import (
+    Bases,
+    Solver,
+    alternating,
+    dimensions_of,
+    modes_of,
+    unfolded,
+)
 from subspace2d.core.stacks import Stack
 from subspace2d.methods.flat import VectorProjection
 from subspace2d.methods.lda import require_separable
@@ -42,59 +46,23 @@ class TensorProjection(Projection2D):
         super().check_parameters()
         check_number("max_iter", self.max_iter, 1, whole=True)
 
-    def _dimensions(self, n_components: Components) -> Dimensions:
-        self.check_parameters()
-        shape = self.image_shape_
-        if isinstance(n_components, Integral) and not isinstance(n_components, bool):
-            dimension, reason = int(n_components), f"the longest reduced mode of {size_text(shape)}"
-            require_at_most(dimension, self.max_components(shape), reason)
-            n_components = tuple(min(dimension, length) for length in shape)
-        elif isinstance(n_components, tuple) and len(n_components) == 1 and shape[:-1] == (1,):
-            n_components = (1, *n_components)  # A vector is held as 1 x d.
-        return super()._dimensions(n_components)
-
     def max_components(self, shape: tuple[int, ...]) -> int:
         return max(shape[mode] for mode in modes_of(self.scheme, len(shape)))
 
 
-class _FromMoments(TensorProjection):
-    """A criterion that needs only moments, so that ``solve`` reads a stack where it lies."""
+def _start(solver: Solver, samples: Stack, dimensions: Dimensions) -> tuple[Bases, dict[int, int]]:
+    """The few separate fits that the alternating scheme needs, and every mode's whole dimension.
 
-    def _solve_stack(self, stack: Stack, dimension: Dimension, codes: np.ndarray | None) -> Basis:
-        if is_overridden(self, "solve"):
-            return super()._solve_stack(stack, dimension, codes)
-        return self.solve(stack, cast(int, dimension), codes)
-
-    def _fit_map(
-        self,
-        samples: Stack,
-        dimensions: Dimensions,
-        codes: np.ndarray | None,
-        shared: FitCache | None,
-    ) -> MultilinearMap:
-        if self.scheme != "alternating" or is_overridden(self, "solve"):
-            return super()._fit_map(samples, dimensions, codes, shared)
-        # The last mode gives the mean, and every mode without a whole count gives one.
-        needed = {
-            m: k for m, k in dimensions.items() if m == max(dimensions) or not isinstance(k, int)
-        }
-        start = fit_modes(partial(self.solve, y=codes), samples, "bilateral", needed)
-        return self._alternate(
-            samples, start, cast(dict[int, int], dimensions | start.dimensions), codes
-        )
-
-    def _alternate(
-        self,
-        samples: Stack,
-        start: MultilinearMap,
-        dimensions: dict[int, int],
-        codes: np.ndarray | None,
-    ) -> MultilinearMap:
-        raise NotImplementedError
+    The last mode's fit gives the mean, and that of a mode with a share or None its dimension.
+    """
+    given = {mode: each for mode, each in dimensions.items() if isinstance(each, int)}
+    needed = [mode for mode in dimensions if mode == max(dimensions) or mode not in given]
+    bases = {mode: solver(unfolded(samples, mode), dimensions[mode]) for mode in needed}
+    return bases, given | dimensions_of(bases)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class MPCA(_FromMoments):
+class MPCA(TensorProjection):
     """Multilinear principal component analysis of samples of any order.
 
     Each mode of the centred samples is multiplied by an orthonormal basis, and the bases keep as
@@ -147,6 +115,9 @@ class MPCA(_FromMoments):
     ((30, 32), (30, 4, 4, 2))
     """
 
+    joint_schemes = ("alternating",)
+    streams = True
+
     max_iter: int = 100
     tol: float | None = None
 
@@ -159,22 +130,23 @@ class MPCA(_FromMoments):
         """Find the basis of one mode, as `Projection2D.solve` describes."""
         return variance(moments(X, None, ("right",)), "right", n_components)
 
-    def _alternate(
-        self,
-        samples: Stack,
-        start: MultilinearMap,
-        dimensions: dict[int, int],
-        codes: np.ndarray | None,
-    ) -> MultilinearMap:
-        if len(dimensions) == 2:
-            tol = 1e-6 if self.tol is None else self.tol
-            return alternate(self.solve, samples, start, {**dimensions}, self.max_iter, tol)
+    def solve_modes(
+        self, X: Stack, n_components: Dimensions, y: np.ndarray | None, *, cache: FitCache
+    ) -> Bases:
+        """Find the bases in the alternating scheme, as `Projection2D.solve_modes` describes."""
+        start, whole = _start(self.solve, X, n_components)
+        if len(whole) == 2:
+            mean, tol = (
+                common_mean(start, self.image_shape_),
+                1e-6 if self.tol is None else self.tol,
+            )
+            return alternating(self.solve, X, mean, start, whole, self.max_iter, tol)
         stop = Stop(int(self.max_iter), 5e-4 if self.tol is None else self.tol)
-        return tucker(samples, start, dimensions, stop)
+        return tucker(X, start, whole, stop)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class MDA(_FromMoments):
+class MDA(TensorProjection):
     """Multilinear discriminant analysis: 2DLDA of each mode, on the samples reduced in the others.
 
     It starts with no mode reduced. It need not settle, so it makes exactly ``max_iter`` sweeps.
@@ -191,6 +163,8 @@ class MDA(_FromMoments):
     """
 
     supervised = True
+    joint_schemes = ("alternating",)
+    streams = True
 
     max_iter: int = 5
     regularization: float = 1e-6
@@ -207,15 +181,13 @@ class MDA(_FromMoments):
         measured = moments(X, y, ("right",))
         return separation(measured, "right", n_components, ridge=self.regularization)
 
-    def _alternate(
-        self,
-        samples: Stack,
-        start: MultilinearMap,
-        dimensions: dict[int, int],
-        codes: np.ndarray | None,
-    ) -> MultilinearMap:
-        solver, whole = partial(self.solve, y=codes), replace(start, bases={})
-        return alternate(solver, samples, whole, {**dimensions}, self.max_iter, None)
+    def solve_modes(
+        self, X: Stack, n_components: Dimensions, y: np.ndarray | None, *, cache: FitCache
+    ) -> Bases:
+        solver = partial(self.solve, y=y)
+        start, whole = _start(solver, X, n_components)
+        mean = common_mean(start, self.image_shape_)
+        return alternating(solver, X, mean, {}, whole, self.max_iter, None)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

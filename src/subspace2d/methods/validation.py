@@ -25,7 +25,8 @@ from subspace2d.core.arrays import (
 )
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension
-from subspace2d.core.stacks import Stack, read, require_finite
+from subspace2d.core.multilinear import unfold
+from subspace2d.core.stacks import Stack, materialise, read, require_finite
 
 
 def check_images(
@@ -172,29 +173,40 @@ def check_labels(estimator: object, y: Any, n_images: int) -> tuple[np.ndarray, 
     return classes, codes
 
 
-def check_basis(name: str, basis: object, images: np.ndarray, dimension: Dimension) -> Basis:
-    """Check what a method's ``solve`` gave for these images, and fill in the default mean."""
+def check_basis(
+    source: str, basis: object, samples: Stack, mode: int, dimension: Dimension
+) -> Basis:
+    """Check the basis that ``source`` found for one mode, and fill in the default mean.
+
+    With no ``dimension``, any number of vectors will do.
+    """
     if not isinstance(basis, Basis):
-        raise TypeError(f"{name}.solve must return a Basis; got {type(basis).__name__}.")
-    height, width = images.shape[1:]
+        raise TypeError(f"{source} must return a Basis; got {type(basis).__name__}.")
+    if is_foreign(samples) and is_foreign(basis.vectors) and basis.mean is not None:
+        return basis  # A method that streams has left it on the samples' device.
+    n_samples, *shape = samples.shape
+    height, width = math.prod(shape) // shape[mode], shape[mode]
     vectors = np.asarray(basis.vectors)
     kept = dimension or (vectors.shape[-1] if vectors.ndim else 1)
-    if vectors.ndim == 2 and len(images) * height <= vectors.shape[1] < kept:
+    if vectors.ndim == 2 and n_samples * height <= vectors.shape[1] < kept:
         kept = vectors.shape[1]  # There are no more directions than rows, as in a small inner fold.
-    mean = images.mean(axis=0) if basis.mean is None else np.asarray(basis.mean)
+    if basis.mean is None:
+        mean = unfold(to_numpy(materialise(samples, "the mean image")), mode).mean(axis=0)
+    else:
+        mean = np.asarray(basis.mean)
     with suppress(ValueError):  # 0 or one row will do.
         mean = np.broadcast_to(mean, (height, width)).copy()
     shapes = {"vectors": (width, kept), "mean": (height, width), "inverse": (kept, width)}
     given = {"vectors": vectors, "mean": mean, "values": basis.values, "inverse": basis.inverse}
-    arrays: dict[str, Array] = {}
+    arrays = {}
     for key, value in given.items():
         if value is None:
             continue
         if np.shape(value) != shapes.get(key, (max(np.size(value), kept),)):
             wanted = shapes.get(key, f"({kept},) or longer")
-            raise ValueError(f"{name}.solve gave {key} of shape {np.shape(value)}, not {wanted}.")
+            raise ValueError(f"{source} gave {key} of shape {np.shape(value)}, not {wanted}.")
         if np.iscomplexobj(value) or not np.isfinite(value).all():
-            raise ValueError(f"{name}.solve gave {key} with complex, NaN or infinite entries.")
+            raise ValueError(f"{source} gave {key} with complex, NaN or infinite entries.")
         arrays[key] = np.asarray(value, dtype=float)
     history = tuple(map(float, basis.history))
     return Basis(**arrays, history=history, converged=bool(basis.converged))

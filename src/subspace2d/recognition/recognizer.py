@@ -106,6 +106,7 @@ class Recognizer(Matcher, StackClassifier):
     0
     """
 
+    trusted = True
     _stored: ClassVar = {"n_trained": "_n_trained"}
     _n_trained: int
     """So many of the gallery's first images came with `fit`."""
@@ -134,6 +135,11 @@ class Recognizer(Matcher, StackClassifier):
         self.image_shape = image_shape
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+    @property
+    def has_components(self) -> bool:
+        """Whether ``n_components`` has a meaning, as it has not for the default method."""
+        return self.method != "auto"
 
     def fit(self, X: ImagesLike, y: ArrayLike | None = None) -> Self:
         """Learn the features, make these images the gallery, and calibrate.

@@ -6,8 +6,9 @@ from typing import TypeAlias
 import numpy as np
 
 from subspace2d.core.basis import Basis
-from subspace2d.core.dimensions import Dimension
 from subspace2d.core.eigen import fix_signs
+from subspace2d.core.fit_cache import FitCache
+from subspace2d.solvers.centred import image_scatters, image_squares, principal_start
 from subspace2d.solvers.iteration import (
     Stop,
     chunks,
@@ -16,7 +17,6 @@ from subspace2d.solvers.iteration import (
     run,
     squared_lengths,
 )
-from subspace2d.solvers.prepared import Prepared
 from subspace2d.solvers.signed_sums import Rows
 
 _MEDIAN_STEPS = 50
@@ -25,20 +25,27 @@ _Gradient: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
 
 def ascend(
-    stack: Prepared, dimension: Dimension, unit: str, cosine: bool, median: bool, stop: Stop
+    images: np.ndarray,
+    dimension: int,
+    stop: Stop,
+    cache: FitCache,
+    *,
+    unit: str,
+    cosine: bool,
+    median: bool,
 ) -> Basis:
     """Maximise the summed length of each "entry", "row" or "image" of ``X U``.
 
     ``cosine`` first scales each centred image (for the other units, each row) to length 1.
     ``median`` centres them on their geometric median.
     """
-    mean, scatter, basis = stack.start(dimension)
-    n, height, width = stack.images.shape
+    mean, scatter, basis = principal_start(images, dimension, cache)
+    n, height, width = images.shape
     units = 1 if unit == "image" else height
     floor = floor_of(scatter, n * units)
 
     def centre() -> tuple[np.ndarray, np.ndarray]:
-        by_unit = stack.images.reshape(n, units, -1)
+        by_unit = images.reshape(n, units, -1)
         middle = geometric_median(by_unit, floor) if median else mean.reshape(units, -1)
         centred = by_unit - middle
         if cosine:
@@ -47,18 +54,19 @@ def ascend(
 
     def as_rows() -> tuple[np.ndarray, Rows]:
         if not (cosine or median):
-            return mean, Rows(stack.images, mean)
+            return mean, Rows(images, mean)
         middle, centred = centre()
         return middle, Rows(centred, 0 * middle)
 
-    if unit == "image" and not median and stack.scatters is not None:
-        scales = 1 / (stack.traces + floor**2) if cosine else np.ones(n)
-        gradient = _of_scatters(stack.scatters, scales)
+    scatters = image_scatters(images, cache) if unit == "image" and not median else None
+    if scatters is not None:
+        scales = 1 / (image_squares(images, cache) + floor**2) if cosine else np.ones(n)
+        gradient = _of_scatters(scatters, scales)
     elif unit == "entry":
-        mean, rows = stack.once((unit, cosine, median), as_rows)
+        mean, rows = cache.get((ascend, unit, cosine, median), as_rows)
         gradient = rows.signed_sums(basis.shape[1])
     else:
-        mean, centred = stack.once((unit, cosine, median), centre)
+        mean, centred = cache.get((ascend, unit, cosine, median), centre)
         gradient = _of_lengths(centred, units)
 
     def steps(basis: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:

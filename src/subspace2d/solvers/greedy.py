@@ -17,7 +17,9 @@ import numpy as np
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension
 from subspace2d.core.eigen import eigh, fix_signs
-from subspace2d.solvers.iteration import Stop, principal_start, run
+from subspace2d.core.fit_cache import FitCache
+from subspace2d.solvers.centred import principal_start
+from subspace2d.solvers.iteration import Stop, run
 
 VANISHED = 1e-12
 """The share of the variance below which deflated images hold only rounding error."""
@@ -49,6 +51,7 @@ def greedy(
     dimension: Dimension,
     norms: Norms = Norms(),  # noqa: B008
     stop: Stop = Stop(tol=1e-4),  # noqa: B008
+    cache: FitCache | None = None,
     weights: np.ndarray | None = None,
 ) -> Basis:
     """Fit ``count`` vectors to a float64 stack (n, h, w); by default, by 2DPCA-L1.
@@ -56,7 +59,7 @@ def greedy(
     ``weights`` (n,) multiply the images' terms in ``sum |X u|^s``. The history is the objective
     summed over the finished vectors and the current one.
     """
-    mean, scatter, starts = principal_start(images, dimension)
+    mean, scatter, starts = principal_start(images, dimension, cache)
     width = images.shape[2]
     centred = images - mean
     if weights is not None:

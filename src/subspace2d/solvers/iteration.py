@@ -7,10 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from subspace2d.core.arrays import spans
-from subspace2d.core.dimensions import Dimension
-from subspace2d.core.moments import moments
 from subspace2d.core.threads import stop_if_cancelled
-from subspace2d.solvers.criteria import variance
 
 FLOOR = 1e-8
 """A norm in a denominator is kept above this share of the data's scale."""
@@ -47,21 +44,6 @@ def run(steps: Iterator[tuple[float, State]], stop: Stop) -> tuple[State, list[f
         if stop.settled(history):
             return state, history, True
     return state, history, len(history) <= stop.max_iter
-
-
-class Start(NamedTuple):
-    """2DPCA of a stack (n, h, w): mean (h, w), scatter (w, w) and basis (w, k)."""
-
-    mean: np.ndarray
-    scatter: np.ndarray
-    basis: np.ndarray
-
-
-def principal_start(images: np.ndarray, dimension: Dimension) -> Start:
-    """Fit 2DPCA, which also turns a share into a number of components."""
-    measured = moments(images, None, ("right",))
-    side = variance(measured, "right", dimension)
-    return Start(side.mean, measured.within["right"], np.ascontiguousarray(side.vectors))
 
 
 def polar(matrix: np.ndarray) -> np.ndarray:

@@ -17,12 +17,13 @@ from scipy.optimize import OptimizeResult, minimize
 
 from subspace2d.core.arrays import spans
 from subspace2d.core.basis import Basis
-from subspace2d.core.dimensions import Dimension
+from subspace2d.core.dimensions import Dimensions
 from subspace2d.core.eigen import eigh, fix_signs
-from subspace2d.core.schemes import Sides
+from subspace2d.core.fit_cache import FitCache
+from subspace2d.core.schemes import Bases
 from subspace2d.core.threads import stop_if_cancelled
+from subspace2d.solvers.centred import principal_start
 from subspace2d.solvers.iteration import Stop, chunks, floor_of, polar, run
-from subspace2d.solvers.prepared import Prepared
 from subspace2d.solvers.singular import LANES, MOST_ROTATED, nuclear_norm
 
 _SMOOTHINGS = np.geomspace(1, 1e-3, 7)
@@ -30,28 +31,26 @@ _NO_STEP_HELPS = 2  # The status of an L-BFGS whose search along the line has fa
 _MANY_VALUES = 500
 """With fewer singular values than this, each one's kink at zero shows in their sum."""
 
-_Bases: TypeAlias = dict[str, np.ndarray]
+_Sides: TypeAlias = dict[str, np.ndarray]
 
 
-def nuclear(stack: Prepared, dimensions: dict[str, Dimension], stop: Stop) -> Sides:
-    """N-2DPCA, for the errors ``X - X U U'``; if ``counts`` has "left", ``X - V V'X U U'``."""
-    images, (mean, scatter, right) = stack.images, stack.start(dimensions["right"])
-    if "left" not in dimensions and (
-        basis := _quasi_newton(images, mean, scatter, right.shape[1], stop)
-    ):
-        return {"right": basis}
+def nuclear(images: np.ndarray, dimensions: Dimensions, stop: Stop, cache: FitCache) -> Bases:
+    """N-2DPCA, for the errors ``X - X U U'``; with a dimension for mode 0, ``X - V V'X U U'``."""
+    mean, scatter, right = principal_start(images, dimensions[1], cache)
     bases = {"right": right}
-    if "left" in dimensions:
-        bases["left"] = stack.start(dimensions["left"], "left").basis
+    if 0 in dimensions:
+        bases["left"] = principal_start(images, dimensions[0], cache, "left").basis
+    elif basis := _quasi_newton(images, mean, scatter, right.shape[1], stop):
+        return {1: basis}
     centred = images - mean
 
-    def sweep(bases: _Bases, eps: float) -> tuple[float, _Bases]:
+    def sweep(bases: _Sides, eps: float) -> tuple[float, _Sides]:
         value, right = improve(centred, bases.get("left"), bases["right"], eps)
         if "left" not in bases:
             return value, {"right": right}
         return value, {"right": right, "left": improve(centred.mT, right, bases["left"], eps)[1]}
 
-    def steps(trial: _Bases, eps: float) -> Iterator[tuple[float, _Bases]]:
+    def steps(trial: _Sides, eps: float) -> Iterator[tuple[float, _Sides]]:
         safe, lowest, streak = trial, math.inf, 0
         while True:
             value, better = sweep(trial, eps)
@@ -69,10 +68,10 @@ def nuclear(stack: Prepared, dimensions: dict[str, Dimension], stop: Stop) -> Si
     for eps in max(typical, 1e3 * floor_of(scatter, len(images))) * _SMOOTHINGS:
         bases, values, converged = run(steps(bases, eps), stop)
         history += values
-    sides = {"left": Basis(bases["left"], mean=mean.T)} if "left" in bases else {}
-    return sides | {
-        "right": Basis(bases["right"], mean=mean, history=tuple(history), converged=converged)
-    }
+    found = {1: Basis(bases["right"], mean=mean, history=tuple(history), converged=converged)}
+    if "left" in bases:
+        found[0] = Basis(bases["left"], mean=mean.T)
+    return found
 
 
 def _quasi_newton(

@@ -6,7 +6,8 @@ import numpy as np
 
 from subspace2d.core.basis import Basis
 from subspace2d.core.eigen import fix_signs
-from subspace2d.solvers.iteration import Start, Stop, polar, run
+from subspace2d.solvers.centred import Start
+from subspace2d.solvers.iteration import Stop, polar, run
 
 _BATCH = 32
 

@@ -11,8 +11,9 @@ from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension, resolve
 from subspace2d.core.eigen import eigh
 from subspace2d.core.moments import moments
+from subspace2d.solvers.centred import Start
 from subspace2d.solvers.greedy import VANISHED, Norms, deflated, fixed_point
-from subspace2d.solvers.iteration import Start, Stop, run, squared_lengths
+from subspace2d.solvers.iteration import Stop, run, squared_lengths
 
 # _TABLE[a, b] is the product of the units a and b, of 1, i, j and k.
 _SIGNS = np.array([[1, 1, 1, 1], [1, -1, 1, -1], [1, -1, -1, 1], [1, 1, -1, -1]], dtype=np.int8)

@@ -14,18 +14,26 @@ import numpy as np
 from subspace2d.core.arrays import column_dots, flatten
 from subspace2d.core.basis import Basis
 from subspace2d.core.eigen import eigh
+from subspace2d.core.fit_cache import FitCache
+from subspace2d.solvers.centred import (
+    Start,
+    image_scatters,
+    image_squares,
+    interleaved,
+    keeps_copies,
+    mean_image,
+    row_squares,
+    side_scatter,
+)
 from subspace2d.solvers.criteria import roughness
 from subspace2d.solvers.iteration import (
     CANCELLED,
-    Start,
     Stop,
     chunks,
     floor_of,
     run,
     squared_lengths,
 )
-from subspace2d.solvers.prepared import Prepared
-from subspace2d.solvers.prepared import scatter as side_scatter
 
 LOSSES = {"error": 0, "angle": -1, "area": 1}
 """The power q in ``(e r^q)^p``."""
@@ -96,16 +104,22 @@ def weigh(
 
 
 def _weigh_scatters(
-    stack: Prepared, mean: np.ndarray, basis: np.ndarray, loss: Loss, floor: float
+    images: np.ndarray,
+    cache: FitCache,
+    mean: np.ndarray,
+    basis: np.ndarray,
+    loss: Loss,
+    floor: float,
 ) -> Weighing | None:
     """As `weigh`, from each image's scatter matrix. None if that is not to hand, or too coarse."""
-    if (scatters := stack.scatters) is None:
+    scatters = image_scatters(images, cache)
+    if scatters is None:
         return None
-    origin, width, projector = stack.start(1).mean, len(basis), basis @ basis.T
-    traces, kept = stack.traces, scatters @ projector.ravel()
+    origin, width, projector = mean_image(images, cache), len(basis), basis @ basis.T
+    traces, kept = image_squares(images, cache), scatters @ projector.ravel()
     errors = traces - kept
     if loss.learn_mean:
-        centred = stack.once(_weigh_scatters, lambda: flatten(stack.images - origin))
+        centred = cache.get(_weigh_scatters, lambda: flatten(images - origin))
         outside = ((mean - origin) - (mean - origin) @ projector).ravel()
         errors += outside @ outside - 2 * (centred @ outside)
     if (np.minimum(errors, kept) <= CANCELLED * traces).any():
@@ -123,21 +137,26 @@ def _weigh_scatters(
 
 
 def _weigh_rows(
-    stack: Prepared, mean: np.ndarray, basis: np.ndarray, loss: Loss, floor: float
+    images: np.ndarray,
+    cache: FitCache,
+    mean: np.ndarray,
+    basis: np.ndarray,
+    loss: Loss,
+    floor: float,
 ) -> Weighing | None:
     """As `weigh`, from the rows' kept lengths. None if they are not to hand, or too coarse."""
-    if not stack.repeated:
+    if not keeps_copies(images, cache):
         return None
-    origin, width = stack.start(1).mean, len(basis)
-    ((_, centred),), shift = stack.interleaved(), mean - origin
-    scores, squares = basis.T @ centred, stack.squares
+    origin, width = mean_image(images, cache), len(basis)
+    centred, shift = interleaved(images, cache), mean - origin
+    scores, squares = basis.T @ centred, row_squares(images, cache)
     if shift.any():
         scores -= (shift @ basis)[..., None]
         squares = squares + np.vecdot(shift, shift)[:, None] - 2 * (shift[:, None] @ centred)[:, 0]
     kept = column_dots(scores, scores)
     errors = squares - kept
     smallest = np.minimum(errors, kept) if LOSSES[loss.kind] else errors
-    if (smallest < _COARSE * stack.squares).any():
+    if (smallest < _COARSE * row_squares(images, cache)).any():
         return None
     terms, weights = _terms(errors + floor**2, kept + floor**2, loss)
     if weights.min() < 0:
@@ -158,20 +177,22 @@ def _weigh_rows(
 
 
 def reweighted(
-    stack: Prepared,
+    images: np.ndarray,
     start: Start,
     loss: Loss,
     stop: Stop,
+    cache: FitCache,
     leading: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> Basis:
     """Descend from ``start``. ``leading`` gives the best basis for a scatter matrix."""
-    images, dimension = stack.images, start.basis.shape[1]
+    dimension = start.basis.shape[1]
     leading = leading or (lambda scatter: eigh(scatter, dimension)[1])
     floor = floor_of(start.scatter, len(images) * (images.shape[1] if loss.unit == "row" else 1))
 
     def weighed(mean: np.ndarray, basis: np.ndarray) -> Weighing:
         quick = _weigh_rows if loss.unit == "row" else _weigh_scatters
-        return quick(stack, mean, basis, loss, floor) or weigh(images, mean, basis, loss, floor)
+        weighing = quick(images, cache, mean, basis, loss, floor)
+        return weighing or weigh(images, mean, basis, loss, floor)
 
     def steps() -> Iterator[tuple[float, tuple[np.ndarray, np.ndarray]]]:
         basis, mean = start.basis, start.mean

@@ -6,7 +6,8 @@ from scipy.linalg import block_diag
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension, resolve
 from subspace2d.core.eigen import eigh
-from subspace2d.solvers.iteration import principal_start
+from subspace2d.core.fit_cache import FitCache
+from subspace2d.solvers.centred import principal_start
 
 
 def cut(width: int, n_strips: int) -> list[slice]:
@@ -16,14 +17,18 @@ def cut(width: int, n_strips: int) -> list[slice]:
 
 
 def strips(
-    images: np.ndarray, dimension: Dimension, n_strips: int, second_stage: float | None
+    images: np.ndarray,
+    dimension: Dimension,
+    n_strips: int,
+    second_stage: float | None,
+    cache: FitCache | None,
 ) -> Basis:
     """ESIMPCA, as one basis whose columns are those of the strips and then of the whole.
 
     A strip's scatter is a block of the whole image's. With ``second_stage`` (EFLPCA), 2DPCA of the
     joined features keeps that many columns for each of the whole image's.
     """
-    mean, scatter, whole = principal_start(images, dimension)
+    mean, scatter, whole = principal_start(images, dimension, cache)
     local = []
     for strip in cut(len(scatter), n_strips):
         values, vectors = eigh(scatter[strip, strip])

@@ -15,7 +15,8 @@ from subspace2d.core import memory
 from subspace2d.core.arrays import spans, to_numpy
 from subspace2d.core.basis import Basis
 from subspace2d.core.eigen import eigh
-from subspace2d.core.multilinear import MultilinearMap, mode_product
+from subspace2d.core.multilinear import common_mean, mode_product
+from subspace2d.core.schemes import Bases, with_mean
 from subspace2d.core.stacks import Stack, read
 from subspace2d.solvers.iteration import Stop
 
@@ -52,16 +53,15 @@ def _scatter(block: np.ndarray, bases: Mapping[int, np.ndarray], mode: int) -> n
     return (lines @ lines.mT).sum(axis=0)
 
 
-def tucker(
-    samples: Stack, start: MultilinearMap, dimensions: Mapping[int, int], stop: Stop
-) -> MultilinearMap:
+def tucker(samples: Stack, start: Bases, dimensions: Mapping[int, int], stop: Stop) -> Bases:
     """Higher-order orthogonal iteration on samples of two modes or more, in bounded memory.
 
-    ``start`` holds the mean and at least the last mode's basis, with the variances along all its
+    ``start`` holds at least the last mode's basis, with its mean and the variances along all its
     directions. The last mode's history is the kept variance after each sweep. The sweeps stop when
     one changes the squared error by at most ``stop.tol`` of itself.
     """
-    n, mean, bases = samples.shape[0], start.mean, dict(start.bases)
+    n, bases = samples.shape[0], dict(start)
+    mean = common_mean(start, tuple(samples.shape[1:]))
     longest, last = max(mean.shape), mean.ndim - 1
     memory.require(32 * longest**2, f"a {longest} x {longest} scatter matrix", "shorten that mode")
     total, done = float(bases[last].values.sum()), 0
@@ -84,4 +84,4 @@ def tucker(
             before, after = history[-2:]
             converged = abs(after - before) <= max(stop.tol * (total - before), _ROUNDING * total)
     bases[last] = replace(bases[last], history=tuple(history), converged=converged)
-    return MultilinearMap(dict(sorted(bases.items())), start.means)
+    return with_mean(bases, mean)
