@@ -64,7 +64,7 @@ class Dataset:
     """The images before their preprocessing, if they are files on disk."""
     source: str | None = None
 
-    def _source(self, *, whole: bool) -> ImageSource:
+    def _image_source(self, *, whole: bool) -> ImageSource:
         """The prepared images or, if ``whole`` ones are wanted and on disk, their files."""
         if whole and self._files is not None:
             return self._files

@@ -95,7 +95,7 @@ class Cropper:
     def source(self, X: ImagesLike) -> ImageSource:
         """Open what a user gives. A data set's photographs are searched for faces unprepared."""
         if isinstance(X, Dataset):
-            source = X._source(whole=bool(self.detect))
+            source = X._image_source(whole=bool(self.detect))
             if not self.detect:
                 self._check_preprocessing(X, source)
             return source
