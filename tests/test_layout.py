@@ -65,3 +65,41 @@ def test_no_files_import_each_other_in_a_circle():
     }
     order = TopologicalSorter(graph).static_order()  # A cycle raises an error that lists it.
     assert set(order) >= names.keys()
+
+
+# These only read a flag's text, print, or tell one error from another.
+PLUMBING = {
+    "subspace2d.core.dimensions",
+    "subspace2d.core.memory.NoRoomError",
+    "subspace2d.registry.literal",
+    "subspace2d.report.escaping.visible",
+    "subspace2d.report.terminal.console",
+    "subspace2d.report.terminal.print_table",
+    "subspace2d.report.terminal.say",
+}
+
+
+def private_uses(file):
+    """What a command's file uses of the package that a user's program may not."""
+    public = {"subspace2d", *(f"subspace2d.{name}" for name in subspace2d.__all__), *PLUMBING}
+    for name in imports(file):
+        if name.startswith("subspace2d") and not name.startswith("subspace2d.cli."):
+            yield from {name} - public
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if not isinstance(node, ast.Attribute) or node.attr.startswith("__"):
+            continue
+        owner = ast.unparse(node.value)
+        is_inner = owner in ("s2d", "subspace2d") and node.attr not in subspace2d.__all__
+        if is_inner or (node.attr[0] == "_" and node.attr not in ("_asdict", "_exit")):
+            yield f"{owner}.{node.attr}"
+
+
+def test_commands_call_only_public_names():
+    uses = {file.name: list(private_uses(file)) for file in ROOT.glob("cli/*.py")}
+    assert {name: found for name, found in uses.items() if found} == {}
+
+
+def test_a_private_call_would_be_found(tmp_path):
+    file = tmp_path / "command.py"
+    file.write_text("from subspace2d.core import eigen\nmodel._matcher = s2d.report", "utf-8")
+    assert set(private_uses(file)) == {"subspace2d.core.eigen", "model._matcher", "s2d.report"}

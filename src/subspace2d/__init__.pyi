@@ -36,6 +36,7 @@ from .papers.reproduce import reproduce as reproduce
 from .persistence.matchers import load_matcher as load_matcher
 from .persistence.models import load as load
 from .persistence.models import save as save
+from .plugin_files import load_plugins as load_plugins
 from .recognition.matcher import Matcher as Matcher
 from .recognition.metrics import Assessment as Assessment
 from .recognition.onnx import export_onnx as export_onnx

@@ -20,6 +20,11 @@ def load_plugins(paths: Iterable[str | PathLike[str]]) -> None:
     """Run these files, so that they can call `register`.
 
     Each call runs them afresh, with the modules beside them, since any may have been edited.
+
+    Parameters
+    ----------
+    paths : list of paths
+        Python files, as for ``--plugin``.
     """
     files = {path: Path(path).expanduser().resolve() for path in paths}
     for path, file in files.items():

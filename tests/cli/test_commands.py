@@ -13,7 +13,7 @@ from PIL import Image
 
 import subspace2d as s2d
 from subspace2d.cli.app import _COMMANDS
-from subspace2d.cli.options import parse_counts, parse_names
+from subspace2d.cli.options import parse_dimensions, parse_names
 from subspace2d.core import stacks
 
 
@@ -39,7 +39,7 @@ sys.exit(any(statuses) or "sklearn" in sys.modules)
 
 
 def test_lists_on_the_command_line():
-    assert parse_counts("1-3, 8,10-20:5,0.9,2") == [1, 2, 3, 8, 10, 15, 20, 0.9]
+    assert parse_dimensions("1-3, 8,10-20:5,0.9,2") == [1, 2, 3, 8, 10, 15, 20, 0.9]
     assert parse_names("a, b:n_components=(6,4),") == ["a", "b:n_components=(6,4)"]
 
 

@@ -7,11 +7,11 @@ import traceback
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import App, CycloptsError, Parameter
 
-from subspace2d import __version__
+import subspace2d as s2d
 from subspace2d.cli.interrupt import INTERRUPTED, exit_on_interrupt
 from subspace2d.cli.terminal import note, one_line
 from subspace2d.core.memory import NoRoomError
@@ -42,7 +42,7 @@ app = App(
     name="subspace2d",
     help="Two-dimensional subspace learning: 2DPCA, DB2DPCA, 2DLDA and their family.",
     help_format="markdown",
-    version=__version__,
+    version=s2d.__version__,
     default_parameter=Parameter(negative=()),
     result_action="return_int_as_exit_code_else_zero",
 )
@@ -66,13 +66,11 @@ def _launch(
         A Python file that registers your own methods or classifiers. Repeat it for several.
     """
     if plugin:
-        from subspace2d.plugin_files import load_plugins
-
-        load_plugins(plugin)
+        s2d.load_plugins(plugin)
     return app(tokens, print_error=False, exit_on_error=False, end_of_options_delimiter="--")
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     note(f"warning: {message}")
 
 

@@ -14,8 +14,9 @@ import subspace2d as s2d
 from subspace2d.cli.data import DataOptions, read_data
 from subspace2d.cli.images import ONLY_PATHS, names_in, read_for, read_images, read_probes
 from subspace2d.cli.model_info import counted, report
-from subspace2d.cli.options import Flag, parse_count
-from subspace2d.cli.terminal import note, print_json, say
+from subspace2d.cli.options import Flag, parse_dimension
+from subspace2d.cli.terminal import note, print_json
+from subspace2d.report.terminal import say
 
 
 def train(
@@ -64,7 +65,7 @@ def train(
     dataset = read_images([data], options, labelled=True, detect=bool(detect))
     model = s2d.Recognizer(
         method,
-        n_components=parse_count(components),
+        n_components=parse_dimension(components),
         false_accept_rate=false_accept_rate,
         detect=detect,
         random_state=seed,

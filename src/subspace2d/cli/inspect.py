@@ -5,7 +5,8 @@ from pathlib import Path
 
 from subspace2d.cli.data import DataOptions
 from subspace2d.cli.options import Flag
-from subspace2d.cli.terminal import note, print_json, say
+from subspace2d.cli.terminal import note, print_json
+from subspace2d.report.terminal import say
 
 
 def inspect(

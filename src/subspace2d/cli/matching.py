@@ -12,7 +12,9 @@ import subspace2d as s2d
 from subspace2d.cli.data import DataOptions
 from subspace2d.cli.images import read_for, read_probes
 from subspace2d.cli.options import Flag, Folder
-from subspace2d.cli.terminal import note, one_line, print_json, print_table, say, visible
+from subspace2d.cli.terminal import note, one_line, print_json
+from subspace2d.report.escaping import visible
+from subspace2d.report.terminal import print_table, say
 
 NO_MATCH, BAD_FILE = 1, 2
 
@@ -244,27 +246,14 @@ def evaluate(
     json
         Print JSON, with the curves.
     """
-    from subspace2d.report.folder import OutputFolder
-
-    folder = None if out is None else OutputFolder(out, overwrite)
+    folder = None if out is None else s2d.OutputFolder(out, overwrite)
     matcher = s2d.load_matcher(model, n_jobs=jobs)
     result = matcher.evaluate(read_for(matcher, [data], options, labelled=True))
     for caution in result.cautions:
         note(f"warning: {caution}")
     if folder:
-        from subspace2d.evaluation.provenance import without_folders
-        from subspace2d.report.recognition import assessment_report
-
-        facts = {
-            "Model": without_folders(str(model)),
-            "Probes": without_folders(data),
-            "People in the gallery": result.gallery_people,
-            "Images in the gallery": result.gallery_images,
-            "Requested false-accept rate": result.false_accept_rate,
-            **{f"Threshold to {task}": f"{at:.4f}" for task, at in result.thresholds.items()},
-        }
-        files = {"results.json": dumps(result.document()).encode()}
-        note(f"Wrote {folder.write(assessment_report(result, facts).files() | files)}")
+        facts = {"Model": model, "Probes": data}
+        note(f"Wrote {s2d.write_report(result, folder.path, overwrite=overwrite, facts=facts)}")
     if json:
         print_json(result.document())
     else:

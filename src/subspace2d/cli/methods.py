@@ -4,7 +4,8 @@ import inspect
 
 import subspace2d
 from subspace2d.cli.options import Flag
-from subspace2d.cli.terminal import print_json, print_table, say
+from subspace2d.cli.terminal import print_json
+from subspace2d.report.terminal import print_table, say
 
 
 def methods(name: str | None = None, /, *, json: Flag = False) -> None:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import subspace2d as s2d
 from subspace2d.cli.options import Flag
-from subspace2d.cli.terminal import print_json, print_table, say
+from subspace2d.cli.terminal import print_json
+from subspace2d.report.terminal import print_table, say
 
 _IN_SENTENCES = ("rate_interval", "calibrated_on", "calibration_people", "look_alikes", "gallery")
 _WHO: dict[str | None, str] = {

@@ -1,7 +1,7 @@
 """Flags that the evaluating commands share."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, cast
 
 from cyclopts import Parameter
 
@@ -14,17 +14,17 @@ def parse_names(text: str) -> list[str]:
     return [name.strip() for name in re.split(r",(?![^()\[\]]*[)\]])", text) if name.strip()]
 
 
-def parse_counts(text: str | None) -> list[int | float] | None:
+def parse_dimensions(text: str) -> list[int | float]:
     """Read ``1-16``, ``2-30:2`` (in steps of 2), ``1,2,4`` or ``0.9``."""
     from subspace2d.core import dimensions
 
-    return None if text is None else dimensions.parse_dimensions(text, "--components")
+    return dimensions.parse_dimensions(text, "--components")
 
 
-def parse_grids(texts: list[str] | None) -> list[int | float] | dict[str, Any] | None:
-    """Read counts for all methods, or as ``NAME=COUNTS`` for one."""
+def parse_grids(texts: list[str] | None) -> list[int | float] | dict[str, list[int | float]] | None:
+    """Read dimensions for all methods, or as ``NAME=DIMENSIONS`` for one."""
     parts = [text.rpartition("=") for text in texts or ()]
-    grids = {name.strip() or "*": parse_counts(counts) for name, _, counts in parts}
+    grids = {name.strip() or "*": parse_dimensions(listed) for name, _, listed in parts}
     if len(grids) < len(parts):
         raise ValueError("--components is given twice for the same methods; join them with commas.")
     return grids if set(grids) - {"*"} else grids.get("*")
@@ -43,11 +43,13 @@ def parse_tuning(texts: list[str] | None) -> dict[str, dict[str, list[object]]]:
     return grids
 
 
-def parse_count(text: str | None) -> Any:
-    """Read one count: ``8``, ``6x4`` for left and right, or ``0.9``."""
+def parse_dimension(text: str | None) -> int | float | tuple[int, int] | None:
+    """Read one dimension: ``8``, ``6x4`` for left and right, or ``0.9``."""
     if text is None:
         return None
-    sides = [parse_counts(side) or [] for side in re.split("[xX\u00d7]", text)]
-    if len(sides) > 2 or any(len(side) != 1 for side in sides):
-        raise ValueError(f"--components takes one count, as 8, 6x4 or 0.9; got '{text}'.")
-    return (sides[0][0], sides[1][0]) if len(sides) == 2 else sides[0][0]
+    match [parse_dimensions(side) for side in re.split("[xX\u00d7]", text)]:
+        case [[dimension]]:
+            return dimension
+        case [[left], [right]]:
+            return cast("tuple[int, int]", (left, right))  # Either side may also be a share.
+    raise ValueError(f"--components takes one count, as 8, 6x4 or 0.9; got '{text}'.")

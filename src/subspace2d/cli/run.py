@@ -1,6 +1,5 @@
 """The command ``run``."""
 
-from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
 
@@ -44,7 +43,11 @@ def run(
         Print the results as JSON.
     """
     if example:
-        _write_example(study, overwrite)
+        if study is None:
+            print(s2d.Experiment.example(), end="")
+        else:
+            s2d.Experiment.write_example(study, overwrite=overwrite)
+            note(f"Wrote {study}. Next: subspace2d run {study} --out results")
         return
     if study is None:
         raise ValueError(
@@ -67,16 +70,3 @@ def run(
     if out is not None:
         note_reuse(*results.settings["reused"])
         note(f"Wrote {Path(out, 'report.html')}")
-
-
-def _write_example(path: Path | None, overwrite: bool) -> None:
-    from subspace2d.core.atomic import atomic_write, check_free
-
-    content = files("subspace2d.experiments").joinpath("example.toml").read_bytes()
-    if path is None:
-        print(content.decode(), end="")
-        return
-    check_free(path, overwrite)
-    with atomic_write(path) as file:
-        file.write(content)
-    note(f"Wrote {path}. Next: subspace2d run {path} --out results")

@@ -7,8 +7,9 @@ from cyclopts import Parameter
 
 import subspace2d as s2d
 from subspace2d.cli.data import DataOptions, read_data
-from subspace2d.cli.options import Flag, parse_count
-from subspace2d.cli.terminal import print_json, progress_bar, say
+from subspace2d.cli.options import Flag, parse_dimension
+from subspace2d.cli.terminal import print_json, progress_bar
+from subspace2d.report.terminal import say
 
 
 def transform(
@@ -50,7 +51,7 @@ def transform(
     """
     from sklearn.utils import get_tags
 
-    n_components = parse_count(components)
+    n_components = parse_dimension(components)
     needs_labels = get_tags(s2d.make_method(method)).target_tags.required
     training = read_data(fit_on or data, options, labelled=needs_labels, lazy=True)
     dataset = read_data(data, options, labelled=False, lazy=True) if fit_on else training

@@ -93,6 +93,7 @@ def compare_reordered(
     }
     plans = _plans(cases, data, methods, classifiers, n_components, seed, options)
     results = _run(plans, len(cases), images.size, n_jobs, scheduler, checkpoint, progress)
+    warn_of_edges(next(iter(results.values())))
     for variant, result in results.items():
         result.notes["axes"] = {"pixel_order": pixel_orders.VARIANTS[variant]}
     return results
@@ -172,6 +173,7 @@ def compare_reshaped(
     cases = {key: partial(make, *key) for key in keys}
     plans = _plans(cases, data, methods, classifiers, n_components, seed, options)
     results = _run(plans, len(cases), images.size, n_jobs, scheduler, checkpoint, progress)
+    warn_of_edges(next(iter(results.values())))
     for (variant, height), result in results.items():
         result.notes["axes"] = {"variant": variant, "height": height}
     return results
@@ -239,5 +241,4 @@ def _run(
                     for cell, outcome in job.outcomes.items()
                     if isinstance(plan.methods[cell.method].estimator, FlatProjection)
                 }
-    warn_of_edges(next(iter(results.values())))
     return results

@@ -6,11 +6,13 @@ import warnings
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import KW_ONLY, dataclass, field, replace
+from importlib.resources import files
 from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Self, TypeAlias
 
+from subspace2d.core.atomic import atomic_write, check_free
 from subspace2d.core.parameters import check_flags, check_number, check_texts
 from subspace2d.evaluation.axes import CORRUPT, CV, DATASET
 from subspace2d.evaluation.classification import Classification
@@ -150,6 +152,18 @@ class Experiment:
         experiment = cls(**document)
         experiment._folder, experiment._text = file.absolute().parent, text
         return experiment
+
+    @staticmethod
+    def example() -> str:
+        """The text of a commented experiment file to start from."""
+        return files("subspace2d.experiments").joinpath("example.toml").read_text("utf-8")
+
+    @classmethod
+    def write_example(cls, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write `example` to a file. One that is there is an error, without ``overwrite``."""
+        check_free(path, overwrite)
+        with atomic_write(path) as file:
+            file.write(cls.example().encode())
 
     def run(
         self,

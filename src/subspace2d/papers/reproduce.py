@@ -69,10 +69,10 @@ class Reproduction:
     def write_report(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write the paper's tables and figures as `write_report` does. Returns the page's path."""
         from subspace2d.report.page import Report  # Matplotlib is slow to import.
-        from subspace2d.report.reports import facts
+        from subspace2d.report.reports import list_settings
 
         out, lead = OutputFolder(folder, overwrite), [*self._answer, *self._caveats]
-        report = Report(self._title, lead, self._sections(), facts(self.settings))
+        report = Report(self._title, lead, self._sections(), list_settings(self.settings))
         saved = results_json({"settings": self.settings, **self.results})
         return out.write(report.files() | {"results.json": saved})
 

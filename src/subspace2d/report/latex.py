@@ -1,12 +1,11 @@
 """A table as LaTeX floats that fit a column of a two-column paper, or else its page.
 
-Widths are estimated in ems of Times at ``\\footnotesize``.
+Widths are rough, in ems. With ``graphicx``, LaTeX shrinks a table that turns out too wide.
 """
 
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from itertools import product
 
 from subspace2d.report import escaping
@@ -17,8 +16,6 @@ Row = Sequence[tuple[str, bool]]
 _COLUMN, _PAGE, _GAP = 30.0, 58.0, 0.75
 _WIDEST_CELL, _NARROWEST_HEADING = 12.0, 6.5
 _LINES_A_FLOAT = 42
-_WIDTHS = dict.fromkeys(" .,:;'ijlt", 0.27) | dict.fromkeys("()-frI", 0.34)
-_WIDTHS |= dict.fromkeys("mw%MW", 0.9)
 _MARKS = {"*": "*", "†": r"\dagger"}
 
 
@@ -50,7 +47,8 @@ def floats(
     lines = [r"% Needs \usepackage{booktabs}. With graphicx, it also shrinks to a narrower page."]
     for number, (span, group) in enumerate(parts):
         if number:  # LaTeX holds only so many floats.
-            lines.append(r"\clearpage" * (len(parts) > 3) + r"\addtocounter{table}{-1}")
+            clear = r"\clearpage" if len(parts) > 3 else ""
+            lines.append(clear + r"\addtocounter{table}{-1}")
         first, *others = (" & ".join(row[i] for i in group) + r" \\" for row in [head, *body[span]])
         lines += [
             rf"\begin{{{kind}}}[{place}]",
@@ -78,14 +76,10 @@ def paragraph(text: str, room: float = _WIDEST_CELL) -> str:
     return " ".join(words).replace(escaping.latex(" ± "), r"\,$\pm$\,")
 
 
-@lru_cache(4096)
 def _width(text: str) -> float:
-    def of(character: str) -> float:
-        if escaping.is_spelt_out(character):
-            return 4.5
-        return _WIDTHS.get(character, 0.72 if character.isupper() else 0.5)
-
-    return sum(map(of, text))
+    """Half an em for a character, but less for a space or a point, and more for "[U+5F20]"."""
+    narrow, spelt_out = text.count(" ") + text.count("."), sum(map(escaping.is_spelt_out, text))
+    return 0.5 * (len(text) - narrow / 2 + 8 * spelt_out)
 
 
 def _total(widths: Iterable[float]) -> float:
@@ -126,11 +120,14 @@ def _column_groups(widths: Sequence[float], n_names: int) -> list[list[int]]:
 def _row_groups(rows: Sequence[Row], widths: Sequence[float]) -> Iterator[slice]:
     start, used = 0, 0
     for position, row in enumerate(rows):
-        height = max(
-            math.ceil(_width(t) / w) if t else 1 for (t, _), w in zip(row, widths, strict=True)
-        )
+        height = max(_lines(text, width) for (text, _), width in zip(row, widths, strict=True))
         if used and used + height > _LINES_A_FLOAT:
             yield slice(start, position)
             start, used = position, 0
         used += height
     yield slice(start, None)
+
+
+def _lines(text: str, room: float) -> int:
+    """The lines that a cell takes. Wrapped text is ragged, and may be in wide capitals."""
+    return math.ceil(_width(text) / (0.75 * room)) if _width(text) > room else 1

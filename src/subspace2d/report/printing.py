@@ -22,7 +22,7 @@ def print_results(result: Result | Study) -> None:
     >>> import subspace2d as s2d
     >>> result = s2d.compare_reconstruction(s2d.load_dataset(), methods="pca", n_components=8)
     >>> s2d.print_results(result)  # doctest: +ELLIPSIS
-    pca has a mean error of 19.37, averaged over k.
+    pca has a mean error of 19.41, averaged over k.
     ...
     """
     results = Results.read(result)

@@ -1,8 +1,5 @@
 """The report of a recogniser on labelled probes: ranks, strangers and pairs."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
@@ -52,14 +49,14 @@ def _pairs(result: Assessment) -> list[Table | Chart]:
     _, false, true = result.roc.T
     ax, least = new_axes(), min(false[false > 0].min(), 0.01)
     ax.semilogx(false.clip(least), true, label="Pairs", **style(1) | {"marker": ""})
-    equal: Any = result.equal_error_rate
+    equal = result.equal_error_rate or 0.0
     points = {
         "Equal error": (equal, 1 - equal),
         "The model's threshold": (result.pair_false_accept_rate, result.pair_true_accept_rate),
     }
     for place, (label, (x, y)) in enumerate(points.items(), 3):
         look = style(place) | {"linestyle": "", "markersize": 7}
-        ax.plot([max(x, least)], [y], label=label, **look)
+        ax.plot([max(x or 0.0, least)], [y or 0.0], label=label, **look)
     finish(ax, "False-accept rate", "True-accept rate")
     note = (
         "A pair is a probe and a gallery image. The fit has seen the gallery, so pairs of unseen "
@@ -77,7 +74,7 @@ def _pairs(result: Assessment) -> list[Table | Chart]:
     ]
 
 
-def assessment_report(result: Assessment, facts: Mapping[str, Any]) -> Report:
+def assessment_report(result: Assessment) -> Report:
     """The page, with whichever curves the probes allow."""
     summary = Table("summary", "Measurements", ["Measure", "Value"], result.rows())
     sections = [Section("Summary", [summary])]
@@ -85,4 +82,10 @@ def assessment_report(result: Assessment, facts: Mapping[str, Any]) -> Report:
         sections.append(Section("Identification", _ranks(result)))
     if len(result.roc):
         sections.append(Section("Pairs", _pairs(result)))
+    facts = {
+        "People in the gallery": str(result.gallery_people),
+        "Images in the gallery": str(result.gallery_images),
+        "Requested false-accept rate": str(result.false_accept_rate),
+        **{f"Threshold to {task}": f"{at:.4f}" for task, at in result.thresholds.items()},
+    }
     return Report("Recognition", _lead(result), sections, facts)

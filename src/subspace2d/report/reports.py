@@ -10,14 +10,17 @@ from pathlib import Path
 from subspace2d.core.arrays import size_text
 from subspace2d.evaluation.axes import DATASET
 from subspace2d.evaluation.base_result import Result
+from subspace2d.evaluation.provenance import without_folders
 from subspace2d.evaluation.ranks import rank_across_datasets
 from subspace2d.evaluation.reconstruction import Reconstruction
 from subspace2d.evaluation.result_files import results_json
 from subspace2d.evaluation.results import Condition, Results, Study
+from subspace2d.recognition.metrics import Assessment
 from subspace2d.report import answers, charts, detail_tables, summary_tables, text
 from subspace2d.report.bibliography import Bibliography
 from subspace2d.report.folder import OutputFolder
 from subspace2d.report.page import Item, Listing, Report, Section
+from subspace2d.report.recognition import assessment_report
 from subspace2d.report.tables import Table
 from subspace2d.report.wording import listed, slugs, titled
 
@@ -44,16 +47,17 @@ _FACTS = {
 
 
 def write_report(
-    result: Result | Study,
+    result: Result | Study | Assessment,
     folder: str | os.PathLike[str],
     *,
     overwrite: bool = False,
+    facts: Mapping[str, object] | None = None,
 ) -> Path:
     """Write what ``--out`` writes: the page, its tables, figures and texts, and ``results.json``.
 
     Parameters
     ----------
-    result : Comparison, Reconstruction, or a study
+    result : Comparison, Reconstruction, Assessment, or a study
         A study is a dict of comparisons, as `compare_reordered`, `compare_reshaped` and
         experiments give. The keys of your own dict are places on the axes that it names, as in
         ``{"settings": {"axes": ["dataset", "size"]}, ("ORL", 32): comparison, ...}``.
@@ -61,14 +65,22 @@ def write_report(
         Made if need be.
     overwrite : bool, default=False
         Replace an earlier report in the folder. Without this, one is an error.
+    facts : dict, optional
+        More lines for the list of settings that ends the page, as ``{"Model": "door.s2d"}``.
 
     Returns
     -------
     Path
         That of ``report.html``.
     """
-    results, out = Results.read(result), OutputFolder(folder, overwrite)
-    return out.write(_report(results).files() | {"results.json": results_json(result)})
+    out = OutputFolder(folder, overwrite)
+    if isinstance(result, Assessment):
+        report, saved = assessment_report(result), json.dumps(result.document()).encode()
+    else:
+        report, saved = _report(Results.read(result)), results_json(result)
+    given = {name: without_folders(str(value)) for name, value in (facts or {}).items()}
+    report = replace(report, facts={**given, **report.facts})
+    return out.write(report.files() | {"results.json": saved})
 
 
 def _report(results: Results) -> Report:
@@ -189,7 +201,9 @@ def _fact_text(value: object) -> str:
     return size_text(value) if isinstance(value, list) else str(value)
 
 
-def facts(settings: Mapping[str, object], keys: Mapping[str, str] = _FACTS) -> dict[str, str]:
+def list_settings(
+    settings: Mapping[str, object], keys: Mapping[str, str] = _FACTS
+) -> dict[str, str]:
     """Those settings that a page lists at its end, by their titles."""
     texts = {keys[key]: _fact_text(settings[key]) for key in keys if settings.get(key) is not None}
     return {title: text for title, text in texts.items() if text}
@@ -201,7 +215,7 @@ def _all_facts(results: Results) -> dict[str, str]:
     shared = {key: v for key, v in each[0].items() if all(other.get(key) == v for other in each)}
     shared["methods"] = {name: v for other in each for name, v in other["methods"].items()}
     shared["classifiers"] = {name: v for other in each for name, v in other["classifiers"].items()}
-    found = facts(shared)
+    found = list_settings(shared)
     if results.comparisons and (grids := text.grids(results)):
         found["Grids"] = grids
     found |= {axis.title: ", ".join(map(str, axis.values)) for axis in results.axes.values()}
@@ -212,5 +226,7 @@ def _all_facts(results: Results) -> dict[str, str]:
         is_by_name = len(stacks) == len(results.parts(DATASET))
         for condition in stacks.values():
             name = condition.place[DATASET] if is_by_name else results.label(condition.place)
-            found[f"Data: {name}"] = _fact_text(facts(condition.result.settings, _DATA_FACTS))
+            found[f"Data: {name}"] = _fact_text(
+                list_settings(condition.result.settings, _DATA_FACTS)
+            )
     return found
