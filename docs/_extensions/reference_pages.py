@@ -16,7 +16,15 @@ from subspace2d.cli.app import app as command_line
 
 COMMANDS = [name for name in command_line if not name.startswith("-")]
 # Their constructors are not public.
-RESULTS = ("Assessment", "Comparison", "Dataset", "DatasetSummary", "Matcher", "Reconstruction")
+RESULTS = (
+    "Assessment",
+    "Comparison",
+    "Dataset",
+    "DatasetSummary",
+    "Matcher",
+    "Reconstruction",
+    "Reproduction",
+)
 
 
 def _index(title: str, text: str, pages: list[str]) -> str:

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from subspace2d.datasets.lazy import LazyImages
 from subspace2d.report.figures import drawable
+
+_Item = TypeVar("_Item")
 
 _MAX_ROWS = 120
 _PER_ROW = 10
@@ -19,13 +22,15 @@ _TOP = 44
 _LETTER = 8
 
 
-def _spread(items: Sequence[Any], count: int) -> list[Any]:
-    """Pick up to ``count`` items evenly, the first and last among them."""
-    picks = np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)
+def _spread(items: Sequence[_Item], most: int) -> list[_Item]:
+    """Pick up to ``most`` items evenly, the first and last among them."""
+    picks = np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)
     return [items[pick] for pick in picks]
 
 
-def contact_sheet(images: Any, classes: dict[str, list[int]] | None, title: str) -> Figure:
+def contact_sheet(
+    images: np.ndarray | LazyImages, classes: dict[str, list[int]] | None, title: str
+) -> Figure:
     """Draw some images of each class, all on one grey scale. ``classes`` holds their indices."""
     if classes:
         rows = [
