@@ -22,7 +22,6 @@ from subspace2d.core.arrays import (
 )
 from subspace2d.core.blas import add_product
 from subspace2d.core.compiled import compiled_sums
-from subspace2d.core.vectors import squared_distance
 
 METRICS = ("euclidean", "cosine", "columns")
 
@@ -212,9 +211,9 @@ def _follow(
             for known in range(first, last):
                 distance, step = square - 2 * scores[asked, known], 0
                 while distance <= limit and step < n_steps:
-                    start, size = cuts[step], cuts[step + 1] - cuts[step]
-                    at = (known * gallery.shape[1] + start, asked * queries.shape[1] + start)
-                    distance += squared_distance(gallery, at[0], queries, at[1], size)
+                    for feature in range(np.uint64(cuts[step]), np.uint64(cuts[step + 1])):
+                        gap = gallery[known, feature] - queries[asked, feature]
+                        distance += gap * gap
                     if distance < least[step, asked]:
                         least[step, asked], winners[step, asked] = distance, known
                     step += 1
