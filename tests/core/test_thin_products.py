@@ -4,7 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -26,8 +26,8 @@ def plain_features(samples, fitted):
 
 
 @given(
-    shape=st.lists(st.integers(2, 7), min_size=2, max_size=3),
-    n=st.integers(1, 19),
+    shape=st.tuples(st.integers(8, 13), st.integers(8, 13)),
+    n=st.integers(1, 4),
     direct=st.booleans(),
     dtype=st.sampled_from(["uint8", "float64"]),
     data=st.data(),
@@ -39,11 +39,10 @@ def test_the_kernel_gives_the_plain_features(shape, n, direct, dtype, data, kern
     fitted = MultilinearMap(
         bases, (rng.normal(size=shape),) * (len(modes) if direct else 1), direct
     )
-    assume(fitted.n_features >= 8)
     samples = rng.uniform(0, 256, (2 * n, *shape)).astype(dtype)
     samples.flags.writeable = False
     stacks, order = [samples[::2], samples[:3]], rng.permutation(fitted.n_features)
-    with kernels(thin_products, "_project", _FEWEST_PRODUCTS=0, _COPIED_PIXELS=9 * samples[0].size):
+    with kernels(thin_products, "_project", _FEWEST_PRODUCTS=0, _COPIED_PIXELS=2 * samples[0].size):
         found = fitted.project_all(stacks, order)
     for stack, features in zip(stacks, found, strict=True):
         assert_allclose(features, plain_features(stack, fitted)[:, order], atol=1e-9)

@@ -155,3 +155,8 @@ def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     size = (math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
     spare = np.zeros(size + BYTES, np.uint8)
     return spare[-spare.ctypes.data % BYTES :][:size].view(dtype).reshape(shape)
+
+
+def padded_length(length: int, step: int) -> int:
+    """The next multiple of ``step``, at which a vector loop leaves no remainder."""
+    return -(-length // step) * step

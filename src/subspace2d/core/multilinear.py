@@ -170,7 +170,7 @@ class MultilinearMap:
 
         ``n_maps`` says how many such maps will project them.
         """
-        if not thin_products.is_thin(stacks, self.dimensions, len(order), n_maps):
+        if not thin_products.is_thin(stacks, self.dimensions, n_maps):
             return None
         if not all(np.array_equal(mean, self.mean) for mean in self.means[1:]):
             return None

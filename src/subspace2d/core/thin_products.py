@@ -1,137 +1,150 @@
-"""Project many small samples on few components, by a compiled kernel.
+"""Project many small images on few components, by a compiled kernel.
 
-BLAS spends half of such a thin product on rearranging its operands. The kernel takes eight samples
-at a time, one in each lane of a vector. Every line of every mode is then the same short loop, and
-its results go straight to their places among the features.
+BLAS spends half of such a thin product on rearranging its operands. The kernel centres one image,
+and adds up its rows with each component's weights, which gives ``V'X``. The same on the transpose
+gives ``X U``. The features then go straight to their places in the result.
 """
 
 import math
-from collections.abc import Mapping
-from functools import lru_cache
-from typing import TypeAlias
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy import uint64
+from numpy.typing import NDArray
 
 from subspace2d.core import memory
-from subspace2d.core.arrays import Array, spans
-from subspace2d.core.compiled import aligned_zeros, compiled_sums
-from subspace2d.core.vectors import DOUBLES, ROWS, broadcast, columns, product, store
+from subspace2d.core.arrays import FloatArray, IntArray, spans
+from subspace2d.core.compiled import aligned_zeros, compiled_sums, padded_length, subroutine
 
-_FEWEST_PRODUCTS, _MOST_PIXELS, _MOST_COMPONENTS, _LONGEST = 1e7, 2**14, 32, 512
+_FEWEST_PRODUCTS = 1e7  # Fewer are not worth the time that loading a kernel takes.
+_MOST_PIXELS = 2**14
+_MOST_COMPONENTS = 32
+_SHORTEST, _LONGEST = 8, 256
+_LINE = _LONGEST + 8
+"""The room for one component's sums. Lines a power of two apart would share places in the cache."""
 _COPIED_PIXELS = 2**19
 """A strided or read-only stack is copied for the kernel, so much at a time."""
+_GROUP = 4
+"""The rows that one pass adds up, and the float64 numbers in a vector of AVX2."""
 
-_Blocks: TypeAlias = tuple[tuple[tuple[int, int], ...], ...]
-"""For each block of features, its modes and their numbers of components."""
 
-
-def is_thin(stacks: list[Array], counts: Mapping[int, int], n_features: int, n_maps: int) -> bool:
-    """Whether the kernel takes these stacks of samples, and is worth loading.
+def is_thin(stacks: Sequence[object], counts: Mapping[int, int], n_maps: int) -> bool:
+    """Whether the kernel takes these stacks of samples, and is worth loading for so many maps.
 
     It rounds otherwise than BLAS does, so nothing but the problem may decide.
     """
-    if not all(isinstance(s, np.ndarray) and s.dtype in (np.uint8, float) for s in stacks):
+    arrays = [s for s in stacks if isinstance(s, np.ndarray) and s.dtype in (np.uint8, float)]
+    if len(arrays) < len(stacks):
         return False
-    shape = stacks[0].shape[1:]
+    shape = arrays[0].shape[1:]
     return (
-        n_maps * sum(stack.size for stack in stacks) * sum(counts.values()) >= _FEWEST_PRODUCTS
-        and DOUBLES <= math.prod(shape) <= _MOST_PIXELS
-        and n_features >= DOUBLES
-        and max(shape) <= _LONGEST
+        n_maps * sum(array.size for array in arrays) * sum(counts.values()) >= _FEWEST_PRODUCTS
+        and len(shape) == 2
+        and _SHORTEST <= min(shape) <= max(shape) <= _LONGEST
+        and math.prod(shape) <= _MOST_PIXELS
         and max(counts.values()) <= _MOST_COMPONENTS
     )
 
 
 def project(
-    stacks: list[np.ndarray],
-    mean: np.ndarray,
-    blocks: list[dict[int, np.ndarray]],
-    order: np.ndarray,
-) -> list[np.ndarray]:
+    stacks: Sequence[NDArray[np.number]],
+    mean: FloatArray,
+    blocks: list[dict[int, FloatArray]],
+    order: IntArray,
+) -> list[FloatArray]:
     """The float64 features of each stack less the mean, in this order.
 
-    Each block of features has a matrix for some modes, and is flattened first axis fastest.
+    Each block of features has a basis for one mode or both, and is flattened column by column.
     """
-    counts = tuple(tuple((mode, m.shape[1]) for mode, m in block.items()) for block in blocks)
-    tasks, n_slots = _tasks(mean.shape, counts, order.astype(np.intp).tobytes())
-    weights = np.concatenate([_grouped(matrix) for block in blocks for matrix in block.values()])
-    origin, work, results = mean.astype(float).ravel(), aligned_zeros((n_slots, DOUBLES), float), []
+    height, width = mean.shape
+    bases = {mode: basis for block in blocks for mode, basis in block.items()}
+    left, right = bases.get(0, np.empty((height, 0))), bases.get(1, np.empty((width, 0)))
+    if len(blocks[0]) == 2:
+        # What is left of V'X U is too little work for the kernel.
+        halves = project(stacks, mean, [{1: right}], np.arange(height * right.shape[1]))
+        wholes = [(half.reshape(-1, height) @ left).reshape(len(half), -1) for half in halves]
+        return [whole.take(order, axis=1) for whole in wholes]
+
+    right_weights, left_weights = _grouped(right), _grouped(left)
+    n_right_lines = 2 * len(right_weights)
+    sums = aligned_zeros((n_right_lines + 2 * len(left_weights)) * _LINE, float)
+    places = np.arange(len(sums), dtype=np.uint32).reshape(-1, _LINE)
+    right_places = places[: right.shape[1], :height]
+    left_places = places[n_right_lines : n_right_lines + left.shape[1], :width]
+    sources = np.concatenate([right_places, left_places.T], axis=None)[order]
+    origin = mean.astype(float, order="C")
+    work = aligned_zeros((2, math.prod(padded_length(n + 1, _GROUP) for n in mean.shape)), float)
+
+    results = []
     for stack in stacks:
-        whole = stack if len(stack) >= DOUBLES else np.resize(stack, (DOUBLES, *mean.shape))
-        memory.require(8 * len(whole) * len(order), "the features", "use fewer components")
-        features = np.empty((len(whole), len(order)))
-        for span in spans(len(whole), _COPIED_PIXELS // mean.size):
-            run = slice(min(span.start, span.stop - DOUBLES), span.stop)
-            rows = np.require(whole[run], requirements=["C", "A", "W"]).reshape(-1, mean.size)
-            _project(rows, origin, weights, tasks, work, features[run])
-        results.append(features[: len(stack)])
+        memory.require(8 * len(stack) * len(order), "the features", "use fewer components")
+        features = np.empty((len(stack), len(order)))
+        for span in spans(len(stack), _COPIED_PIXELS // mean.size):
+            images = np.require(stack[span], requirements=["C", "A", "W"]).reshape(-1, mean.size)
+            _project(
+                images, origin, right_weights, left_weights, sources, work, sums, features[span]
+            )
+        results.append(features)
     return results
 
 
-def _grouped(matrix: np.ndarray) -> np.ndarray:
-    """The entries in the order that the kernel reads them, with zeros to fill the last group."""
-    padded = np.zeros((len(matrix), -(-matrix.shape[1] // ROWS), ROWS))
-    padded.reshape(len(matrix), -1)[:, : matrix.shape[1]] = matrix
-    return padded.swapaxes(0, 1).ravel()
+def _grouped(basis: FloatArray) -> FloatArray:
+    """The basis as (pairs of components, groups of rows, rows of a group, 2), padded with zeros."""
+    length, n_components = basis.shape
+    n_groups, n_pairs = math.ceil(length / _GROUP), math.ceil(n_components / 2)
+    padded = np.zeros((n_groups * _GROUP, n_pairs * 2))
+    padded[:length, :n_components] = basis
+    return padded.reshape(n_groups, _GROUP, n_pairs, 2).transpose(2, 0, 1, 3).copy()
 
 
-@lru_cache(32)
-def _tasks(shape: tuple[int, ...], blocks: _Blocks, order: bytes) -> tuple[np.ndarray, int]:
-    """The kernel's tasks, and how many vectors it works in: pixels, features, then the rest.
+@subroutine
+def _add_up_rows(matrix: FloatArray, width: int, weights: FloatArray, sums: FloatArray) -> None:
+    """Write each component's weighted sum of the rows of a flat matrix to a line of ``sums``.
 
-    A task is one line and four components: where the line begins, its step and its length, where
-    the components' weights begin, and the places of the four results.
+    Two components share each pass, so that a row is read once for both.
     """
-    size, places = math.prod(shape), np.argsort(np.frombuffer(order, np.intp))
-    unused = size + len(places)
-    tasks, n_slots, n_weights, n_features = [], unused + 1, 0, 0
-    for block in blocks:
-        slots = np.arange(size).reshape(shape)
-        for mode, count in block:
-            sources, length = np.moveaxis(slots, mode, -1), slots.shape[mode]
-            step = math.prod(slots.shape[mode + 1 :])
-            reduced = (*slots.shape[:mode], count, *slots.shape[mode + 1 :])
-            if mode == block[-1][0]:
-                own = places[n_features : (n_features := n_features + math.prod(reduced))]
-                slots = size + own.reshape(reduced, order="F")
-            else:
-                slots = np.arange(n_slots, n_slots := n_slots + math.prod(reduced)).reshape(reduced)
-            groups = -(-count // ROWS)
-            targets = np.full((sources.size // length, groups * ROWS), unused)
-            targets[:, :count] = np.moveaxis(slots, mode, -1).reshape(-1, count)
-            starts = np.repeat(sources[..., 0], groups)
-            firsts = np.resize(n_weights + ROWS * length * np.arange(groups), len(starts))
-            fields = np.broadcast_arrays(DOUBLES * starts, DOUBLES * step, length, firsts)
-            tasks.append(np.column_stack([*fields, DOUBLES * targets.reshape(-1, ROWS)]))
-            n_weights += ROWS * length * groups
-    return np.concatenate(tasks).astype(np.int32), n_slots
+    padded = (width + _GROUP - 1) & -_GROUP
+    for pair in range(len(weights)):
+        line = 2 * pair * _LINE
+        for column in range(padded):
+            sums[line + column] = sums[line + _LINE + column] = 0
+        for group in range(weights.shape[1]):
+            for column in range(padded):
+                first, second = sums[line + column], sums[line + _LINE + column]
+                for row in range(_GROUP):
+                    pixel = matrix[uint64((group * _GROUP + row) * width + column)]
+                    first += weights[pair, group, row, 0] * pixel
+                    second += weights[pair, group, row, 1] * pixel
+                sums[line + column], sums[line + _LINE + column] = first, second
 
 
 @compiled_sums
 def _project(
-    rows: np.ndarray,
-    mean: np.ndarray,
-    weights: np.ndarray,
-    tasks: np.ndarray,
-    work: np.ndarray,
-    features: np.ndarray,
+    images: NDArray[np.number],
+    mean: FloatArray,
+    right: FloatArray,
+    left: FloatArray,
+    sources: IntArray,
+    work: FloatArray,
+    sums: FloatArray,
+    features: FloatArray,
 ) -> None:
-    """Fill ``features``. A last run of fewer than eight steps back, and does some again."""
-    (n, size), width = rows.shape, features.shape[1]
-    for run in range(0, n, DOUBLES):
-        first = run if run < n - DOUBLES else n - DOUBLES
-        for start in range(0, size, DOUBLES):
-            pixel = start if start < size - DOUBLES else size - DOUBLES
-            block = columns(rows, first * size + pixel, size)
-            for i in range(DOUBLES):
-                store(work, (pixel + i) * DOUBLES, block[i] - broadcast(mean, pixel + i))
-        for task in range(len(tasks)):
-            at, step, length = tasks[task, 0], tasks[task, 1], tasks[task, 2]
-            tile = product(weights, tasks[task, 3], 1, ROWS, work, at, step, length)
-            for i in range(ROWS):
-                store(work, tasks[task, 4 + i], tile[i])
-        for start in range(0, width, DOUBLES):
-            feature = start if start < width - DOUBLES else width - DOUBLES
-            block = columns(work, (size + feature) * DOUBLES, DOUBLES)
-            for i in range(DOUBLES):
-                store(features, (first + i) * width + feature, block[i])
+    """Fill ``features`` from flat images. ``sources`` has the place of each among the sums.
+
+    The two rows of ``work`` hold an image and its transpose, with room to read past their ends.
+    """
+    height, width = mean.shape
+    origin, centred, turned = mean.ravel(), work[0], work[1]
+    padded = (height + _GROUP - 1) & -_GROUP
+    for image in range(len(images)):
+        for pixel in range(len(origin)):
+            centred[pixel] = images[image, pixel] - origin[pixel]
+        _add_up_rows(centred, width, left, sums[2 * len(right) * _LINE :])
+        for group in range(padded // _GROUP if len(right) else 0):
+            for column in range(width):
+                for step in range(_GROUP):
+                    row = group * _GROUP + step
+                    turned[uint64(column * padded + row)] = centred[uint64(row * width + column)]
+        _add_up_rows(turned, padded, right, sums)
+        for feature in range(len(sources)):
+            features[image, feature] = sums[sources[feature]]
