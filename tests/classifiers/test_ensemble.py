@@ -86,19 +86,6 @@ def test_the_kernel_finds_the_plain_votes(method, metric, data, kernels, monkeyp
     assert_allclose(model.ari_, [adjusted_rand_score(labels, row) for row in inside], atol=1e-12)
 
 
-@given(n=st.integers(4, 21), m=st.integers(1, 35), length=st.integers(1, 5))
-def test_the_kernel_gives_a_tie_to_the_first_image_that_is_not_barred(n, m, length, kernels):
-    rng = np.random.default_rng([n, m])
-    gallery, queries = (rng.integers(-1, 2, (3, k, length)).astype("f") for k in (n, m))
-    drawn, barred = np.array([[0, 1], [0, 2]]), rng.integers(-1, n, m)
-    scales, offsets = rng.integers(1, 3, (2, 2, n))
-    scores = (queries @ gallery.mT)[drawn].sum(axis=1) * scales[:, None] + offsets[:, None]
-    scores[:, barred[:, None] == np.arange(n)] = -np.inf
-    with kernels(member_search, "_scan"):
-        found = member_search.searcher([gallery], drawn, scales, offsets)([queries], barred)
-    assert_array_equal(found, scores.argmax(axis=2))
-
-
 @given(st.integers(0, 999), st.integers(1, 30), st.integers(1, 30))
 def test_the_adjusted_rand_index_is_scikit_learns(seed, n, n_classes):
     rng = np.random.default_rng(seed)

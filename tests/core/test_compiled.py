@@ -14,11 +14,11 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and resource l
 
 KERNEL = """
 from subspace2d.core.compiled import compiled
-from subspace2d.core.vectors import ROWS
+from subspace2d.core.row_combinations import GROUP
 
 @compiled
 def scaled(x):
-    return ROWS * x
+    return GROUP * x
 """
 FORK = """
 import os, signal, threading, time
@@ -57,8 +57,8 @@ def test_a_change_to_another_file_compiles_anew(run, tmp_path):
     package, ignore = tmp_path / "subspace2d", shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(s2d.__file__).parent, package, ignore=ignore)
     assert run() == 4
-    vectors = package / "core" / "vectors.py"
-    vectors.write_text(vectors.read_text().replace("ROWS = 4", "ROWS = 2"))
+    other = package / "core" / "row_combinations.py"
+    other.write_text(other.read_text().replace("GROUP = 4", "GROUP = 2"))
     assert run() == 2
 
 

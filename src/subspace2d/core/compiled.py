@@ -11,14 +11,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from threading import local
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Literal, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from subspace2d.core.source import source_digest
 from subspace2d.core.threads import fork_safe_lock
-from subspace2d.core.vectors import BYTES
 
 if TYPE_CHECKING:
     from numba.core.dispatcher import Dispatcher
@@ -26,16 +25,25 @@ if TYPE_CHECKING:
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+CACHE_LINE = 64
+"""In bytes. It is also the widest vector that a processor has."""
+
 _FINITE = {"nnan", "ninf", "nsz"}
 
 _lock, _waits = fork_safe_lock(), local()
-_subroutines: list[Callable[..., object]] = []
+_subroutines: list[tuple[Callable[..., object], Literal["always", "never"]]] = []
 _loaded: set[Callable[..., object]] = set()
 
 
 def subroutine(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Let the kernels of the same file call this function, which then rounds as they may."""
-    _subroutines.append(function)
+    """Let kernels call this function, which then rounds as they may."""
+    _subroutines.append((function, "never"))
+    return function
+
+
+def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """As `subroutine`, but compiled into each caller, whose constants then shape its loops."""
+    _subroutines.append((function, "always"))
     return function
 
 
@@ -115,10 +123,9 @@ def _compile(
     import numba
     from numba.extending import register_jitable
 
-    from subspace2d.core import instructions  # noqa: F401  Teaches Numba the vectors.
-
     while _subroutines:
-        register_jitable(error_model="numpy")(_subroutines.pop())
+        helper, inline = _subroutines.pop()
+        register_jitable(error_model="numpy", inline=inline)(helper)
     # Numba watches only a kernel's own file, but names its cache after the function.
     function.__qualname__ = f"{function.__name__}_{source_digest()[:16]}"
 
@@ -153,10 +160,11 @@ def is_loaded(kernel: Callable[..., object]) -> bool:
 def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """Zeros that begin on a cache line. A short vector loop is much slower if it straddles two."""
     size = (math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
-    spare = np.zeros(size + BYTES, np.uint8)
-    return spare[-spare.ctypes.data % BYTES :][:size].view(dtype).reshape(shape)
+    spare = np.zeros(size + CACHE_LINE, np.uint8)
+    return spare[-spare.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
+@inlined
 def padded_length(length: int, step: int) -> int:
     """The next multiple of ``step``, at which a vector loop leaves no remainder."""
     return -(-length // step) * step

@@ -4,25 +4,29 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy import uint64
+from numpy.typing import NDArray
 
 from subspace2d.core.arrays import (
     Array,
+    FloatArray,
+    IntArray,
     asarray_like,
     cache_scale,
     contiguous,
-    flatten,
     namespace,
     spans,
     take_rows,
 )
-from subspace2d.core.compiled import aligned_zeros, compiled_sums
+from subspace2d.core.compiled import aligned_zeros, compiled_sums, padded_length, subroutine
 from subspace2d.core.stacks import Stack
-from subspace2d.core.vectors import BYTES, ROWS, add_to, columns, load, product, store
 
 # Pixels less 128 lie within 2^7, so 1024 products sum to at most 2^24: exact in float32.
 EXACT_TERMS = 1024
 CHUNK_BYTES = 400_000
 _ELONGATED = 4
+_ROW_BYTES = 3600
+"""The length of the kernel's rows: enough to repay the start and the end of a vector loop."""
 _COMPILED_FROM = 2e10  # Fewer products are not worth the time that loading a kernel takes.
 
 
@@ -115,68 +119,94 @@ def suits_kernel(images: Stack, labelled: bool, sides: Sequence[str]) -> bool:
 
 
 def compiled_raw_sums(
-    slab: np.ndarray, codes: np.ndarray | None, origins: np.ndarray | None
-) -> tuple[list[np.ndarray], dict[str, np.ndarray]]:
+    slab: NDArray[np.number], codes: IntArray | None, origins: FloatArray | None
+) -> tuple[list[FloatArray], dict[str, FloatArray]]:
     """As `raw_sums`, on both sides.
 
-    BLAS would rearrange each image several times. The kernel cuts it once into strips of rows and
-    once into strips of columns, each a vector wide. The last strip overlaps the one before it.
+    BLAS would rearrange each image several times. The kernel lays a few images side by side, once
+    upright and once transposed. Each scatter matrix is then the inner products of long rows.
     """
-    (n, height, width), dtype = slab.shape, np.dtype(np.float32 if origins is None else float)
+    n, height, width = slab.shape
     present, places = np.unique(np.zeros(n, int) if codes is None else codes, return_inverse=True)
-    own = np.zeros(n, int) if origins is None else present[places]
-    offsets = np.full((1, height, width), 128, dtype) if origins is None else origins
-    lanes = BYTES // dtype.itemsize
-    most = -(-max(height, width) // lanes)
-    sums = np.zeros((len(present), height * width), dtype)
-    centred = np.empty((height, width), dtype)
-    strips = aligned_zeros((most, most * lanes, lanes), dtype)
-    blocks, products = aligned_zeros((2, *strips.shape), float), {}
-    images = flatten(np.require(slab, requirements=["C", "A", "W"]))
-    _add_products(images, flatten(offsets), own, places, centred, strips, sums, blocks)
     if origins is None:
-        sums += 128 * np.bincount(places).astype(dtype)[:, None]
-    for side, length, block in (("left", height, blocks[0]), ("right", width, blocks[1])):
-        lines = np.arange(length)
-        lines[length - length % lanes :] += -length % lanes
-        upper = np.triu(np.hstack(block)[np.ix_(lines, lines)])
-        products[side] = upper + np.triu(upper, 1).T
-    return list(sums.reshape(-1, height, width)), products
+        offsets, offset_of = np.full((1, height, width), 128, np.float32), np.zeros(n, int)
+    else:
+        offsets, offset_of = origins, present[places]
+    dtype = offsets.dtype
+    depth = _ROW_BYTES // (dtype.itemsize * max(height, width))
+    n_rows, n_columns = padded_length(height, 4), padded_length(width, 4)
+    upright = aligned_zeros((n_rows, padded_length(depth * width, 16)), dtype)
+    turned = aligned_zeros((n_columns, padded_length(depth * n_rows, 16)), dtype)
+    left, right = np.zeros((n_rows, n_rows)), np.zeros((n_columns, n_columns))
+    sums = np.zeros((len(present), height, width), dtype)
+    images = np.require(slab, requirements=["C", "A", "W"])
+    offsets = np.ascontiguousarray(offsets)
+    _add_products(images, offsets, offset_of, places, depth, upright, turned, sums, left, right)
+    if origins is None:
+        sums += 128 * np.bincount(places).astype(dtype)[:, None, None]
+    return list(sums), {"left": _symmetric(left, height), "right": _symmetric(right, width)}
+
+
+def _symmetric(upper: FloatArray, size: int) -> FloatArray:
+    """The matrix whose upper triangle is in the leading block of ``upper``."""
+    block = upper[:size, :size]
+    return np.triu(block) + np.triu(block, 1).T
+
+
+@subroutine
+def _add_inner_products(rows: FloatArray, upper: FloatArray) -> None:
+    """Add those of all rows to an upper triangle, four by two, with the sums in registers."""
+    zero = rows.dtype.type(0)
+    for i in range(0, len(rows), 4):
+        a, b, c, d = uint64(i), uint64(i + 1), uint64(i + 2), uint64(i + 3)
+        for j in range(i, len(rows), 2):
+            x, y = uint64(j), uint64(j + 1)
+            ax = bx = cx = dx = ay = by = cy = dy = zero
+            for t in range(rows.shape[1]):
+                ax += rows[a, t] * rows[x, t]
+                bx += rows[b, t] * rows[x, t]
+                cx += rows[c, t] * rows[x, t]
+                dx += rows[d, t] * rows[x, t]
+                ay += rows[a, t] * rows[y, t]
+                by += rows[b, t] * rows[y, t]
+                cy += rows[c, t] * rows[y, t]
+                dy += rows[d, t] * rows[y, t]
+            for row, with_x, with_y in ((a, ax, ay), (b, bx, by), (c, cx, cy), (d, dx, dy)):
+                upper[row, x] += with_x
+                upper[row, y] += with_y
 
 
 @compiled_sums
 def _add_products(
-    images: np.ndarray,
-    origins: np.ndarray,
-    own: np.ndarray,
-    places: np.ndarray,
-    centred: np.ndarray,
-    strips: np.ndarray,
-    sums: np.ndarray,
-    blocks: np.ndarray,
+    images: NDArray[np.number],
+    offsets: FloatArray,
+    offset_of: IntArray,
+    places: IntArray,
+    depth: int,
+    upright: FloatArray,
+    turned: FloatArray,
+    sums: FloatArray,
+    left: FloatArray,
+    right: FloatArray,
 ) -> None:
-    """Add each image less its own origin to its place in the sums, and to both upper triangles."""
-    (height, width), lanes, pixels = centred.shape, strips.shape[2], centred.reshape(-1)
-    pitch = strips.shape[1] * lanes
-    for image in range(len(images)):
-        origin, place = own[image], places[image]
-        for pixel in range(len(pixels)):
-            pixels[pixel] = value = images[image, pixel] - origins[origin, pixel]
-            sums[place, pixel] += value
-        for side, (length, depth) in enumerate(((height, width), (width, height))):
-            for strip in range(-(-length // lanes)):
-                first, start = min(strip * lanes, length - lanes), strip * pitch
-                if side:
-                    for line in range(depth):
-                        store(strips, start + line * lanes, load(pixels, line * width + first))
-                else:
-                    for run in range(0, depth, lanes):
-                        line = min(run, depth - lanes)
-                        block = columns(pixels, first * width + line, width)
-                        for i in range(len(block)):
-                            store(strips, start + (line + i) * lanes, block[i])
-                for row in range(0, (strip + 1) * lanes, ROWS):
-                    at = row // lanes * pitch + row % lanes
-                    tile = product(strips, at, 1, lanes, strips, start, lanes, depth)
-                    for i in range(ROWS):
-                        add_to(blocks, side * strips.size + start + (row + i) * lanes, tile[i])
+    """Add each image less its offset to its place in the sums, and to both upper triangles."""
+    n, height, width = images.shape
+    for first in range(0, n, depth):
+        if first + depth > n:  # The last images do not overwrite all of those before.
+            upright.fill(0)
+            turned.fill(0)
+        for image in range(first, min(first + depth, n)):
+            offset, place = offsets[offset_of[image]], places[image]
+            across, down = (image - first) * width, (image - first) * len(upright)
+            for row in range(height):
+                for column in range(width):
+                    pixel = images[image, row, column] - offset[row, column]
+                    upright[row, uint64(across + column)] = pixel
+                    sums[place, row, column] += pixel
+            for group in range(len(upright) // 4):
+                for column in range(width):
+                    for step in range(4):
+                        row = 4 * group + step
+                        turned[column, uint64(down + row)] = upright[row, uint64(across + column)]
+        _add_inner_products(upright, left)
+        _add_inner_products(turned, right)

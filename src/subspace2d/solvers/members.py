@@ -8,10 +8,11 @@ one product with the 0/1 selection matrix gives all members.
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from subspace2d.core.arrays import flatten, spans
+from subspace2d.core.arrays import FloatArray, IntArray, flatten, spans
 from subspace2d.core.threads import ordered_map
-from subspace2d.solvers.member_search import searcher
+from subspace2d.solvers.member_search import MemberSearch
 from subspace2d.solvers.neighbors import distances, highest, inverse_lengths, typical_row
 
 Draws: TypeAlias = dict[str, np.ndarray]
@@ -96,66 +97,85 @@ def split(matrices: list[np.ndarray], draws: Draws, metric: str, dtype: type | N
             stacks.append(parts if len(used) == len(parts) else parts[used])
             selections.append((draws[side][:, :, None] == used).sum(axis=1, dtype=dtype))
         selection = np.hstack(selections)
-    stacks = [stack.astype(dtype, order="C") for stack in stacks] if dtype else stacks
+    if dtype is not None:
+        stacks = [_for_blas(stack, dtype) for stack in stacks]
     single = len(stacks) == stacks[0].shape[2] == 1 and all(d.shape[1] == 1 for d in draws.values())
     if single and metric == "cosine":
         stacks = [np.sign(stacks[0])]  # All cosines are 1 or -1; rounding must not break the ties.
     return Parts(stacks, selection, n_members)
 
 
+def _for_blas(stack: FloatArray, dtype: DTypeLike) -> FloatArray:
+    """The stack in this type, with the entries of each part side by side."""
+    is_packed = stack.strides[2] == stack.itemsize
+    return stack.astype(dtype, order="K" if is_packed else "C", copy=False)
+
+
 def neighbors(
     gallery: Parts,
-    queries: Parts | np.ndarray,
+    queries: Parts | IntArray,
     metric: str,
-    count: int,
+    n_neighbors: int,
     n_jobs: int | None = None,
-) -> np.ndarray:
-    """Each member's nearest gallery images, of shape (members, queries, count).
+) -> IntArray:
+    """Each member's nearest gallery images, of shape (members, queries, n_neighbors).
 
     Queries given as positions in the gallery are left out of their own search.
     """
-    n = gallery.stacks[0].shape[1]
-    squares = gallery.combine([np.vecdot(stack, stack) for stack in gallery.stacks])[:, None, :]
+    n, dtype = gallery.stacks[0].shape[1], gallery.stacks[0].dtype
+    left_out = np.full(queries.stacks[0].shape[1], -1) if isinstance(queries, Parts) else queries
+    m = len(left_out)
+    squares = gallery.combine([np.vecdot(stack, stack) for stack in gallery.stacks])
     factors = inverse_lengths(squares) if metric == "cosine" else squares / 2
 
-    m = queries.stacks[0].shape[1] if isinstance(queries, Parts) else len(queries)
-
-    def stacks_of(span: slice) -> list[np.ndarray]:
+    def asked(span: slice) -> list[FloatArray]:
         if isinstance(queries, Parts):
-            return [stack[:, span] for stack in queries.stacks]
-        return [stack[:, queries[span]] for stack in gallery.stacks]
+            return [_for_blas(stack[:, span], dtype) for stack in queries.stacks]
+        return [_for_blas(stack[:, queries[span]], dtype) for stack in gallery.stacks]
 
     # The two ways round differently, so only the problem may choose.
     is_large = m * sum(stack.size for stack in gallery.stacks) >= _COMPILED_FROM and min(m, n) >= 16
-    if is_large and count == 1 and gallery.stacks[0].dtype == np.float32 and n < 2**24:
-        plain, factors = np.zeros_like(factors[:, 0]), factors[:, 0]
-        terms = (factors, plain) if metric == "cosine" else (plain + 1, -factors)
-        find = searcher(gallery.stacks, gallery.drawn, *terms)
-        barred = np.full(m, -1) if isinstance(queries, Parts) else queries
-        found = ordered_map(lambda span: find(stacks_of(span), barred[span]), spans(m, 64), n_jobs)
-        return np.hstack(list(found))[..., None]
+    if is_large and n_neighbors == 1 and dtype == np.float32:
+        kernel = MemberSearch(gallery.stacks, gallery.drawn, factors, is_cosine=metric == "cosine")
+        step = kernel.n_queries
 
-    def search(span: slice) -> np.ndarray:
-        asked = [np.ascontiguousarray(stack, factors.dtype) for stack in stacks_of(span)]
-        positions, values = [], []
-        for tile in spans(n, _TILE):
-            pairs = zip(asked, (stack[:, tile] for stack in gallery.stacks), strict=True)
-            if metric == "columns":
-                scores = -gallery.combine([distances(a, b) for a, b in pairs])
-            else:
-                scores = gallery.combine([a @ b.mT for a, b in pairs])
-                (np.multiply if metric == "cosine" else np.subtract)(
-                    scores, factors[:, :, tile], out=scores
-                )
-            if not isinstance(queries, Parts):
-                own = np.flatnonzero((tile.start <= queries[span]) & (queries[span] < tile.stop))
-                scores[:, own, queries[span][own] - tile.start] = np.finfo(scores.dtype).min
-            best = highest(scores, min(count, scores.shape[2]))
-            positions.append(best + tile.start)
-            values.append(np.take_along_axis(scores, best, axis=2))
-        best = highest(np.concatenate(values, axis=2), count)
-        return np.take_along_axis(np.concatenate(positions, axis=2), best, axis=2)
+        def search(span: slice) -> IntArray:
+            return kernel.nearest(asked(span), left_out[span])[..., None]
 
-    widest = max(gallery.n_members, sum(map(len, gallery.stacks)))
-    step = max(_BLOCK_SCORES // (widest * min(n, _TILE)), 32)
+    else:
+        widest = max(gallery.n_members, sum(len(stack) for stack in gallery.stacks))
+        step = max(_BLOCK_SCORES // (widest * min(n, _TILE)), 32)
+
+        def search(span: slice) -> IntArray:
+            return _search(gallery, factors, asked(span), left_out[span], metric, n_neighbors)
+
     return np.concatenate(list(ordered_map(search, spans(m, step), n_jobs)), axis=1)
+
+
+def _search(
+    gallery: Parts,
+    factors: FloatArray,
+    queries: list[FloatArray],
+    left_out: IntArray,
+    metric: str,
+    n_neighbors: int,
+) -> IntArray:
+    """`neighbors` of a few queries: the best of each tile of the gallery, and the best of those."""
+    positions, values = [], []
+    for tile in spans(gallery.stacks[0].shape[1], _TILE):
+        pairs = zip(queries, (stack[:, tile] for stack in gallery.stacks), strict=True)
+        if metric == "columns":
+            scores = -gallery.combine([distances(a, b) for a, b in pairs])
+        else:
+            scores = gallery.combine([a @ b.mT for a, b in pairs])
+            if metric == "cosine":
+                scores *= factors[:, None, tile]
+            else:
+                scores -= factors[:, None, tile]
+        in_tile = np.flatnonzero((tile.start <= left_out) & (left_out < tile.stop))
+        scores[:, in_tile, left_out[in_tile] - tile.start] = np.finfo(scores.dtype).min
+        best = highest(scores, min(n_neighbors, scores.shape[2]))
+        positions.append(best + tile.start)
+        values.append(np.take_along_axis(scores, best, axis=2))
+    best = highest(np.concatenate(values, axis=2), n_neighbors)
+    return np.take_along_axis(np.concatenate(positions, axis=2), best, axis=2)

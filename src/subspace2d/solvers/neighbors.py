@@ -187,7 +187,8 @@ def _limits(
     gallery: np.ndarray, queries: np.ndarray, best: np.ndarray, squares: np.ndarray, full: int
 ) -> np.ndarray:
     """Each query's squared distance from its best at the full width, with room for rounding."""
-    gaps = gallery[best, :full] - queries[:, :full]
+    gaps = gallery[best, :full]
+    gaps -= queries[:, :full]
     return np.vecdot(gaps, gaps) * (1 + _SLACK) + squares * _SLACK
 
 

@@ -16,8 +16,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from subspace2d.core.arrays import flatten, spans
-from subspace2d.core.compiled import aligned_zeros, compiled, is_loaded, subroutine
-from subspace2d.core.vectors import SINGLES
+from subspace2d.core.compiled import aligned_zeros, compiled, is_loaded, padded_length, subroutine
 
 Padding = Literal["edge", "constant"]
 Shifts: TypeAlias = tuple[np.uint32, ...]
@@ -132,7 +131,7 @@ def count_many(
     order = np.argsort(firsts, stable=True)
     turns = np.stack([order, order == np.sort(firsts)], axis=2)
     # The image and the maps of the first stage, then four rows to work in.
-    pitch = -(-len(plan.sources) // SINGLES) * SINGLES
+    pitch = padded_length(len(plan.sources), 16)
     work, codes = aligned_zeros((len(banks[0]) + 5, pitch), "f"), aligned_zeros(pitch, np.uint32)
     work[-4] = 1
     _count(images, banks, turns, plan, first_bin, work, codes, counts)

@@ -1,55 +1,64 @@
 """``X' sign(X U)``, the gradient of an L1 norm, along the steps of an iteration.
 
-Few signs change between steps, so a kernel corrects the last sums. Float32 shows which signs
-surely stay, and the others are found in float64.
+Few signs change between steps, so a kernel corrects the last sums. Float32 gives the signs that
+it surely gets right, and the others are found in float64.
 """
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+from numpy import float32, int32, uint64
+from numpy.typing import NDArray
 
-from subspace2d.core.compiled import aligned_zeros, compiled_sums
-from subspace2d.core.vectors import ROWS, SINGLES, all_positive, broadcast, load, product, store
+from subspace2d.core.arrays import FloatArray
+from subspace2d.core.compiled import aligned_zeros, compiled_sums, padded_length
+from subspace2d.core.row_combinations import GROUP, LINE, combine_rows, padded_basis
 from subspace2d.solvers.iteration import chunks
 
 _COMPILED_FROM = 2**17  # Fewer pixels are not worth the time that loading a kernel takes.
+_STRIP = 64
+"""The rows whose signs are checked together."""
 
 
 class Rows:
     """The rows of images (n, h, w) less a mean."""
 
-    def __init__(self, images: np.ndarray, mean: np.ndarray) -> None:
-        self._images, self._mean = (
-            np.require(a, requirements=["C", "A", "W"]) for a in (images, mean)
-        )
+    def __init__(self, images: NDArray[np.number], mean: FloatArray) -> None:
+        self._images = np.require(images, requirements=["C", "A", "W"])
+        self._mean = np.require(mean, requirements=["C", "A", "W"])
 
     @cached_property
-    def _directions(self) -> np.ndarray:
-        """The rows at unit length, sixteen abreast and padded with zeros: (strips, w, 16)."""
+    def _directions(self) -> FloatArray:
+        """The rows at unit length, as the columns of flat strips that are padded with zeros."""
         n, height, width = self._images.shape
-        strips = aligned_zeros((-(-n * height // SINGLES), width, SINGLES), np.float32)
+        shape = (math.ceil(n * height / _STRIP), padded_length(width, GROUP), _STRIP)
+        strips = aligned_zeros(shape, float32)
         for run in chunks(self._images):
-            strip, lane = np.divmod(np.arange(run.start * height, run.stop * height), SINGLES)
+            strip, place = np.divmod(np.arange(run.start * height, run.stop * height), _STRIP)
             rows = (self._images[run] - self._mean).reshape(-1, width)
             lengths = np.sqrt(np.vecdot(rows, rows))[:, None]
-            strips[strip, :, lane] = rows / np.where(lengths > 0, lengths, 1)
-        return strips
+            strips[strip, :width, place] = rows / np.where(lengths > 0, lengths, 1)
+        return strips.reshape(len(strips), -1)
 
-    def signed_sums(self, count: int) -> Callable[[np.ndarray], np.ndarray]:
-        """The function from a basis (w, count) of unit vectors to the sums, of the same shape."""
+    def signed_sums(self, n_components: int) -> Callable[[FloatArray], FloatArray]:
+        """The function from a basis (w, n_components) of unit vectors to sums of that shape."""
         width = self._mean.shape[1]
         if self._images.size < _COMPILED_FROM:
-            rows = (self._images - self._mean).reshape(-1, width)
-            return lambda basis: rows.T @ np.sign(rows @ basis)
-        lines, strips = self._images.reshape(-1, width), self._directions
-        (vectors, sums), rounded = np.zeros((2, count, width)), np.zeros((count + ROWS, width), "f")
-        signs = aligned_zeros((len(strips), count, SINGLES), np.float32)
-        margins = np.full(SINGLES + 1, (width + 4) * np.finfo("f").eps, "f")
+            centred = (self._images - self._mean).reshape(-1, width)
+            return lambda basis: centred.T @ np.sign(centred @ basis)
+        rows, strips = self._images.reshape(-1, width), self._directions
+        vectors, sums = np.zeros((2, n_components, width))
+        rounded = padded_basis(vectors.T).astype(float32)
+        cosines = aligned_zeros(rounded.shape[1] * LINE, float32)
+        signs = aligned_zeros((len(strips), n_components, _STRIP), float32)
+        margin = (width + 4) * np.finfo(float32).eps
 
-        def gradient(basis: np.ndarray) -> np.ndarray:
-            rounded[:count] = vectors[:] = basis.T
-            _correct(lines, self._mean, vectors, strips, rounded, margins, signs, sums)
+        def gradient(basis: FloatArray) -> FloatArray:
+            vectors[:] = basis.T
+            rounded[:width, :n_components] = basis
+            _correct(rows, self._mean, vectors, strips, rounded, margin, cosines, signs, sums)
             return sums.T.copy()
 
         return gradient
@@ -57,37 +66,40 @@ class Rows:
 
 @compiled_sums
 def _correct(
-    lines: np.ndarray,
-    mean: np.ndarray,
-    vectors: np.ndarray,
-    strips: np.ndarray,
-    rounded: np.ndarray,
-    margins: np.ndarray,
-    signs: np.ndarray,
-    sums: np.ndarray,
+    rows: NDArray[np.number],
+    mean: FloatArray,
+    vectors: FloatArray,
+    strips: FloatArray,
+    rounded: FloatArray,
+    margin: float32,
+    cosines: FloatArray,
+    signs: FloatArray,
+    sums: FloatArray,
 ) -> None:
-    """Bring the signs and the sums up to date. The last of the margins bounds float32's error."""
-    count, width = vectors.shape
+    """Bring the signs and the sums up to date. ``margin`` bounds float32's error in a cosine."""
+    n_components, width = vectors.shape
     for strip in range(len(strips)):
-        for first in range(0, count, ROWS):
-            start = strip * width * SINGLES
-            tile = product(rounded, first * width, width, 1, strips, start, SINGLES, width)
-            for i in range(ROWS):
-                k = first + i
-                if k >= count:
-                    continue
-                before = load(signs, (strip * count + k) * SINGLES)
-                margin = tile[i] * before - broadcast(margins, SINGLES)
-                if all_positive(margin):
-                    continue
-                store(margins, 0, margin)
-                for lane in range(min(SINGLES, len(lines) - strip * SINGLES)):
-                    if margins[lane] <= 0:
-                        line, score = strip * SINGLES + lane, 0.0
-                        row = line % len(mean)
-                        for j in range(width):
-                            score += (lines[line, j] - mean[row, j]) * vectors[k, j]
-                        change = np.sign(score) - signs[strip, k, lane]
-                        signs[strip, k, lane] += change
-                        for j in range(width):
-                            sums[k, j] += change * (lines[line, j] - mean[row, j])
+        combine_rows(strips[strip], _STRIP, rounded, cosines)
+        for k in range(n_components):
+            end = int32(min(_STRIP, len(rows) - strip * _STRIP))
+            while True:
+                # Few signs are in doubt, and a maximum finds the last by vector instructions.
+                last = int32(-1)
+                for each in range(_STRIP):
+                    in_doubt = cosines[k * LINE + each] * signs[strip, k, each] <= margin
+                    key = int32(each) if in_doubt & (int32(each) < end) else int32(-1)
+                    last = key if key > last else last
+                if last < 0:
+                    break
+                end = last
+                row = uint64(strip * _STRIP + last)
+                mean_row = row % uint64(len(mean))
+                score = float(cosines[k * LINE + last])
+                if abs(score) <= margin:
+                    score = 0.0
+                    for j in range(width):
+                        score += (rows[row, j] - mean[mean_row, j]) * vectors[k, j]
+                change = np.sign(score) - signs[strip, k, last]
+                signs[strip, k, last] += change
+                for j in range(width):
+                    sums[k, j] += change * (rows[row, j] - mean[mean_row, j])
