@@ -155,3 +155,10 @@ def test_the_map_is_the_mode_products_in_any_order(shape, scheme, dtype):
     for count, width in zip([1, 2], path.widths, strict=True):
         leading = path.test[:, np.argsort(path.positions[:width])]
         assert_allclose(leading, Plain(count, scheme=scheme).fit_transform(samples), atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["PCA2D", "LDA2D", "FlatPCA", "FilterCascade", "CRC"])
+def test_a_dataset_is_refused_with_what_to_give(name):
+    data = s2d.load_dataset()
+    with pytest.raises(ValueError, match=r"not a Dataset\. Give it data\.images"):
+        getattr(s2d, name)().fit(data, data.labels)

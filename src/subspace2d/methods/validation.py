@@ -27,6 +27,7 @@ from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension
 from subspace2d.core.multilinear import unfold
 from subspace2d.core.stacks import Stack, materialise, read, require_finite
+from subspace2d.datasets.dataset import Dataset
 
 
 def check_images(
@@ -39,6 +40,11 @@ def check_images(
     With ``stream``, a stack on disk stays there, and the caller must check that pixels are
     finite as it reads them, as the functions of ``core`` do.
     """
+    if isinstance(X, Dataset):
+        raise ValueError(
+            f"{type(estimator).__name__} takes an array of images, and not a Dataset. Give it "
+            "data.images and, if it needs labels, data.labels."
+        )
     kind = getattr(estimator, "input_kind", None)
     color, any_order = color or kind == "color", kind in ("tensor", "vector")
     expected = _declared_shape(estimator, any_order) if reset else estimator.image_shape_
