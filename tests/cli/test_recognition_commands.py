@@ -330,3 +330,13 @@ def test_from_a_folder_of_photographs_to_names(cli, data_dir, tmp_path):
     assessed = cli("evaluate", model, tmp_path / "photos", "--json").json()
     assert assessed["rank_1"] == pytest.approx(20 / 21)
     assert "several faces in" in cli("enroll", model, tmp_path / "pair.png", "--label", "p02").err
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("m.s2d", "false_accept_rate"), ("missing/m.s2d", "cannot be written")]
+)
+def test_a_train_that_fails_leaves_no_file(shelf, tmp_path, capsys, name, message):
+    flags = ["-o", str(tmp_path / name), "--false-accept-rate", "0.9"]
+    assert main(["train", str(shelf / "gallery"), *flags]) == 2
+    assert message in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())

@@ -1,5 +1,6 @@
 """The commands that make and change a recogniser's file."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -60,7 +61,7 @@ def train(
     json
         Describe the model as JSON.
     """
-    _check_not_replacing(out, overwrite)
+    _check_output(out, overwrite)
     options = options or DataOptions()
     dataset = read_images([data], options, labelled=True, detect=bool(detect))
     model = s2d.Recognizer(
@@ -73,14 +74,17 @@ def train(
     )
     if detect:
         model.set_params(size=options.size, equalize=options.equalize, color=options.color)
+    model.fit(dataset)
     with s2d.locked(out):
-        _check_not_replacing(out, overwrite)
-        s2d.save(model.fit(dataset), out)
+        _check_output(out, overwrite)
+        s2d.save(model, out)
     names = names_in(dataset, data)
     report(model, out, json, "Trained", [names[index] for index in model.skipped_])
 
 
-def _check_not_replacing(path: Path, overwrite: bool) -> None:
+def _check_output(path: Path, overwrite: bool) -> None:
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        raise OSError(f"{path} cannot be written; name a file in a folder that you may write to")
     if path.is_file() and not overwrite:
         raise FileExistsError(f"{path} exists; --overwrite replaces it, and `enroll` adds to it")
 
