@@ -1,12 +1,12 @@
 """What every reader gives back."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from subspace2d.core.arrays import Array, size_text
+from subspace2d.core.arrays import size_text
 from subspace2d.datasets.images import ImageSource
+from subspace2d.datasets.lazy import LazyImages
 
 _EXAMPLES = 4
 
@@ -54,11 +54,11 @@ class Dataset:
         The path or name that it was loaded from, by which results and reports know it.
     """
 
-    images: Array
+    images: np.ndarray | LazyImages
     labels: np.ndarray | None = None
     paths: list[str] | None = None
     skipped: dict[str, str] = field(default_factory=dict)
-    preprocessing: dict[str, Any] = field(default_factory=dict)
+    preprocessing: dict[str, object] = field(default_factory=dict)
     _stored_sizes: Sizes = field(default_factory=dict)
     _files: ImageSource | None = None
     """The images before their preprocessing, if they are files on disk."""

@@ -1,13 +1,16 @@
 """A stack of images that stays on disk."""
 
 from collections.abc import Callable
-from typing import Any
+from types import EllipsisType
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from subspace2d.core.arrays import size_text
 from subspace2d.datasets.errors import check_room
+
+_Index: TypeAlias = int | np.integer | slice | EllipsisType | list[int] | np.ndarray
 
 _BLOCK_BYTES = 2**23
 
@@ -38,7 +41,7 @@ class LazyImages:
     def __repr__(self) -> str:
         return f"<{size_text(self.shape)} {self.dtype} images, on disk at {self._name}>"
 
-    def __getitem__(self, key: Any) -> np.ndarray:
+    def __getitem__(self, key: _Index | tuple[_Index, ...]) -> np.ndarray:
         if isinstance(key, tuple):
             if key[0] is Ellipsis:
                 return self[:][key]

@@ -286,10 +286,11 @@ class Recognizer(Matcher, StackClassifier):
         asked = Preprocessing(size=size, color=color, equalize=equalize).keywords()
         if isinstance(X, Dataset) and not self.detect:
             keywords = X.preprocessing | {name: value for name, value in asked.items() if value}
-            size = size or X.preprocessing.get("size")
+            if size is None and keywords.get("size"):
+                size = X.images.shape[1:3]
         else:
             keywords = asked if size or equalize else {}
-        shape = Preprocessing(color=color).shape(tuple(size)) if size else ()
+        shape = Preprocessing(color=color).shape(size) if size else ()
         return Cropper(shape, color, self.detect, keywords)
 
     def _training_set(self, X: ImagesLike, cropper: Cropper) -> TrainingSet:

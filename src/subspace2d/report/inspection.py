@@ -2,9 +2,10 @@
 
 import os
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def inspect_dataset(
     *,
     sheet: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
-    **options: Any,
+    **options: object,
 ) -> DatasetSummary:
     """Show what is read from a data set, and what is skipped.
 
@@ -62,18 +63,19 @@ def inspect_dataset(
             )
         check_free(sheet, overwrite)
     name = "digits" if source is None else os.fspath(source)
-    options = {"lazy": is_array_file(Path(name)), "skip_unclear_labels": True, **options}
+    load: Callable[..., Dataset] = partial(
+        load_dataset, source, lazy=is_array_file(Path(name)), skip_unclear_labels=True
+    )
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         warnings.filterwarnings("ignore", module=r"PIL\.")
         try:
-            data = load_dataset(source, **options)
+            data = load(**options)
         except SizesDiffer as error:
             shrink = max(1, max(error.usual) / _PREVIEW_SIDE)
-            options["size"] = tuple(max(1, round(side / shrink)) for side in error.usual)
-            data = load_dataset(source, **options)
-            size = size_text(options["size"])
-            announce(f"shown at {size}, but other commands will stop because {error}")
+            size = tuple(max(1, round(side / shrink)) for side in error.usual)
+            data = load(**options | {"size": size})
+            announce(f"shown at {size_text(size)}, but other commands will stop because {error}")
         check_total(name, data.images.shape, data.images.dtype.itemsize)
         summary = summarize(data, name)
     if sheet:
