@@ -91,7 +91,7 @@ UNKNOWN = {
 TEMPLATE = """\
 # Catalogue of methods
 
-<!-- Generated: python tests/family/test_catalogue.py -->
+<!-- Generated: python tests/methods/test_catalogue.py -->
 
 Every name works in `make_method` and on the command line, in any letter case. Settings follow a
 name, as in `l2p-2dpca:p=0.5:scheme=direct`; `subspace2d methods NAME` and the
