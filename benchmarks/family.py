@@ -1,14 +1,18 @@
 """The 2DPCA family: robustness, the speed of its solvers, and one side against direct fusion.
 
-Run as ``python benchmarks/family.py [robust] [speed] [direct]``, with the data sets in the folder
-that SUBSPACE2D_DATA names. "direct" takes some minutes. Times are CPU times on one thread.
+Run as ``python benchmarks/family.py [robust] [speed] [outside] [direct]``, with the data sets in
+the folder that SUBSPACE2D_DATA names. "direct" takes some minutes. Times are CPU times on one
+thread.
 """
 
 import itertools
+import re
 import warnings
+from functools import partial
+from pathlib import Path
 
 import numpy as np
-from harness import load, run, seconds
+from harness import data_path, load, run, seconds, target
 
 import subspace2d as s2d
 from subspace2d.evaluation.corruption import read_damage
@@ -41,7 +45,6 @@ def row(*cells):
 
 
 def robust():
-    """Robustness to damaged training images."""
     """Fit on half of Georgia Tech, a fifth of it damaged; rebuild the clean other half."""
     images, labels = load("gt_40x30")
     damages = ("block:0", "block:0.2", "salt-pepper:0.2")
@@ -112,6 +115,22 @@ def speed():
     print(f"100 random walks of 8 x 4000, k = 8: Lanczos {ours:.2f} s, dense {dense:.2f} s")
 
 
+def outside():
+    """The iterative method of docs/own-methods.md beside f-2dpca: NN, k = 1..16, two splits."""
+    page = (Path(__file__).parents[1] / "docs" / "own-methods.md").read_text(encoding="utf-8")
+    names = {"__name__": __name__}
+    exec(re.search(r"(?s)## An iterative method.*?```python\n(.*?)```", page)[1], names)
+    orl = s2d.load_dataset(data_path("orl"), size=(32, 32))
+    sets = {"ORL at 32x32": (orl.images, orl.labels), "Georgia Tech": load("gt_40x30")}
+    for title, data in sets.items():
+        sweep = partial(s2d.compare, *data, cv="per-class:5x2", n_components="1-16", n_jobs=1)
+        runs = [partial(sweep, {"m": m}, "nn") for m in (names["Reweighted2D"](), "f-2dpca")]
+        with warnings.catch_warnings(action="ignore"):
+            (theirs, ours), results = seconds(*runs, repeats=15)
+        np.testing.assert_array_equal(*(result.scores["m", "nn"] for result in results))
+        target(f"{title}: {theirs:.3f} s against {ours:.3f}; ratio", theirs / ours, most=1.2)
+
+
 def within_budget(name, images, count):
     """The left count, and the most even direct pair, that store no more than the right side."""
     stand_in = name if "n_strips" in s2d.make_method(name).get_params() else "2dpca"
@@ -180,4 +199,4 @@ def direct():
 
 
 if __name__ == "__main__":
-    run(robust, speed, direct)
+    run(robust, speed, outside, direct)

@@ -106,9 +106,9 @@ paper, only against an abstract, a survey or the objective's usual form. \
 The authors' solver, and so their figures, may differ |
 | ours | Our own method. Do not cite it as the source's |
 
-A *nested* method is fitted once for all counts of components in `compare` and `reconstruct`; the
-others are refitted for each count. A source links to its DOI or arXiv number, where that has been
-confirmed; `methods/references.bib` in the package has the full references. Check one that has no
+A *nested* method is fitted once for all dimensions in `compare` and `reconstruct`; the others are
+refitted at each. A source links to its DOI or arXiv number, where that has been confirmed;
+`methods/references.bib` in the package has the full references. Check one that has no
 link before you print it.
 
 | Name | Method | Source | Follows | Notes |

@@ -47,7 +47,7 @@ class Basis:
         return namespace(gram).linalg.pinv(self.vectors)
 
     def truncate(self, dimension: int) -> "Basis":
-        """The basis of the leading ``count`` vectors."""
+        """The basis of the leading ``dimension`` vectors."""
         if dimension >= self.vectors.shape[1]:
             return self
         inverse = self.inverse

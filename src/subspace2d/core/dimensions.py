@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from numbers import Integral, Real
-from typing import TypeAlias, cast
+from typing import TypeAlias
 
 import numpy as np
 
@@ -19,7 +19,7 @@ Components: TypeAlias = Dimension | tuple[Dimension, ...]
 
 
 def check_dimension(dimension: object) -> Dimension:
-    """Check the count for one side, and return it as a plain Python value."""
+    """Check the dimension for one side, and return it as a plain Python value."""
     if dimension is None:
         return None
     if isinstance(dimension, Integral) and not isinstance(dimension, bool) and int(dimension) >= 1:
@@ -33,15 +33,15 @@ def check_dimension(dimension: object) -> Dimension:
 
 
 def per_mode(n_components: object, order: int = 2) -> list[Dimension]:
-    """Check ``n_components``, and give the count for each mode: for images, left then right."""
+    """Check ``n_components``, and give the dimension for each mode: for images, left then right."""
     if order > 2 and isinstance(n_components, tuple | list) and len(n_components) != order:
         raise ValueError(
-            f"n_components must be one count, or one for each of the {order} modes; "
+            f"n_components must be one dimension, or one for each of the {order} modes; "
             f"got {n_components!r}."
         )
-    is_listed = isinstance(n_components, tuple | list) and len(n_components) == order
-    listed = cast(list[object], n_components) if is_listed else [n_components] * order
-    return [check_dimension(dimension) for dimension in listed]
+    if isinstance(n_components, tuple | list) and len(n_components) == order:
+        return [check_dimension(dimension) for dimension in n_components]
+    return [check_dimension(n_components)] * order
 
 
 def parse_dimensions(text: str, name: str = "n_components") -> list[int | float]:
@@ -56,7 +56,7 @@ def parse_dimensions(text: str, name: str = "n_components") -> list[int | float]
             dimensions.append(float(part))
         else:
             raise ValueError(
-                f"{name} takes counts from 1, as 1-16, 2-30:2 or 1,2,4, or shares, as 0.9; "
+                f"{name} takes dimensions from 1, as 1-16, 2-30:2 or 1,2,4, or shares, as 0.9; "
                 f"got '{part}'."
             )
     return list(dict.fromkeys(dimensions))

@@ -135,10 +135,10 @@ class MultilinearMap:
         parts: dict[int, list[np.ndarray]] = {mode: [] for mode in self.bases}
         for modes, shape in zip(self.blocks, self.shapes, strict=True):
             indices = np.indices(shape[::-1]).reshape(len(shape), -1)[::-1]
-            for mode, own in parts.items():
+            for mode, found in parts.items():
                 index = indices[mode - self.mean.ndim]
-                own.append(index if mode in modes else np.full_like(index, -1))
-        return {mode: np.concatenate(own) for mode, own in parts.items()}
+                found.append(index if mode in modes else np.full_like(index, -1))
+        return {mode: np.concatenate(found) for mode, found in parts.items()}
 
     @cached_property
     def columns(self) -> np.ndarray:
@@ -236,7 +236,8 @@ class MultilinearMap:
         """Flat features as a stack for each block."""
         xp, stacks, start = namespace(flat), [], 0
         for shape in self.shapes:
-            part = flat[:, start : (start := start + math.prod(shape))]
+            part = flat[:, start : start + math.prod(shape)]
+            start += math.prod(shape)
             stacks.append(_reversed(xp.reshape(part, (flat.shape[0], *shape[::-1]))))
         return stacks
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import cast
 
 import numpy as np
 
@@ -40,10 +39,12 @@ def check_number(
     above: bool = False,
 ) -> None:
     """Refuse a parameter that is not a finite number from ``low`` (or ``above`` it) to ``high``."""
-    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-    number = float(cast(Real, value)) if is_number else math.nan
+    number = math.nan
+    if isinstance(value, Integral if whole else Real) and not isinstance(value, bool):
+        number = float(value)
     if not (math.isfinite(number) and low <= number <= high) or (above and number == low):
-        limits = f"{'above' if above else 'from'} {low}" + (
-            f" to {high}" if high < math.inf else ""
-        )
-        raise ValueError(f"{name} must be a {'whole ' * whole}number {limits}; got {value!r}.")
+        kind = "whole number" if whole else "number"
+        limits = f"above {low}" if above else f"from {low}"
+        if high < math.inf:
+            limits += f" to {high}"
+        raise ValueError(f"{name} must be a {kind} {limits}; got {value!r}.")

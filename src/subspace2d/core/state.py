@@ -23,8 +23,8 @@ class Stored:
 class Stateful:
     """An estimator that says what a model file holds of it.
 
-    Public fitted attributes are stored under their own names. A private one is stored if
-    ``_stored`` gives it a key, so it can be renamed without a change to the format.
+    Every fitted attribute is stored: under its own name, or under the key that ``_stored`` gives
+    it, so that a private one can be renamed without a change to the format.
     """
 
     _stored: ClassVar[Mapping[str, str]] = {
@@ -42,12 +42,7 @@ class Stateful:
 
     def _get_state(self) -> State:
         keys = {name: key for key, name in self._attributes().items()}
-        own = type(self).__module__.startswith("subspace2d.")
-        return {
-            keys.get(name, name): value
-            for name, value in learnt(self).items()
-            if name in keys or not (own and name.startswith("_"))
-        }
+        return {keys.get(name, name): value for name, value in learnt(self).items()}
 
     def _set_state(self, state: State) -> None:
         names = self._attributes()

@@ -78,7 +78,9 @@ class Named:
                 f"To tune {self.name}, give each setting a list of values; got {grid!r}."
             )
         if getattr(self, "dimension_parameter", None) in grid:
-            raise ValueError(f"The counts of {self.name} are listed as its components, not tuned.")
+            raise ValueError(
+                f"The dimensions of {self.name} are listed as its components, not tuned."
+            )
         if both := sorted(self.given.intersection(grid)):
             raise ValueError(f"The setting {both[0]!r} of {self.name} is both set and tuned.")
         if math.prod(map(len, grid.values())) > MOST_SETTINGS:
@@ -104,19 +106,19 @@ class Method(Named):
     """A transformer, or a classifier that takes the images themselves."""
 
     dimension_parameter: str | None
-    """The parameter that takes each count; None if the method runs once, as it is."""
+    """The parameter that takes each dimension; None if the method runs once, as it is."""
     own_classifier: str | None
     """For a method that is a classifier itself, the classifier it is listed under."""
     takes_grey: bool = False
     """Whether the images are in colour, and must be made grey for this method."""
 
     def at(self, dimension: Components, seed: int, setting: Setting | None = None) -> BaseEstimator:
-        """An unfitted copy for this count."""
+        """An unfitted copy for this dimension."""
         dimensions = {self.dimension_parameter: dimension} if self.dimension_parameter else {}
         return self.copy(seed, setting).set_params(**dimensions)
 
     def describe(self) -> str:
-        """The estimator's text, with "k" for the parameter that takes each count."""
+        """The estimator's text, with "k" for the parameter that takes each dimension."""
         swept = {self.dimension_parameter: "k"} if self.dimension_parameter else {}
         return _text_of(clone(self.estimator).set_params(**swept))
 

@@ -1,4 +1,4 @@
-"""The counts of components at which each method is measured."""
+"""The dimensions at which each method is measured."""
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,7 +23,7 @@ DimensionsArgument: TypeAlias = _Listed | Mapping[str, _Listed]
 
 
 class DimensionWarning(UserWarning):
-    """A grid of counts does not suit a method."""
+    """A grid of dimensions does not suit a method."""
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,12 @@ class DimensionGrid:
 
     columns: list[int | float]
     dimensions: dict[str, list[int | float | None]]
-    """The count that a method uses in each column; None where it is not measured."""
+    """The dimension that a method uses in each column; None where it is not measured."""
     limits: dict[str, int | None] = field(default_factory=dict, compare=False)
     """The largest dimension that the data allow each method. A stored result has none."""
 
     def rising(self, method: Method) -> list[int | float | None]:
-        """The distinct counts of a method. One that runs as it is has just None."""
+        """The distinct dimensions of a method. One that runs as it is has just None."""
         if method.dimension_parameter is None:
             return [None]
         return [
@@ -47,7 +47,7 @@ class DimensionGrid:
         ]
 
     def spread(self, method: Method, values: np.ndarray, fill: float, axis: int = -1) -> np.ndarray:
-        """Values for the `rising` counts, along ``axis``, as values for the columns."""
+        """Values for the `rising` dimensions, along ``axis``, as values for the columns."""
         dimensions, rising = self.dimensions[method.name], self.rising(method)
         places = [rising.index(dimension) if dimension in rising else 0 for dimension in dimensions]
         spread = values.take(places, axis=axis)
@@ -56,7 +56,7 @@ class DimensionGrid:
 
 
 def shape_limit(method: Method, shape: tuple[int, ...]) -> int | None:
-    """The largest count that samples of this shape allow, if the method says."""
+    """The largest dimension that samples of this shape allow, if the method says."""
     has_limit = isinstance(method.estimator, ImageTransformer | RandomSubspace2D)
     if method.dimension_parameter != "n_components" or not has_limit:
         return None
@@ -66,26 +66,26 @@ def shape_limit(method: Method, shape: tuple[int, ...]) -> int | None:
 
 
 def data_limit(estimator: object, codes: np.ndarray) -> int | None:
-    """The largest count that training images of these classes allow, if the method says."""
+    """The largest dimension that training images of these classes allow, if the method says."""
     limit = estimator.max_rank(codes) if isinstance(estimator, ImageTransformer) else None
     return None if limit is None else max(limit, 1)
 
 
 def read_dimensions(listed: _Listed) -> list[int | float]:
-    """Check one list of counts or shares."""
+    """Check one list of dimensions or shares."""
     if isinstance(listed, str):
         listed = parse_dimensions(listed)
     given = list(islice(listed, MOST_DIMENSIONS + 1)) if isinstance(listed, Iterable) else [listed]
     if len(given) > MOST_DIMENSIONS:
-        raise ValueError(f"At most {MOST_DIMENSIONS:,} counts of components can be compared.")
+        raise ValueError(f"At most {MOST_DIMENSIONS:,} dimensions can be compared.")
     for dimension in given:
         if dimension is None or isinstance(dimension, tuple | list | np.ndarray):
             raise ValueError(
-                f"List counts or shares; set {dimension!r} as 'name:n_components=...'."
+                f"List dimensions or shares; set {dimension!r} as 'name:n_components=...'."
             )
     dimensions = [dimension for dimension in map(check_dimension, given) if dimension is not None]
     if not dimensions or len(set(dimensions)) < len(dimensions):
-        raise ValueError("n_components must list at least one count, and each count once.")
+        raise ValueError("n_components must list at least one dimension, and each dimension once.")
     return dimensions
 
 
@@ -97,15 +97,17 @@ def make_grid(
 ) -> DimensionGrid:
     """Read ``n_components``. None is 1 to 16, or as far as every method goes.
 
-    A count that the shape does not allow a method is dropped for that method. One that the classes
-    of some training set do not allow is lowered to what they do.
+    A dimension that the shape does not allow a method is dropped for that method. One that the
+    classes of some training set do not allow is lowered to what they do.
     """
     by_name = dict(n_components) if isinstance(n_components, Mapping) else {OTHERS: n_components}
     common = by_name.pop(OTHERS, None)
     require_listed("n_components", by_name, methods)
     for method in methods:
         if by_name.get(method.name) is not None and method.dimension_parameter is None:
-            message = f"{method.name} takes no count, or has its own, so its counts are ignored."
+            message = (
+                f"{method.name} takes no dimension, or has its own, so its dimensions are ignored."
+            )
             warnings.warn(message, DimensionWarning, 4)
     limits = {method.name: shape_limit(method, shape) for method in methods}
     if common is None:
@@ -136,11 +138,14 @@ def make_grid(
         kept = _allowed(name, asked[name], limit, shape)
         copies = [method.copy(0, setting) for setting in method.settings]
         held = [data_limit(copy, codes) for copy in copies for codes in trainings]
-        if method.dimension_parameter and (most := min(filter(None, held), default=None)):
+        most = min(filter(None, held), default=None)
+        if method.dimension_parameter and most:
             limits[name] = limit = min(most, limit or most)
             if most < max(kept):
                 message = f"On these images {name} has only {most} component(s); "
-                warnings.warn(message + "larger counts stand for that many.", DimensionWarning, 4)
+                warnings.warn(
+                    message + "larger dimensions stand for that many.", DimensionWarning, 4
+                )
         dimensions[name] = [
             min(dimension, limit or dimension) if dimension in kept else None
             for dimension in columns
@@ -156,14 +161,14 @@ def _allowed(
     if not kept:
         raise ValueError(f"{min(dimensions)} components are too many for {name}: {reason}.")
     if len(kept) < len(dimensions):
-        warnings.warn(f"Larger counts are left out for {name}: {reason}.", DimensionWarning, 5)
+        warnings.warn(f"Larger dimensions are left out for {name}: {reason}.", DimensionWarning, 5)
     return kept
 
 
 def edge(
     dimensions: Sequence[int | float | None], scores: np.ndarray, limit: int | None
 ) -> float | None:
-    """The best of these rising counts, if it stands alone at an end beyond which others lie."""
+    """The best of these rising dimensions, if it stands alone at an end beyond which others lie."""
     best = np.flatnonzero(scores >= scores.max() - 1e-12)
     dimension = dimensions[best[0]]
     if len(dimensions) < 2 or len(best) > 1 or dimension is None:

@@ -1,4 +1,4 @@
-"""One method on one split, with every classifier at every count, through the path protocol."""
+"""One method on one split, with every classifier at every dimension, through the path protocol."""
 
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -48,7 +48,7 @@ class Sweep(NamedTuple):
     fit_seconds: float
     seconds: np.ndarray
     predictions: np.ndarray
-    """Positions in the fold's classes, (classifiers, counts, test images)."""
+    """Positions in the fold's classes, (classifiers, dimensions, test images)."""
     evidence: list[str]
     """If the fold wants it, a digest of how the method and each classifier behaved."""
     details: Mapping[str, np.ndarray] = {}
@@ -62,7 +62,7 @@ def sweep(
     dimensions: Sequence[Dimension],
     fold: Fold,
 ) -> Sweep:
-    """Fit on the fold's training images, and predict its test images at these rising counts."""
+    """Fit on the fold's training images, and predict its test images at these rising dimensions."""
     model = method.copy(fold.seed, setting) if setting else method.estimator  # Only to be read.
     if is_foreign(fold.train) and not get_tags(model).array_api_support:
         fold = fold._replace(train=to_numpy(fold.train), test=to_numpy(fold.test), shared={})
@@ -82,7 +82,7 @@ def sweep(
 def _sweep_classifier(
     method: Method, setting: Setting, dimensions: list[Dimension], fold: Fold
 ) -> Sweep:
-    """A method that is a classifier itself is fitted for each count."""
+    """A method that is a classifier itself is fitted for each dimension."""
     predictions, fit_seconds, seconds = [], 0.0, 0.0
     evidence = _digest(fold.train, fold.test) if fold.wants_evidence else ""
     for dimension in dimensions:
@@ -125,7 +125,9 @@ def _sweep_transformer(
         start = clock()
     fit_seconds += cache.pop_saved_seconds()
     if len(widths) != len(dimensions):
-        raise ValueError(f"transform_path gave {len(widths)} widths for {len(dimensions)} counts.")
+        raise ValueError(
+            f"transform_path gave {len(widths)} widths for {len(dimensions)} dimensions."
+        )
     steps = list(history.values())[-1] if isinstance(history, dict) and history else np.zeros(0)
     joined = np.concatenate(predictions, axis=1)
     return Sweep(np.array(widths), steps, fit_seconds, seconds, joined, evidence)
@@ -164,7 +166,7 @@ def _digest(*arrays: Array) -> str:
 def _features(
     method: Method, setting: Setting, dimensions: list[Dimension], fold: Fold, cache: FitCache
 ) -> Iterator[tuple[BaseEstimator, FeaturePath]]:
-    """The features at every count: from the method's path if it has one, or else by refits."""
+    """The features at every dimension: from the method's path if it has one, or else by refits."""
     model, paths = method.at(dimensions[-1], fold.seed, setting), None
     if has_path(model, "transform_path") and method.dimension_parameter in ("n_components", None):
         wanted = (

@@ -46,4 +46,5 @@ class ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Statef
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = self.input_kind != "color"
         tags.target_tags.required = self.supervised
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

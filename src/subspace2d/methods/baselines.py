@@ -22,7 +22,7 @@ from subspace2d.core.stacks import materialise
 from subspace2d.methods.base import ImageTransformer
 from subspace2d.methods.flat import VectorProjection, principal_basis
 from subspace2d.methods.lda import require_separable
-from subspace2d.methods.validation import check_images
+from subspace2d.methods.validation import check_images, require_n_features
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -51,15 +51,9 @@ class _OfRows(ImageTransformer):
         """Rebuild samples from their features."""
         check_is_fitted(self)
         features = check_array(X, dtype=[np.float64, np.float32], copy=True)
-        if features.shape[1] != self._n_features_out:
-            raise ValueError(f"X has {features.shape[1]} features, not {self._n_features_out}.")
+        require_n_features(features, self._n_features_out)
         rows = self._decode(features).astype(features.dtype, copy=False)
         return rows if self._flat_input else rows.reshape(-1, *self.image_shape_)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 class Pixels(_OfRows):
@@ -110,6 +104,10 @@ class NMF(_OfRows):
     max_iter: int = 1000
     tol: float = 1e-3
 
+    def check_parameters(self) -> None:
+        check_number("max_iter", self.max_iter, 1, whole=True)
+        check_number("tol", self.tol, 0)
+
     def max_components(self, shape: tuple[int, ...]) -> int:
         return math.prod(shape)
 
@@ -118,14 +116,11 @@ class NMF(_OfRows):
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Learn the components from samples without negative entries."""
-        check_number("max_iter", self.max_iter, 1, whole=True)
-        check_number("tol", self.tol, 0)
+        self.check_parameters()
         rows = flatten(to_numpy(materialise(check_images(self, X, reset=True), "fitting NMF", 4)))
         check_non_negative(rows, "NMF")
-        (n, size), dimension = (
-            rows.shape,
-            check_dimension(self.n_components) or min(*rows.shape, 50),
-        )
+        n, size = rows.shape
+        dimension = check_dimension(self.n_components) or min(n, size, 50)
         if isinstance(dimension, float):
             dimension = int(principal_basis(rows[:, None, :], dimension).vectors.shape[1])
         require_at_most(dimension, min(n, size), f"for n_samples={n} of {size} pixels")
@@ -165,7 +160,7 @@ class FlatLDA(VectorProjection):
     Parameters
     ----------
     n_components : int, float or None
-        A count up to one less than the number of classes, a share of the eigenvalues, or None.
+        A dimension up to one less than the number of classes, a share of the eigenvalues, or None.
     shrinkage : float from 0 to 1, "auto" or None
         As in scikit-learn. Shrinkage needs a pixels-by-pixels matrix; None does not.
     image_shape : tuple, optional

@@ -1,10 +1,12 @@
 """Filter cascades: ours with 2DPCA's filters, L1-2DPCA-Net and PCANet."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -36,6 +38,7 @@ _RECIPES = {
 }
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class FilterCascade(ImageTransformer):
     """Two stages of filters learnt from patches, then block histograms of their signs.
 
@@ -85,27 +88,28 @@ class FilterCascade(ImageTransformer):
     trusted = True
     _stored: ClassVar = {"padding": "_padding", "roots": "_roots"}
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        criterion: str = "variance",
-        patch_size: int = 5,
-        grid: tuple[int, int] | None = None,
-        image_shape: tuple[int, int] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.criterion = criterion
-        self.patch_size = patch_size
-        self.grid = grid
-        self.image_shape = image_shape
-        self.n_jobs = n_jobs
+    n_components: int | None = field(default=None, kw_only=False)
+    criterion: str = "variance"
+    patch_size: int = 5
+    grid: tuple[int, int] | None = None
+    image_shape: tuple[int, int] | None = None
+    n_jobs: int | None = None
+
+    def check_parameters(self) -> None:
+        check_choice("criterion", self.criterion, _RECIPES)
+        check_number("patch_size", self.patch_size, 3, _MAX_PATCH, whole=True)
+        if self.patch_size % 2 == 0:
+            raise ValueError(f"patch_size must be odd; got {self.patch_size}.")
+        grid = (1, 1) if self.grid is None else self.grid
+        if np.shape(grid) != (2,) or not all(
+            isinstance(cuts, Integral) and 1 <= cuts <= _MAX_GRID for cuts in grid
+        ):
+            raise ValueError(f"grid must be (rows, columns), from 1 to {_MAX_GRID}; got {grid!r}.")
 
     def max_components(self, shape: tuple[int, ...]) -> int:
         return min(cascade.MAX_FILTERS, self.patch_size ** (1 if self.criterion == "l1" else 2))
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Learn the filters.
 
         Parameters
@@ -113,21 +117,11 @@ class FilterCascade(ImageTransformer):
         X : array-like of shape (n, h, w) or (n, h * w)
         y : ignored
         """
-        check_choice("criterion", self.criterion, _RECIPES)
-        check_number("patch_size", self.patch_size, 3, _MAX_PATCH, whole=True)
-        if self.patch_size % 2 == 0:
-            raise ValueError(f"patch_size must be odd; got {self.patch_size}.")
-        recipe = _RECIPES[self.criterion]
-        most = self.max_components(())
-        dimension: Any = (
-            min(recipe.filters, most) if self.n_components is None else self.n_components
-        )
+        self.check_parameters()
+        recipe, most = _RECIPES[self.criterion], self.max_components(())
+        dimension = min(recipe.filters, most) if self.n_components is None else self.n_components
         check_number("n_components, the filters in a stage,", dimension, 1, most, whole=True)
         grid = recipe.grid if self.grid is None else self.grid
-        if np.shape(grid) != (2,) or not all(
-            isinstance(cuts, Integral) and 1 <= cuts <= _MAX_GRID for cuts in grid
-        ):
-            raise ValueError(f"grid must be (rows, columns), from 1 to {_MAX_GRID}; got {grid!r}.")
         images = np.asarray(check_images(self, X, reset=True))
         self.filters_ = cascade.learn_filters(
             images, int(dimension), int(self.patch_size), recipe.learner, recipe.padding
@@ -140,7 +134,7 @@ class FilterCascade(ImageTransformer):
     def _n_features_out(self) -> int:
         return self.n_components_ * self.grid_[0] * self.grid_[1] * 2**self.n_components_
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: ArrayLike) -> np.ndarray:
         """Compute the histograms.
 
         Parameters
@@ -157,9 +151,11 @@ class FilterCascade(ImageTransformer):
         remedy = "lower n_components, or transform the images in batches"
         memory.require(4 * len(images) * self._n_features_out, "the histograms", remedy)
         features = np.empty((len(images), self._n_features_out), np.float32)
+        histograms = _RECIPES[self.criterion].histograms
 
         def fill(span: slice) -> None:
-            features[span] = flatten(_histograms(self, images[span]))
+            blocks = histograms(images[span], self.filters_, self.grid_, self._padding)
+            features[span] = flatten(blocks)
             if self._roots:
                 np.sqrt(features[span], out=features[span])
 
@@ -170,8 +166,3 @@ class FilterCascade(ImageTransformer):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
-
-
-def _histograms(fitted: FilterCascade, images: np.ndarray) -> np.ndarray:
-    histograms = _RECIPES[fitted.criterion].histograms
-    return histograms(images, fitted.filters_, fitted.grid_, fitted._padding)

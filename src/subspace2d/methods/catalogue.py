@@ -154,7 +154,7 @@ _ENTRIES = (
              note="Checked against TensorLy. Keeps every entry of the core, without the paper's "
                   "selection of discriminant ones. scheme=direct is our own."),
     _derived("mda", "MDA", MDA(), "Yan et al. 2007",
-             note="Makes five sweeps, as the iteration need not settle."),
+             note="Makes five passes, as the iteration need not settle."),
     Entry("umpca", "UMPCA", UMPCA(), "Lu, Plataniotis and Venetsanopoulos 2009",
           note="As the authors' code, but the features stay in the order in which they are found."),
     Entry("tsa", "TSA", TSA(), "He, Cai and Niyogi 2005",

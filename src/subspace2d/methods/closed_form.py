@@ -1,5 +1,6 @@
 """Projections that need only the moments: they stream, merge and run on any array library."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Self
 
@@ -31,6 +32,7 @@ def _is_mergeable(estimator: "ClosedForm") -> bool:
     return True
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class ClosedForm(Projection2D):
     """What 2DPCA and 2DLDA share. Each defines ``_criterion`` and ``_alternate``."""
 
@@ -40,8 +42,9 @@ class ClosedForm(Projection2D):
     streams = True
     _stored: ClassVar = {"moments": "_moments"}
 
-    smoothness: float
-    max_iter: int
+    smoothness: float = 0.0
+    max_iter: int = 100
+    n_jobs: int | None = None
 
     def _criterion(self, measured: Moments, side: str, dimension: Dimension) -> Basis:
         """The basis of one side, from the moments of the images."""

@@ -1,6 +1,6 @@
 """Colour methods. Each lays a colour image out as a real matrix, and projects that."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import ClassVar
 
@@ -23,13 +23,14 @@ from subspace2d.solvers.penalised import regression
 from subspace2d.solvers.reweighted import Loss, reweighted
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class ColorPCA2D(Projection2D):
     """2DPCA of colour images laid out as 3 x hw, a row for each channel. The feature is 3 x k.
 
     Parameters
     ----------
     n_components : int, float or None
-        A count, a share of the variance in (0, 1), or None for all.
+        A dimension, a share of the variance in (0, 1), or None for all.
     image_shape : (h, w), optional
         Shape of the images when they come as flat rows.
     """
@@ -39,11 +40,8 @@ class ColorPCA2D(Projection2D):
     nested = True
     takes_shares = True
 
-    def __init__(
-        self, n_components: Dimension = None, *, image_shape: tuple[int, int] | None = None
-    ) -> None:
-        self.n_components = n_components
-        self.image_shape = image_shape
+    scheme: str = field(default="right", init=False)
+    fusion: str | float = field(default="average", init=False)
 
     def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         require_at_most(n_components, X.shape[2], "the number of pixels")

@@ -28,9 +28,9 @@ class _Case:
     y: np.ndarray
 
     def at(self, dimension: int | None = None, **settings: object) -> BaseEstimator:
-        own = self.estimator.get_params()
-        settings |= {k: 0 for k, v in own.items() if k.endswith("random_state") and v is None}
-        if dimension is not None and "n_components" in own:
+        given = self.estimator.get_params()
+        settings |= {k: 0 for k, v in given.items() if k.endswith("random_state") and v is None}
+        if dimension is not None and "n_components" in given:
             settings["n_components"] = dimension
         return clone(self.estimator).set_params(**settings)
 

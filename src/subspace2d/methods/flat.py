@@ -103,7 +103,7 @@ class FlatPCA(FlatProjection):
     Parameters
     ----------
     n_components : int, float or None, default=None
-        A count, a share of the variance in (0, 1), or None for all.
+        A dimension, a share of the variance in (0, 1), or None for all.
     image_shape : (h, w), optional
         Shape of the images when they come as flat rows.
 
@@ -119,12 +119,6 @@ class FlatPCA(FlatProjection):
 
     streams = True
     _stored: ClassVar = {"n_seen": "_n_seen", "factor": "_factor"}
-
-    def __init__(
-        self, n_components: Dimension = None, *, image_shape: tuple[int, int] | None = None
-    ) -> None:
-        self.n_components = n_components
-        self.image_shape = image_shape
 
     def max_rank(self, codes: np.ndarray) -> int:
         return len(codes)
@@ -176,13 +170,14 @@ class FlatPCA(FlatProjection):
         return self
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class Fisherfaces(FlatProjection):
     """PCA followed by LDA of images as vectors, folded into one projection.
 
     Parameters
     ----------
     n_components : int, float or None, default=None
-        A count up to one less than the number of classes, a share of the eigenvalues, or None.
+        A dimension up to one less than the number of classes, a share of the eigenvalues, or None.
     pca_components : int, float or "auto", default="auto"
         Size of the PCA stage. With n images in c classes, "auto" is (n - c) / 3, but at most
         200 and at least c - 1. The classical n - c keeps directions whose within-class
@@ -209,18 +204,8 @@ class Fisherfaces(FlatProjection):
     supervised = True
     streams = True
 
-    def __init__(
-        self,
-        n_components: Dimension = None,
-        *,
-        pca_components: int | float | str = "auto",
-        regularization: float = 1e-6,
-        image_shape: tuple[int, int] | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.pca_components = pca_components
-        self.regularization = regularization
-        self.image_shape = image_shape
+    pca_components: int | float | str = "auto"
+    regularization: float = 1e-6
 
     def check_parameters(self) -> None:
         check_number("regularization", self.regularization, 0)

@@ -94,7 +94,7 @@ class LPP(_AfterPCA):
     Parameters
     ----------
     n_components : int, float or None
-        A count up to ``pca_components``, a share of the eigenvalues, or None for all.
+        A dimension up to ``pca_components``, a share of the eigenvalues, or None for all.
     n_neighbors : int
         Neighbours of each sample in the graph, if there are so many.
     same_class : bool
@@ -131,14 +131,14 @@ class NPE(_AfterPCA):
 class TSA(_Neighbourly, TensorProjection):
     """Tensor subspace analysis: 2DLPP of each mode in turn, with one graph of the whole samples.
 
-    The sweeps keep every vector of every mode, and the leading ones are taken at the end.
+    The passes keep every vector of every mode, and the leading ones are taken at the end.
 
     Parameters
     ----------
     n_neighbors, same_class, regularization
         As for lpp.
     max_iter : int
-        The sweeps over the modes.
+        The passes over the modes.
     n_components, scheme, fusion, image_shape
         As for mpca.
     """

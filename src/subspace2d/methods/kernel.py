@@ -3,11 +3,10 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Self, cast
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from subspace2d.core.arrays import Array, flatten, to_numpy, working_dtype
@@ -110,23 +109,19 @@ class _KernelMethod(ImageTransformer):
         X_test: Array,
         n_components: Sequence[Dimension],
     ) -> Iterable[FeaturePath] | None:
-        """Give the features at each of these rising whole counts, from one fit."""
-        if not is_trusted(self, "fit", "transform") or {*map(type, n_components)} != {int}:
+        """Give the features at each of these rising whole dimensions, from one fit."""
+        whole = [dimension for dimension in n_components if isinstance(dimension, int)]
+        if not is_trusted(self, "fit", "transform") or len(whole) < len(n_components):
             return None
         self.set_params(n_components=n_components[-1]).fit(X_train, y_train)
         train, test = (np.asarray(self.transform(part), float) for part in (X_train, X_test))
         height = len(self._mean)
-        widths = [height * dimension for dimension in cast(Sequence[int], n_components)]
+        widths = [height * dimension for dimension in whole]
         return [FeaturePath(train, test, widths, columns=np.arange(widths[-1]) // height)]
 
     @property
     def _n_features_out(self) -> int:
         return len(self._mean) * self.n_components_
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 class KPCA(_KernelMethod):
@@ -137,7 +132,7 @@ class KPCA(_KernelMethod):
     Parameters
     ----------
     n_components : int, float or None
-        A count up to the number of samples, a share of the variance, or None for all.
+        A dimension up to the number of samples, a share of the variance, or None for all.
     kernel : {"rbf", "poly", "linear"}
         ``exp(-gamma |x - z|^2)``, ``(gamma x'z + 1)^degree`` or ``x'z``.
     gamma : float or "auto"
@@ -164,7 +159,7 @@ class KDA(_KernelMethod):
     Parameters
     ----------
     n_components : int, float or None
-        A count up to one less than the number of classes, a share of the eigenvalues, or None.
+        A dimension up to one less than the number of classes, a share of the eigenvalues, or None.
     regularization : float
         This times the mean diagonal of the centred kernel matrix is added to the total scatter.
     kernel, gamma, degree, image_shape
@@ -202,7 +197,7 @@ class KernelPCA2D(_KernelMethod):
     Parameters
     ----------
     n_components : int, float or None
-        A count up to the number of landmarks, a share of the variance, or None for all.
+        A dimension up to the number of landmarks, a share of the variance, or None for all.
     n_landmarks : int or None
         The basis is sought in the span of so many training rows, drawn with a fixed seed
         (Nyström's method). None takes all n h rows, which is exact and needs their square.

@@ -1,12 +1,13 @@
 """2DLDA in all six schemes."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from subspace2d.core.arrays import Array, asarray_like, namespace, to_numpy
 from subspace2d.core.basis import Basis
-from subspace2d.core.dimensions import Components, Dimension, Dimensions
+from subspace2d.core.dimensions import Dimension, Dimensions
 from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.moments import Moments
 from subspace2d.core.parameters import check_number
@@ -22,6 +23,7 @@ def require_separable(name: str, sizes: np.ndarray) -> None:
         raise ValueError(f"{name} cannot be fitted: {reason}. 2DPCA ('2dpca') needs no labels.")
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class LDA2D(ClosedForm):
     """Two-dimensional linear discriminant analysis.
 
@@ -41,7 +43,7 @@ class LDA2D(ClosedForm):
     smoothness : float, default=0
         Weight of a penalty on rough basis vectors, added to Sw.
     max_iter : int, default=1
-        Sweeps of the alternating scheme, which need not settle and so makes exactly this many.
+        Passes of the alternating scheme, which need not settle and so makes exactly this many.
     image_shape : (h, w), optional
     n_jobs : int, optional
         As for `PCA2D`.
@@ -70,26 +72,8 @@ class LDA2D(ClosedForm):
 
     supervised = True
 
-    def __init__(
-        self,
-        n_components: Components = None,
-        *,
-        scheme: str = "right",
-        regularization: float = 1e-6,
-        fusion: str | float = "average",
-        smoothness: float = 0.0,
-        max_iter: int = 1,
-        image_shape: tuple[int, int] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.scheme = scheme
-        self.regularization = regularization
-        self.fusion = fusion
-        self.smoothness = smoothness
-        self.max_iter = max_iter
-        self.image_shape = image_shape
-        self.n_jobs = n_jobs
+    regularization: float = 1e-6
+    max_iter: int = 1
 
     def check_parameters(self) -> None:
         super().check_parameters()

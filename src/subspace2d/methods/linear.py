@@ -3,12 +3,11 @@
 import copy
 import math
 from dataclasses import replace
-from typing import ClassVar, Self, cast
+from typing import ClassVar, Self
 
 import numpy as np
 from array_api_compat import is_dask_array
 from numpy.typing import ArrayLike
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from subspace2d.core.arrays import Array, flatten, plain, working_dtype
@@ -23,6 +22,7 @@ from subspace2d.methods.layouts import COLOR_LAYOUTS, LAYOUTS, PLAIN, Layout
 from subspace2d.methods.validation import (
     check_images,
     check_same_namespace,
+    require_n_features,
     warn_of_scale,
 )
 
@@ -30,7 +30,7 @@ from subspace2d.methods.validation import (
 class LinearTransformer(ImageTransformer):
     """A transformer whose fitted state is one map. A subclass sets ``_map`` when it is fitted."""
 
-    n_jobs = cast(int | None, None)  # A parameter only where a subclass makes it one.
+    n_jobs: int | None = None  # A parameter only where a subclass makes it one.
     color_layout: ClassVar[str] = "channels"
     _stored: ClassVar = {"map": "_map"}
 
@@ -89,8 +89,7 @@ class LinearTransformer(ImageTransformer):
         self.check_parameters()
         flat = plain(X) if is_dask_array(X) else check_array(plain(X))
         check_same_namespace(self, "inverse_transform", flat, fitted.mean)
-        if flat.shape[1] != fitted.n_features:
-            raise ValueError(f"X has {flat.shape[1]} features, not {fitted.n_features}.")
+        require_n_features(flat, fitted.n_features)
         rebuild = fitted.rebuilder(working_dtype(flat), self.fusion)
 
         def restore(part: Array) -> Array:
@@ -237,8 +236,3 @@ class LinearTransformer(ImageTransformer):
         super()._set_state(state)
         if "map" in state:
             self._map = self._layout.map_type.from_state(**state["map"])
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags

@@ -1,10 +1,12 @@
 """2DPCA in all six schemes."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from subspace2d.core.arrays import Array
 from subspace2d.core.basis import Basis
-from subspace2d.core.dimensions import Components, Dimension, Dimensions, resolve
+from subspace2d.core.dimensions import Dimension, Dimensions, resolve
 from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.moments import Moments
 from subspace2d.core.parameters import check_choice, check_number
@@ -15,6 +17,7 @@ from subspace2d.solvers.centred import interleave, reduced, side_scatter
 from subspace2d.solvers.criteria import variance
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class PCA2D(ClosedForm):
     """Two-dimensional principal component analysis.
 
@@ -24,7 +27,7 @@ class PCA2D(ClosedForm):
     Parameters
     ----------
     n_components : int, pair, float or None, default=None
-        A count for every side; a pair ``(l, k)`` for left and right; a share in (0, 1), for
+        A dimension for every side; a pair ``(l, k)`` for left and right; a share in (0, 1), for
         the fewest components on each side that explain more than it; or None for all.
     scheme : str, default="right"
         "right" (2DPCA, ``X U``), "left" (A2DPCA, ``V'X``), "bilateral" ((2D)²PCA, ``V'X U``),
@@ -38,7 +41,7 @@ class PCA2D(ClosedForm):
     smoothness : float, default=0
         Weight of a penalty on rough basis vectors; 1 is a moderate value.
     max_iter : int, default=100
-        Most sweeps of the alternating scheme.
+        Most passes of the alternating scheme.
     tol : float, default=1e-6
         Relative change of the kept variance at which the alternating scheme stops.
     image_shape : (h, w), optional
@@ -57,7 +60,7 @@ class PCA2D(ClosedForm):
         For "left" and "right", the variance along each component, and its share of the total.
         In the sequential and alternating schemes the total is what the other side kept.
     objective_history_ : dict of ndarray
-        For the alternating scheme, under "right", the kept variance after each sweep.
+        For the alternating scheme, under "right", the kept variance after each pass.
     n_iter_ : int
     image_shape_ : (h, w)
 
@@ -74,28 +77,8 @@ class PCA2D(ClosedForm):
     (1797, 48)
     """
 
-    def __init__(
-        self,
-        n_components: Components = None,
-        *,
-        scheme: str = "right",
-        fusion: str | float = "average",
-        center: bool = True,
-        smoothness: float = 0.0,
-        max_iter: int = 100,
-        tol: float = 1e-6,
-        image_shape: tuple[int, int] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.scheme = scheme
-        self.fusion = fusion
-        self.center = center
-        self.smoothness = smoothness
-        self.max_iter = max_iter
-        self.tol = tol
-        self.image_shape = image_shape
-        self.n_jobs = n_jobs
+    center: bool = True
+    tol: float = 1e-6
 
     def check_parameters(self) -> None:
         super().check_parameters()

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from subspace2d.core import memory
+from subspace2d.core.arrays import to_numpy
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension
 from subspace2d.core.parameters import check_number
 from subspace2d.core.schemes import SINGLE_PASS
+from subspace2d.core.stacks import Stack, materialise
 from subspace2d.methods.projection import Projection2D
 from subspace2d.solvers.lanczos import lanczos
 from subspace2d.solvers.locality import locality, neighbour_graph, require_graph_size
@@ -30,9 +32,10 @@ class LanczosPCA2D(Projection2D):
     nested = True
     takes_shares = True
     schemes = SINGLE_PASS
+    streams = True  # Wide images are spared a second copy.
 
-    def solve(self, X: np.ndarray, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
-        return lanczos(X, n_components)
+    def solve(self, X: Stack, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
+        return lanczos(to_numpy(materialise(X, "fitting LanczosPCA2D", 4)), n_components)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from subspace2d.core.basis import Basis
@@ -17,7 +16,7 @@ from subspace2d.core.schemes import SINGLE_PASS
 from subspace2d.methods.base import ImageTransformer
 from subspace2d.methods.pca import PCA2D
 from subspace2d.methods.projection import Projection2D
-from subspace2d.methods.validation import check_images
+from subspace2d.methods.validation import check_images, require_n_features
 from subspace2d.solvers.strips import cut, second_dimension, strips
 
 
@@ -93,9 +92,12 @@ class BiESIMPCA(ImageTransformer):
     second_stage: float | None = None
     image_shape: tuple[int, int] | None = None
 
+    def check_parameters(self) -> None:
+        _check_stages(self.n_strips, self.second_stage)
+
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Learn the bases of every part from images (n, h, w) or (n, h * w)."""
-        _check_stages(self.n_strips, self.second_stage)
+        self.check_parameters()
         images = np.asarray(check_images(self, X, reset=True))
         whole = PCA2D(self.n_components, scheme="bilateral").fit(images)
         rows, columns = self.n_components_ = tuple(whole._map.dimensions.values())
@@ -132,8 +134,7 @@ class BiESIMPCA(ImageTransformer):
         """Rebuild images from features."""
         check_is_fitted(self, "parts_")
         flat = check_array(X)
-        if flat.shape[1] != self._n_features_out:
-            raise ValueError(f"X has {flat.shape[1]} features, not {self._n_features_out}.")
+        require_n_features(flat, self._n_features_out)
         if self.second_stage_ is not None:
             flat = self.second_stage_.inverse_transform(flat).mT.reshape(len(flat), -1)
         ends = np.cumsum([part._n_features_out for part in self.parts_])
@@ -141,8 +142,3 @@ class BiESIMPCA(ImageTransformer):
         *local, whole = (part.inverse_transform(piece) for part, piece in pieces)
         images = (np.concatenate(local, axis=2) + whole) / 2
         return images.reshape(-1, math.prod(self.image_shape_)) if self._flat_input else images
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags

@@ -33,7 +33,7 @@ from subspace2d.solvers.uncorrelated import uncorrelated
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class TensorProjection(Projection2D):
-    """A projection of every mode. One count serves all, and a shorter mode stays whole."""
+    """A projection of every mode. One dimension serves all, and a shorter mode stays whole."""
 
     input_kind = "tensor"
     nested = True
@@ -72,8 +72,8 @@ class MPCA(TensorProjection):
     Parameters
     ----------
     n_components : tuple, int, float or None, default=None
-        A count for each mode; one count for all, of which a shorter mode keeps its length; a
-        share of each mode's variance in (0, 1); or None for all.
+        A dimension for each mode; one for all, of which a shorter mode keeps its length; a share
+        of each mode's variance in (0, 1); or None for all.
     scheme : str, default="alternating"
         "alternating" is the paper's iteration, which fits each mode on the samples reduced in the
         others. "bilateral" fits each mode on the whole samples, which is the truncated
@@ -85,9 +85,9 @@ class MPCA(TensorProjection):
     image_shape : tuple, optional
         Shape of the samples when they come as flat rows.
     max_iter : int, default=100
-        The most sweeps over the modes.
+        The most passes over the modes.
     tol : float, optional
-        The sweeps stop when one changes the squared error by at most this share of it, by
+        The passes stop when one changes the squared error by at most this share of it, by
         default 5e-4. Matrices stop as in `PCA2D`, by default at 1e-6 of the kept variance.
 
     Attributes
@@ -97,7 +97,7 @@ class MPCA(TensorProjection):
         None for a mode that the scheme does not reduce.
     n_components_ : tuple of int
     objective_history_ : dict of ndarray
-        Under the last mode, the kept variance after each sweep.
+        Under the last mode, the kept variance after each pass.
     n_iter_ : int
     image_shape_ : tuple
 
@@ -149,7 +149,7 @@ class MPCA(TensorProjection):
 class MDA(TensorProjection):
     """Multilinear discriminant analysis: 2DLDA of each mode, on the samples reduced in the others.
 
-    It starts with no mode reduced. It need not settle, so it makes exactly ``max_iter`` sweeps.
+    It starts with no mode reduced. It need not settle, so it makes exactly ``max_iter`` passes.
     Basis vectors have unit length, and samples are rebuilt through the pseudo-inverse.
 
     Parameters
@@ -157,7 +157,7 @@ class MDA(TensorProjection):
     regularization : float
         This times the mean diagonal of the within-class scatter is added to its diagonal.
     max_iter : int
-        The sweeps over the modes.
+        The passes over the modes.
     n_components, scheme, fusion, image_shape
         As for mpca.
     """
@@ -202,7 +202,7 @@ class UMPCA(VectorProjection):
     n_components : int, float or None
         The number of features: at most the length of the shortest mode, which for colour is 3.
     max_iter : int
-        The sweeps over the modes for each feature.
+        The passes over the modes for each feature.
     image_shape : tuple, optional
         Shape of the samples when they come as flat rows.
     """

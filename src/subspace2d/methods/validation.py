@@ -2,12 +2,13 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 from array_api_compat import is_dask_array
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
@@ -31,7 +32,7 @@ from subspace2d.datasets.dataset import Dataset
 
 
 def check_images(
-    estimator: BaseEstimator, X: Any, *, reset: bool, color: bool = False, stream: bool = False
+    estimator: BaseEstimator, X: Stack, *, reset: bool, color: bool = False, stream: bool = False
 ) -> Stack:
     """Check ``X``, and return it as (n, h, w), or (n, h, w, 3) if ``color``, in its own dtype.
 
@@ -80,7 +81,7 @@ def check_images(
     return images
 
 
-def _stack_list(items: list[Any] | tuple[Any, ...]) -> np.ndarray:
+def _stack_list(items: Sequence[ArrayLike]) -> np.ndarray:
     shapes = [np.shape(item) for item in items]
     for index, shape in enumerate(shapes):
         if shape != shapes[0]:
@@ -113,16 +114,18 @@ def _check_stack(
 ) -> Stack:
     if shape[3:] != channels:
         wanted = "(n, height, width, 3) colour" if channels else "(n, height, width) grey"
+        advice = ""
+        if not color:
+            advice = " For samples with more than two modes, use a tensor method, such as mpca."
         raise ValueError(
             f"This method takes {wanted} images; got an array of shape {shape}. Files are read "
             f"in {'colour with' if channels else 'grey without'} color=True (--color)."
-            + " For samples with more than two modes, use a tensor method, such as mpca."
-            * (not color)
-            + channel_advice(shape[1:])
+            f"{advice}{channel_advice(shape[1:])}"
         )
     if not math.prod(shape) > 0:
         raise ValueError(f"There must be at least one image and pixel; got shape {shape}.")
-    if expected is not None and (size := shape[1 : 3 if color else None]) != tuple(expected):
+    size = shape[1:3] if color else shape[1:]
+    if expected is not None and size != tuple(expected):
         raise ValueError(
             f"The images are {size_text(size)}, but {size_text(expected)} is expected "
             "(height x width)."
@@ -162,16 +165,18 @@ def reads_stacks(estimator: BaseEstimator) -> bool:
     )
 
 
-def check_labels(estimator: object, y: Any, n_images: int) -> tuple[np.ndarray, np.ndarray]:
+def check_labels(
+    estimator: object, y: ArrayLike | None, n_images: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Check class labels; return the sorted classes and each image's position among them."""
     if y is None:
         name = estimator if isinstance(estimator, str) else type(estimator).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-    y = column_or_1d(to_numpy(y) if is_foreign(y) else y, warn=True)
-    if len(y) != n_images:
-        raise ValueError(f"There are {n_images} images but {len(y)} labels.")
+    labels = column_or_1d(to_numpy(y) if is_foreign(y) else y, warn=True)
+    if len(labels) != n_images:
+        raise ValueError(f"There are {n_images} images but {len(labels)} labels.")
     try:
-        classes, codes = np.unique(y, return_inverse=True)
+        classes, codes = np.unique(labels, return_inverse=True)
     except TypeError as error:
         raise ValueError("Labels must be all text or all numbers, with none missing.") from error
     # Few images a class are usual here, so scikit-learn's warning about that is not wanted.
@@ -216,6 +221,12 @@ def check_basis(
         arrays[key] = np.asarray(value, dtype=float)
     history = tuple(map(float, basis.history))
     return Basis(**arrays, history=history, converged=bool(basis.converged))
+
+
+def require_n_features(features: Array, expected: int) -> None:
+    """Refuse features that another model must have made."""
+    if features.shape[1] != expected:
+        raise ValueError(f"X has {features.shape[1]} features, not {expected}.")
 
 
 def check_same_namespace(estimator: object, method: str, X: Array, fitted: Array) -> None:

@@ -352,8 +352,8 @@ class Recognizer(Matcher, StackClassifier):
 
     def _get_state(self) -> State:
         state = super()._get_state()
-        if hasattr(self, "_model"):
-            state["matcher"] = to_plain(self._model)
+        if "_model" in state:
+            state["matcher"] = to_plain(state.pop("_model"))
         return state
 
     def _set_state(self, state: State) -> None:

@@ -54,7 +54,7 @@ def greedy(
     cache: FitCache | None = None,
     weights: np.ndarray | None = None,
 ) -> Basis:
-    """Fit ``count`` vectors to a float64 stack (n, h, w); by default, by 2DPCA-L1.
+    """Fit ``dimension`` vectors to a float64 stack (n, h, w); by default, by 2DPCA-L1.
 
     ``weights`` (n,) multiply the images' terms in ``sum |X u|^s``. The history is the objective
     summed over the finished vectors and the current one.
@@ -152,7 +152,8 @@ def _dispersion(rows: np.ndarray, norms: Norms) -> Dispersion:
         shrink = 1 / (a + sizes)
         return (a + 1) * float(sizes @ shrink), np.copysign(shrink * shrink, scores) @ rows
 
-    if (a := norms.saturation or 0.0) > 0:
+    a = norms.saturation or 0.0
+    if a > 0:
         return transformed
     return absolute if norms.s == 1 else power
 
@@ -205,7 +206,8 @@ def along_the_sphere(dispersion: Dispersion, vector: np.ndarray) -> Steps:
     while True:
         yield value, vector
         tangent = gradient - (gradient @ vector) * vector
-        if (length := np.linalg.norm(tangent)) <= 1e-8 * np.linalg.norm(gradient):
+        length = np.linalg.norm(tangent)
+        if length <= 1e-8 * np.linalg.norm(gradient):
             return
         while True:
             trial = math.cos(angle) * vector + math.sin(angle) / length * tangent
@@ -213,7 +215,8 @@ def along_the_sphere(dispersion: Dispersion, vector: np.ndarray) -> Steps:
             at_trial = dispersion(trial)
             if at_trial[0] >= value:
                 break
-            if (angle := angle / 2) < 1e-12:
+            angle /= 2
+            if angle < 1e-12:
                 return
         vector, (value, gradient), angle = trial, at_trial, min(2 * angle, math.pi / 2)
 

@@ -12,7 +12,7 @@ from subspace2d.solvers.criteria import principal_rows
 def lanczos(images: np.ndarray, dimension: Dimension) -> Basis:
     """The leading eigenvectors of ``u -> sum X'(X u)``.
 
-    A share, or a count near the rank, needs the whole spectrum, and is solved densely.
+    A share, or a dimension near the rank, needs the whole spectrum, and is solved densely.
     """
     mean, width = images.mean(axis=0), images.shape[2]
     rows = (images - mean).reshape(-1, width)

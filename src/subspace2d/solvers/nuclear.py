@@ -44,7 +44,7 @@ def nuclear(images: np.ndarray, dimensions: Dimensions, stop: Stop, cache: FitCa
         return {1: basis}
     centred = images - mean
 
-    def sweep(bases: _Sides, eps: float) -> tuple[float, _Sides]:
+    def step(bases: _Sides, eps: float) -> tuple[float, _Sides]:
         value, right = improve(centred, bases.get("left"), bases["right"], eps)
         if "left" not in bases:
             return value, {"right": right}
@@ -53,10 +53,10 @@ def nuclear(images: np.ndarray, dimensions: Dimensions, stop: Stop, cache: FitCa
     def steps(trial: _Sides, eps: float) -> Iterator[tuple[float, _Sides]]:
         safe, lowest, streak = trial, math.inf, 0
         while True:
-            value, better = sweep(trial, eps)
+            value, better = step(trial, eps)
             if value > lowest:
                 trial, streak = safe, 0
-                value, better = sweep(safe, eps)
+                value, better = step(safe, eps)
             yield value, trial
             momentum = streak / (streak + 3)
             trial = {side: _beyond(safe[side], better[side], momentum) for side in trial}

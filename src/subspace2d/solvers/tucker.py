@@ -57,7 +57,7 @@ def tucker(samples: Stack, start: Bases, dimensions: Mapping[int, int], stop: St
     """Higher-order orthogonal iteration on samples of two modes or more, in bounded memory.
 
     ``start`` holds at least the last mode's basis, with its mean and the variances along all its
-    directions. The last mode's history is the kept variance after each sweep. The sweeps stop when
+    directions. The last mode's history is the kept variance after each pass. The passes stop when
     one changes the squared error by at most ``stop.tol`` of itself.
     """
     n, bases = samples.shape[0], dict(start)

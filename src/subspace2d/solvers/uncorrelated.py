@@ -22,11 +22,11 @@ def _contract(samples: np.ndarray, vectors: list[np.ndarray], mode: int) -> np.n
     return before @ samples.reshape(-1, len(before), len(vectors[mode]))
 
 
-def uncorrelated(samples: np.ndarray, dimension: int, sweeps: int) -> Basis:
-    """Find ``count`` projections of a float64 stack (n, d0, d1, ...), one after another.
+def uncorrelated(samples: np.ndarray, dimension: int, passes: int) -> Basis:
+    """Find ``dimension`` projections of a float64 stack (n, d0, d1, ...), one after another.
 
     Each starts from constant vectors, and each mode's vector in turn maximises the variance
-    among those that leave the feature uncorrelated with the earlier ones. That needs ``count``
+    among those that leave the feature uncorrelated with the earlier ones. That needs ``dimension``
     to be at most the shortest mode. The basis holds the rank-one tensors, flattened.
     """
     n, shape = len(samples), samples.shape[1:]
@@ -35,7 +35,7 @@ def uncorrelated(samples: np.ndarray, dimension: int, sweeps: int) -> Basis:
     features, tensors = np.empty((n, 0)), []
     for _ in range(dimension):
         vectors = [np.full(length, length**-0.5) for length in shape]
-        for _, mode in np.ndindex(sweeps if len(shape) > 1 else 1, len(shape)):
+        for _, mode in np.ndindex(passes if len(shape) > 1 else 1, len(shape)):
             partial = _contract(centred, vectors, mode)
             allowed = null_space(features.T @ partial)
             scores = partial @ allowed
