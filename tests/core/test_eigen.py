@@ -35,13 +35,13 @@ def test_a_large_spectrum_with_few_vectors_is_that_of_the_full_solution(rank, co
 
 
 @pytest.mark.parametrize("scale", [1e-150, 1.0, 1e150])
-def test_lanczos_finds_the_leading_pairs_at_any_scale(scale):
+def test_lanczos_finds_the_leading_pairs_at_any_scale(scale, lanczos):
     values, vectors = eigen._lanczos(with_values(scale * FALLING), 6)
     assert_allclose(values, scale * FALLING[:6], rtol=1e-12)
     assert_allclose(vectors, fix_signs(AXES[:, :6]), atol=1e-10)
 
 
-def test_a_pair_that_lanczos_missed_is_noticed(monkeypatch):
+def test_a_pair_that_lanczos_missed_is_noticed(monkeypatch, lanczos):
     found = [3, 2, 0]
     monkeypatch.setattr(eigen, "eigsh", lambda matrix, *_, **__: (
         np.vecdot(AXES[:, found], matrix @ AXES[:, found], axis=0), AXES[:, found]

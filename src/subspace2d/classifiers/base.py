@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from subspace2d.core.arrays import Array, flatten, to_numpy
+from subspace2d.core.arrays import Array, FloatArray, IntArray, Stack, flatten, to_numpy
 from subspace2d.core.paths import is_trusted
 from subspace2d.core.stacks import materialise
 from subspace2d.core.state import Stateful
@@ -30,20 +30,22 @@ class FeatureClassifier(StackClassifier):
     """A classifier that ``compare`` can run at every number of features in one go."""
 
     def check_parameters(self) -> None:
+        """Raise ValueError for a parameter that is out of its range."""
         raise NotImplementedError
 
-    def _training_rows(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    def _training_rows(self, X: ArrayLike, y: ArrayLike) -> tuple[FloatArray, IntArray]:
+        """The features as flat rows, and their classes' numbers. This sets ``classes_``."""
         self.check_parameters()
         rows = self._as_rows(check_images(self, X, reset=True))
         self.classes_, codes = check_labels(self, y, len(rows))
         return rows, codes
 
-    def _query_rows(self, X: ArrayLike) -> np.ndarray:
+    def _query_rows(self, X: ArrayLike) -> FloatArray:
         check_is_fitted(self)
         return self._as_rows(check_images(self, X, reset=False))
 
     @staticmethod
-    def _as_rows(stack: Array) -> np.ndarray:
+    def _as_rows(stack: Stack) -> FloatArray:
         return flatten(to_numpy(materialise(stack, "the features", 3)))
 
     def predict_path(
@@ -53,7 +55,7 @@ class FeatureClassifier(StackClassifier):
         X_test: Array,
         widths: Sequence[int],
         *,
-        columns: np.ndarray | None = None,
+        columns: IntArray | None = None,
     ) -> np.ndarray | None:
         """Predict from each of several numbers of leading features, for little more than one.
 
@@ -83,10 +85,34 @@ class FeatureClassifier(StackClassifier):
     def _predict_codes(
         self,
         rows: Array,
-        codes: np.ndarray,
+        codes: IntArray,
         queries: Array,
         widths: Sequence[int],
-        columns: np.ndarray | None,
-    ) -> np.ndarray | None:
+        columns: IntArray | None,
+    ) -> IntArray | None:
         """`predict_path`, for classes that are numbered from 0."""
         return None
+
+
+class CostClassifier(FeatureClassifier):
+    """A classifier that gives a query to the class whose training rows rebuild it at least cost."""
+
+    def _squared_costs(self, queries: FloatArray) -> FloatArray:
+        """Each class's squared cost, (queries, classes)."""
+        raise NotImplementedError
+
+    def decision_function(self, X: ArrayLike) -> FloatArray:
+        """Minus each class's cost, (n, classes); for two classes, the second's lead, (n,)."""
+        scores = -np.sqrt(self._squared_costs(self._query_rows(X)))
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The label of each row or matrix of ``X``."""
+        winners = self._squared_costs(self._query_rows(X)).argmin(axis=1)
+        return self.classes_[winners]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # The rule gives x and -x the same class, so it cannot separate blobs in a plane.
+        tags.classifier_tags.poor_score = True
+        return tags

@@ -5,17 +5,16 @@ from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import Tags
 
-from subspace2d.classifiers.base import FeatureClassifier
+from subspace2d.classifiers.base import CostClassifier
 from subspace2d.core import memory
-from subspace2d.core.arrays import Array, to_numpy
-from subspace2d.core.parameters import check_choice, check_number
+from subspace2d.core.arrays import Array, FloatArray, IntArray, to_numpy
+from subspace2d.core.parameters import check_flags, check_number
 from subspace2d.solvers import collaborative
-from subspace2d.solvers.neighbors import inverse_lengths
+from subspace2d.solvers.neighbors import unit_rows
 
 
-class CRC(FeatureClassifier):
+class CRC(CostClassifier):
     """Collaborative representation-based classification.
 
     With the training features as the rows of A, a query x has the code
@@ -55,13 +54,13 @@ class CRC(FeatureClassifier):
     def check_parameters(self) -> None:
         if self.regularization != "auto":
             check_number("regularization, if not 'auto',", self.regularization, 0, above=True)
-        check_choice("normalize", self.normalize, (True, False))
+        check_flags(normalize=self.normalize)
 
     def _ridge(self, n_rows: int) -> float:
         return 0.001 * n_rows / 700 if self.regularization == "auto" else float(self.regularization)
 
-    def _scaled(self, rows: np.ndarray) -> np.ndarray:
-        return rows * inverse_lengths(np.vecdot(rows, rows))[:, None] if self.normalize else rows
+    def _scaled(self, rows: FloatArray) -> FloatArray:
+        return unit_rows(rows) if self.normalize else rows
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from the features ``X``, (n, d) or (n, rows, columns), and their labels."""
@@ -75,40 +74,22 @@ class CRC(FeatureClassifier):
         self._coder = collaborative.coder(self._rows, ridge)
         return self
 
-    def _squared_costs(self, X: ArrayLike) -> np.ndarray:
-        queries = self._scaled(self._query_rows(X))
-        gallery, widths = collaborative.Gallery(self._rows, self._codes), [queries.shape[1]]
-
-        def costs(block: np.ndarray) -> np.ndarray:
-            codes = collaborative.known_codes([self._coder @ block.T])
-            return gallery.costs(block, widths, codes)[0]
-
-        return np.concatenate([costs(queries[span]) for span in gallery.query_blocks(len(queries))])
-
-    def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """Minus each class's cost, (n, classes); for two classes, the second's lead, (n,)."""
-        scores = -np.sqrt(self._squared_costs(X))
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """The label of each row or matrix of ``X``."""
-        winners = self._squared_costs(X).argmin(axis=1)
-        return self.classes_[winners]
+    def _squared_costs(self, queries: FloatArray) -> FloatArray:
+        queries = self._scaled(queries)
+        gallery, costs = collaborative.Gallery(self._rows, self._codes), []
+        for span in gallery.query_blocks(len(queries)):
+            codes = collaborative.known_codes([self._coder @ queries[span].T])
+            costs.append(gallery.costs(queries[span], [queries.shape[1]], codes)[0])
+        return np.concatenate(costs)
 
     def _predict_codes(
         self,
         rows: Array,
-        codes: np.ndarray,
+        codes: IntArray,
         queries: Array,
         widths: Sequence[int],
-        columns: np.ndarray | None,
-    ) -> np.ndarray | None:
+        columns: IntArray | None,
+    ) -> IntArray | None:
         if self.normalize:
             return None  # The lengths change with every added feature.
         return collaborative.classify(rows, codes, queries, widths, self._ridge(len(codes)))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        # The rule gives x and -x the same class, so it cannot separate blobs in a plane.
-        tags.classifier_tags.poor_score = True
-        return tags

@@ -1,7 +1,7 @@
 """The random-subspace ensemble: RS-2DLDA and RS-2DPCA."""
 
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from subspace2d.classifiers.base import StackClassifier
 from subspace2d.classifiers.neighbors import require_neighbors
 from subspace2d.classifiers.subspaces import Panel, Sizes, available, pooled
 from subspace2d.classifiers.tuning import Trials
-from subspace2d.core.arrays import to_numpy
+from subspace2d.core.arrays import FloatArray, IntArray, to_numpy
 from subspace2d.core.dimensions import per_mode, require_at_most
 from subspace2d.core.parameters import check_choice, check_number
 from subspace2d.core.schemes import SIDES
@@ -97,7 +97,7 @@ class RandomSubspace2D(StackClassifier):
 
     def __init__(
         self,
-        method: Any = "r2dlda",
+        method: str | Projection2D = "r2dlda",
         *,
         n_estimators: int = 50,
         n_components: int | tuple[int, int] | str | None = None,
@@ -107,7 +107,7 @@ class RandomSubspace2D(StackClassifier):
         exponent: float | str = "auto",
         weighting: str = "power",
         image_shape: tuple[int, int] | None = None,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.method = method
@@ -132,8 +132,8 @@ class RandomSubspace2D(StackClassifier):
         if self.exponent != "auto":
             check_number("exponent, if not 'auto',", self.exponent, 0)
         if self.n_components not in ("auto", None):
-            for count in per_mode(self.n_components):
-                check_number("n_components of an ensemble", count, 1, whole=True)
+            for dimension in per_mode(self.n_components):
+                check_number("n_components of an ensemble", dimension, 1, whole=True)
 
     def _method(self) -> Projection2D:
         """The unfitted method, set to find every eigenvector."""
@@ -145,25 +145,26 @@ class RandomSubspace2D(StackClassifier):
                 f"An ensemble needs a method that gives an ordered basis of grey images, in the "
                 f"right, left, bilateral or direct scheme; {self.method!r} does not."
             )
-        own = method.get_params(deep=False).keys() & {"n_components", "image_shape"}
-        return method.set_params(**dict.fromkeys(own))
+        cleared = method.get_params(deep=False).keys() & {"n_components", "image_shape"}
+        return method.set_params(**dict.fromkeys(cleared))
 
-    def check_class_sizes(self, sizes: np.ndarray) -> None:
+    def check_class_sizes(self, sizes: IntArray) -> None:
         self._method().check_class_sizes(sizes)
 
     def max_components(self, shape: tuple[int, ...]) -> int:
         return self._method().max_components(shape)
 
-    def _panel(self, keys: dict[str, np.ndarray]) -> Panel:
+    def _panel(self, keys: dict[str, FloatArray]) -> Panel:
         return Panel(keys, self.metric, self.n_neighbors, self.n_jobs)
 
     def _fixed_size(self, limit: Sizes) -> Sizes:
+        """How many eigenvectors a member draws, unless ``n_components`` is "auto"."""
         if self.n_components is None:
             return {side: min(5, most) for side, most in limit.items()}
-        counts: Any = dict(zip(SIDES, per_mode(self.n_components), strict=True))
+        wanted = dict(zip(SIDES, per_mode(self.n_components), strict=True))
         for side, most in limit.items():
-            require_at_most(counts[side], most, "the number of eigenvectors to draw from")
-        return {side: counts[side] for side in limit}
+            require_at_most(wanted[side], most, "the number of eigenvectors to draw from")
+        return {side: int(wanted[side] or most) for side, most in limit.items()}
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit the basis, draw the members, and weigh them.
@@ -189,11 +190,10 @@ class RandomSubspace2D(StackClassifier):
             limit = {side: min(most, int(self.pool)) for side, most in limit.items()}
         size = trials().size(limit) if self.n_components == "auto" else self._fixed_size(limit)
         pool = trials().pool(size, limit) if self.pool == "auto" else limit
-        self.exponent_ = (
-            trials().exponent(size, pool, self.weighting)
-            if self.exponent == "auto"
-            else float(self.exponent)
-        )
+        if self.exponent == "auto":
+            self.exponent_ = trials().exponent(size, pool, self.weighting)
+        else:
+            self.exponent_ = float(self.exponent)
         self.method_, self.classes_ = model, classes
         self.n_components_, self.pool_ = _published(size), _published(pool)
         self.subspaces_ = panel.draw(size, pool)
@@ -205,7 +205,7 @@ class RandomSubspace2D(StackClassifier):
         self.weights_ = voting.weights(self.ari_, self.exponent_, self.weighting)
         return self
 
-    def _votes(self, X: ArrayLike) -> np.ndarray:
+    def _votes(self, X: ArrayLike) -> IntArray:
         check_is_fitted(self, "weights_")
         images = to_numpy(check_images(self, X, reset=False))
         queries = pooled(self.method_, images, int(np.max(self.pool_)))
@@ -216,7 +216,7 @@ class RandomSubspace2D(StackClassifier):
         votes = self._votes(X)
         return self.classes_[votes]
 
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike) -> FloatArray:
         """Each class's share of the weighted vote, of shape (n, classes)."""
         return np.minimum(voting.shares(self._votes(X), self.weights_, len(self.classes_)), 1)
 
@@ -232,5 +232,6 @@ class RandomSubspace2D(StackClassifier):
         return voting.entropy(votes != classes[codes])
 
 
-def _published(sizes: Sizes) -> Any:
+def _published(sizes: Sizes) -> int | tuple[int, int]:
+    """The number of the one side, or those of the left and the right."""
     return (sizes["left"], sizes["right"]) if len(sizes) == 2 else next(iter(sizes.values()))

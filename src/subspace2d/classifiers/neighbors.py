@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from subspace2d.classifiers.base import FeatureClassifier
-from subspace2d.core.arrays import Array, asarray_like, flatten, namespace
+from subspace2d.core.arrays import Array, FloatArray, IntArray, asarray_like, flatten, namespace
 from subspace2d.core.parameters import check_choice, check_number
 from subspace2d.solvers.neighbors import METRICS, majority, nearest
 
@@ -61,10 +61,12 @@ class NearestNeighbor(FeatureClassifier):
         if self.column_length is not None:
             check_number("column_length", self.column_length, 1, whole=True)
 
-    def _by_column(self, rows: np.ndarray) -> np.ndarray:
+    def _by_column(self, rows: FloatArray) -> FloatArray:
+        """Flat features, reordered so that each column of their matrices lies together."""
         return flatten(rows.reshape(-1, *self.image_shape_).mT)
 
     def _cuts(self, width: int) -> range:
+        """Where each column ends, if the metric needs that."""
         if self.metric != "columns":
             return range(0)
         length = self.image_shape_[0] if self.image_shape_[0] > 1 else self.column_length
@@ -86,7 +88,8 @@ class NearestNeighbor(FeatureClassifier):
         self._rows, self._codes = rows - self._origin, codes
         return self
 
-    def _votes(self, X: ArrayLike) -> np.ndarray:
+    def _votes(self, X: ArrayLike) -> IntArray:
+        """The class numbers of each query's neighbours."""
         queries = self._by_column(self._query_rows(X)) - self._origin
         width = queries.shape[1]
         cuts = self._cuts(width)
@@ -98,7 +101,7 @@ class NearestNeighbor(FeatureClassifier):
         winners = majority(self._votes(X))
         return self.classes_[winners]
 
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike) -> FloatArray:
         """Each class's share of the neighbours, of shape (n, classes)."""
         votes = self._votes(X)
         shares = np.zeros((len(votes), len(self.classes_)))
@@ -108,21 +111,22 @@ class NearestNeighbor(FeatureClassifier):
     def _predict_codes(
         self,
         rows: Array,
-        codes: np.ndarray,
+        codes: IntArray,
         queries: Array,
         widths: Sequence[int],
-        columns: np.ndarray | None,
-    ) -> np.ndarray | None:
+        columns: IntArray | None,
+    ) -> IntArray | None:
         require_neighbors(self.n_neighbors, len(codes))
 
-        def vote(a: Array, b: Array, widths: Sequence[int], cuts: Sequence[int]) -> np.ndarray:
+        def vote(a: Array, b: Array, widths: Sequence[int], cuts: Sequence[int]) -> IntArray:
             return majority(codes[nearest(a, b, widths, self.metric, self.n_neighbors, cuts)])
 
         if self.metric != "columns":
             return vote(rows, queries, widths, ())
         if columns is None:
             return None
-        if len(ends := _run_ends(columns)) == len(np.unique(columns)) and set(widths) <= set(ends):
+        ends = _run_ends(columns)
+        if len(ends) == len(np.unique(columns)) and set(widths) <= set(ends):
             return vote(rows, queries, widths, ends)
         winners = []
         for width in widths:  # The columns grow with the width, so each is gathered anew.
@@ -132,6 +136,6 @@ class NearestNeighbor(FeatureClassifier):
         return np.array(winners)
 
 
-def _run_ends(numbers: np.ndarray) -> list[int]:
+def _run_ends(numbers: IntArray) -> list[int]:
     """Where each run of equal numbers ends."""
     return (np.flatnonzero(np.diff(numbers, append=-1)) + 1).tolist()

@@ -3,25 +3,23 @@
 from collections.abc import Sequence
 from typing import ClassVar, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import Tags
 
-from subspace2d.classifiers.base import FeatureClassifier
-from subspace2d.core.arrays import Array, to_numpy
+from subspace2d.classifiers.base import CostClassifier
+from subspace2d.core.arrays import Array, FloatArray, IntArray, to_numpy
 from subspace2d.core.parameters import check_number
 from subspace2d.solvers import class_spans, lasso
 
 
-class _ByResidual(FeatureClassifier):
-    """A subclass defines ``_residuals``."""
+class _ByResidual(CostClassifier):
+    """A class's cost is the residual that it leaves. A subclass defines ``_residuals``."""
 
     trusted = True
     _stored: ClassVar = {"rows": "_rows", "codes": "_codes"}
 
     def _residuals(
-        self, rows: np.ndarray, codes: np.ndarray, queries: np.ndarray, widths: Sequence[int]
-    ) -> np.ndarray:
+        self, rows: FloatArray, codes: IntArray, queries: FloatArray, widths: Sequence[int]
+    ) -> FloatArray:
         """Squared residuals (widths, queries, classes)."""
         raise NotImplementedError
 
@@ -31,35 +29,18 @@ class _ByResidual(FeatureClassifier):
         self._rows = rows.copy()
         return self
 
-    def _scores(self, X: ArrayLike) -> np.ndarray:
-        queries = self._query_rows(X)
-        return -np.sqrt(self._residuals(self._rows, self._codes, queries, [queries.shape[1]])[0])
-
-    def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """Minus each class's residual, (n, classes); for two classes, the second's lead, (n,)."""
-        scores = self._scores(X)
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """The label of each row or matrix of ``X``."""
-        winners = self._scores(X).argmax(axis=1)
-        return self.classes_[winners]
+    def _squared_costs(self, queries: FloatArray) -> FloatArray:
+        return self._residuals(self._rows, self._codes, queries, [queries.shape[1]])[0]
 
     def _predict_codes(
         self,
         rows: Array,
-        codes: np.ndarray,
+        codes: IntArray,
         queries: Array,
         widths: Sequence[int],
-        columns: np.ndarray | None,
-    ) -> np.ndarray:
+        columns: IntArray | None,
+    ) -> IntArray:
         return self._residuals(to_numpy(rows), codes, to_numpy(queries), widths).argmin(axis=2)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        # The rule gives x and -x the same class, so it cannot separate blobs in a plane.
-        tags.classifier_tags.poor_score = True
-        return tags
 
 
 class SRC(_ByResidual):
@@ -82,8 +63,8 @@ class SRC(_ByResidual):
         check_number("regularization", self.regularization, 1e-8, 0.99)
 
     def _residuals(
-        self, rows: np.ndarray, codes: np.ndarray, queries: np.ndarray, widths: Sequence[int]
-    ) -> np.ndarray:
+        self, rows: FloatArray, codes: IntArray, queries: FloatArray, widths: Sequence[int]
+    ) -> FloatArray:
         return lasso.squared_residuals(rows, codes, queries, widths, self.regularization)
 
 
@@ -106,6 +87,6 @@ class LRC(_ByResidual):
         check_number("regularization", self.regularization, 1e-12)
 
     def _residuals(
-        self, rows: np.ndarray, codes: np.ndarray, queries: np.ndarray, widths: Sequence[int]
-    ) -> np.ndarray:
+        self, rows: FloatArray, codes: IntArray, queries: FloatArray, widths: Sequence[int]
+    ) -> FloatArray:
         return class_spans.squared_residuals(rows, codes, queries, widths, self.regularization)

@@ -1,10 +1,11 @@
 """The members of a random-subspace ensemble: a fitted basis, a gallery, and who draws what."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from subspace2d.core.arrays import to_numpy
+from subspace2d.core.arrays import FloatArray, IntArray, to_numpy
 from subspace2d.core.paths import is_trusted
 from subspace2d.methods.projection import Projection2D
 from subspace2d.solvers import members
@@ -20,9 +21,9 @@ def available(model: Projection2D) -> Sizes:
     return {name: int(side.vectors.shape[1]) for name, side in model._by_side().items()}
 
 
-def pooled(model: Projection2D, images: np.ndarray, count: int) -> list[np.ndarray]:
-    """The feature matrices of the leading ``count`` eigenvectors of each side."""
-    smaller = model.truncate(count)
+def pooled(model: Projection2D, images: NDArray[np.number], pool: int) -> list[FloatArray]:
+    """The feature matrices of the leading ``pool`` eigenvectors of each side."""
+    smaller = model.truncate(pool)
     if not is_trusted(model, "feature_matrices"):
         blocks = smaller.feature_matrices(images)
     else:
@@ -35,7 +36,7 @@ def pooled(model: Projection2D, images: np.ndarray, count: int) -> list[np.ndarr
 class Panel(NamedTuple):
     """What stays the same while sizes are tried out: the random keys, and the k-NN rule."""
 
-    keys: dict[str, np.ndarray]
+    keys: dict[str, FloatArray]
     """For each side, (members, eigenvectors) random numbers. A member draws its lowest."""
     metric: str
     n_neighbors: int
@@ -49,20 +50,28 @@ class Panel(NamedTuple):
         }
 
     def votes(
-        self, draws: Draws, gallery: list[np.ndarray], codes: np.ndarray, queries: Any
-    ) -> np.ndarray:
+        self,
+        draws: Draws,
+        gallery: list[FloatArray],
+        codes: IntArray,
+        queries: list[FloatArray] | IntArray,
+    ) -> IntArray:
         """Each member's class for each query, of shape (members, queries).
 
         Queries are feature matrices, or positions in the gallery for leave-one-out votes.
         """
-        inside = isinstance(queries, np.ndarray)
+        matrices = queries if isinstance(queries, list) else []
         origins = members.far_origins(gallery)
         if origins and self.metric != "cosine":  # The other metrics do not depend on the origin.
             gallery = list(map(np.subtract, gallery, origins))
-            queries = queries if inside else list(map(np.subtract, queries, origins))
-        probes = [] if inside else queries
-        dtype = np.float64 if origins else members.precision(gallery, probes, self.metric)
-        asked = queries if inside else members.split(queries, draws, self.metric, None)
-        count = max(min(self.n_neighbors, len(codes) - inside), 1)
+            matrices = list(map(np.subtract, matrices, origins))
+        dtype = np.float64 if origins else members.precision(gallery, matrices, self.metric)
         parts = members.split(gallery, draws, self.metric, dtype)
-        return majority(codes[members.neighbors(parts, asked, self.metric, count, self.n_jobs)])
+        if isinstance(queries, list):
+            asked = members.split(matrices, draws, self.metric, None)
+            n_neighbors = min(self.n_neighbors, len(codes))
+            found = members.neighbors(parts, asked, self.metric, n_neighbors, self.n_jobs)
+        else:
+            n_neighbors = max(min(self.n_neighbors, len(codes) - 1), 1)
+            found = members.neighbors(parts, queries, self.metric, n_neighbors, self.n_jobs)
+        return majority(codes[found])

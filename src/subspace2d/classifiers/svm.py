@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 
 from subspace2d.classifiers.base import FeatureClassifier
 from subspace2d.core import memory
-from subspace2d.core.arrays import Array, spans, to_numpy
+from subspace2d.core.arrays import Array, FloatArray, IntArray, spans, to_numpy
 from subspace2d.core.parameters import check_number
 from subspace2d.solvers import smo
 
@@ -18,7 +18,7 @@ _MOST_GRAM_ROWS = 8192
 """Above this the Gram matrix would pass 512 MB, and LIBSVM computes the kernel as it goes."""
 
 
-def _ranges(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _ranges(rows: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Each feature's least value, and the factor that takes its range to 1."""
     low = rows.min(axis=0)
     extent = rows.max(axis=0) - low
@@ -26,7 +26,7 @@ def _ranges(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return low, 1 / np.where(extent > 1e-12 * extent.max(), extent, np.inf)
 
 
-def _require_classes(codes: np.ndarray) -> None:
+def _require_classes(codes: IntArray) -> None:
     if codes.max() < 1:
         raise ValueError("A support vector machine needs two classes or more; got 1 class.")
 
@@ -41,23 +41,25 @@ class _Machine(FeatureClassifier):
         "intercepts": "_intercepts",
     }
 
-    def _kernel(self, rows: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    def _kernel(self, rows: FloatArray, queries: FloatArray) -> FloatArray:
         return rows @ queries.T
 
-    def _keep(self, machine: SVC, rows: np.ndarray) -> None:
+    def _keep(self, machine: SVC, rows: FloatArray) -> None:
+        """Keep the arrays of a machine that was fitted on these rows."""
         sign = -1 if len(self.classes_) == 2 else 1  # scikit-learn flips the two-class case.
         self._support, self._sizes = rows[machine.support_], machine.n_support_
         self._weights, self._intercepts = sign * machine.dual_coef_, sign * machine.intercept_
 
-    def _vote(self, queries: np.ndarray) -> np.ndarray:
+    def _vote(self, queries: FloatArray) -> np.ndarray:
+        """The label that wins most of the contests between pairs of classes."""
         n_classes, ends = len(self.classes_), np.cumsum(self._sizes)
         first, second = np.triu_indices(n_classes, 1)
+        by_class = list(map(slice, ends - self._sizes, ends))
         winners = []
         for span in spans(len(queries), 2**22 // max(len(self._support), n_classes**2)):
             kernel = self._kernel(self._support, queries[span])
             # Entry (a, b) is class a's part in the decision against its b-th rival.
-            owns = map(slice, ends - self._sizes, ends)
-            parts = np.stack([self._weights[:, own] @ kernel[own] for own in owns])
+            parts = np.stack([self._weights[:, rows] @ kernel[rows] for rows in by_class])
             decisions = parts[first, second - 1] + parts[second, first] + self._intercepts[:, None]
             ballots = np.where(decisions > 0, first[:, None], second[:, None])
             winners += [np.bincount(ballot).argmax() for ballot in ballots.T]
@@ -116,11 +118,11 @@ class LinearSVM(_Machine):
     def _predict_codes(
         self,
         rows: Array,
-        codes: np.ndarray,
+        codes: IntArray,
         queries: Array,
         widths: Sequence[int],
-        columns: np.ndarray | None,
-    ) -> np.ndarray | None:
+        columns: IntArray | None,
+    ) -> IntArray | None:
         if len(codes) > _MOST_GRAM_ROWS:
             return None
         _require_classes(codes)
@@ -154,7 +156,7 @@ class RadialSVM(_Machine):
         if self.gamma != "scale":
             check_number("gamma, if not 'scale',", self.gamma, 0, above=True)
 
-    def _kernel(self, rows: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    def _kernel(self, rows: FloatArray, queries: FloatArray) -> FloatArray:
         return rbf_kernel(rows, queries, self.gamma_)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:

@@ -8,9 +8,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import clone
 
 from subspace2d.classifiers.subspaces import Panel, Sizes, available, pooled
+from subspace2d.core.arrays import FloatArray, IntArray
 from subspace2d.core.folds import inner_folds
 from subspace2d.methods.projection import Projection2D
 from subspace2d.solvers import voting
@@ -27,8 +29,8 @@ _PATIENCE = 2
 
 class _Fold(NamedTuple):
     model: Projection2D
-    train: np.ndarray
-    held_out: np.ndarray
+    train: IntArray
+    held_out: IntArray
 
 
 class Trials:
@@ -38,8 +40,8 @@ class Trials:
         self,
         method: Projection2D,
         panel: Panel,
-        images: np.ndarray,
-        codes: np.ndarray,
+        images: NDArray[np.number],
+        codes: IntArray,
         rng: np.random.Generator,
     ) -> None:
         self._panel, self._images, self._codes = panel, images, codes
@@ -50,32 +52,37 @@ class Trials:
                 break
             if not (method.supervised and inseparable(np.bincount(codes[train]))):
                 held_out = held_out[self._sample(held_out, _ENOUGH_QUERIES)]
-                self._folds.append(
-                    _Fold(clone(method).fit(images[train], codes[train]), train, held_out)
-                )
-        self._tried: dict[str, list[np.ndarray]] = {}
+                model = clone(method).fit(images[train], codes[train])
+                self._folds.append(_Fold(model, train, held_out))
+        self._tried: dict[str, list[IntArray]] = {}
 
-    def _sample(self, positions: np.ndarray, most: int) -> np.ndarray:
+    def _sample(self, positions: IntArray, most: int) -> IntArray:
+        """The places of at most so many of these positions, drawn at random."""
         return np.argsort(self._priority[positions])[:most]
 
-    def _votes(self, fold: _Fold, size: Sizes, pool: Sizes, *, inside: bool) -> np.ndarray:
+    def _votes(self, fold: _Fold, size: Sizes, pool: Sizes, *, leave_one_out: bool) -> IntArray:
+        """The members' votes on the held-out images, or else on a sample of the training images."""
         pool = {side: min(pool[side], most) for side, most in available(fold.model).items()}
+        draws, codes = self._panel.draw(size, pool), self._codes[fold.train]
         gallery = pooled(fold.model, self._images[fold.train], max(pool.values()))
-        queries = (
-            self._sample(fold.train, _ENOUGH_FOR_ARI)
-            if inside
-            else pooled(fold.model, self._images[fold.held_out], max(pool.values()))
-        )
-        draws = self._panel.draw(size, pool)
-        return self._panel.votes(draws, gallery, self._codes[fold.train], queries)
+        if leave_one_out:
+            return self._panel.votes(
+                draws, gallery, codes, self._sample(fold.train, _ENOUGH_FOR_ARI)
+            )
+        queries = pooled(fold.model, self._images[fold.held_out], max(pool.values()))
+        return self._panel.votes(draws, gallery, codes, queries)
 
-    def _held_out_votes(self, size: Sizes, pool: Sizes) -> list[np.ndarray]:
+    def _held_out_votes(self, size: Sizes, pool: Sizes) -> list[IntArray]:
+        """Those of each fold, computed once for each setting."""
         key = repr((size, pool))
         if key not in self._tried:
-            self._tried[key] = [self._votes(fold, size, pool, inside=False) for fold in self._folds]
+            self._tried[key] = [
+                self._votes(fold, size, pool, leave_one_out=False) for fold in self._folds
+            ]
         return self._tried[key]
 
-    def _hits(self, fold: _Fold, votes: np.ndarray, weights: np.ndarray) -> int:
+    def _hits(self, fold: _Fold, votes: IntArray, weights: FloatArray) -> int:
+        """How many held-out images the weighted vote gets right."""
         winners = voting.shares(votes, weights, self._codes.max() + 1).argmax(axis=1)
         return int(np.sum(winners == self._codes[fold.held_out]))
 
@@ -84,9 +91,9 @@ class Trials:
         if not self._folds:
             return {side: min(5, most) for side, most in pool.items()}
         truth = np.concatenate([self._codes[fold.held_out] for fold in self._folds])
-        counts = [d for d in SIZES if d == 1 or d < max(pool.values())]
+        candidates = [d for d in SIZES if d == 1 or d < max(pool.values())]
         return max(
-            ({side: min(d, most) for side, most in pool.items()} for d in counts),
+            ({side: min(d, most) for side, most in pool.items()} for d in candidates),
             key=lambda size: voting.entropy(np.hstack(self._held_out_votes(size, pool)) != truth),
         )
 
@@ -99,9 +106,10 @@ class Trials:
                 self._hits(fold, votes, np.ones(len(votes)))
                 for fold, votes in zip(self._folds, self._held_out_votes(size, pool), strict=True)
             )
-            best, record, failures = (
-                (pool, hits, 0) if hits > record else (best, record, failures + 1)
-            )
+            if hits > record:
+                best, record, failures = pool, hits, 0
+            else:
+                failures += 1
             if failures == _PATIENCE or pool == limit:
                 break
         return best
@@ -111,7 +119,7 @@ class Trials:
         hits = np.zeros(len(EXPONENTS))
         for fold, votes in zip(self._folds, self._held_out_votes(size, pool), strict=True):
             truth = self._codes[fold.train][self._sample(fold.train, _ENOUGH_FOR_ARI)]
-            scores = voting.adjusted_rand(self._votes(fold, size, pool, inside=True), truth)
+            scores = voting.adjusted_rand(self._votes(fold, size, pool, leave_one_out=True), truth)
             hits += [
                 self._hits(fold, votes, voting.weights(scores, b, weighting)) for b in EXPONENTS
             ]

@@ -1,29 +1,39 @@
-"""The differences between array libraries, all in one place."""
+"""The types of arrays, and the small operations that array libraries spell differently."""
 
 import math
 from collections.abc import Sequence
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard, TypeVar, overload
 
 import array_api_compat as compat
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = Any
-"""An array of NumPy or of any library that follows the array API standard."""
-
 FloatArray: TypeAlias = NDArray[np.floating]
 IntArray: TypeAlias = NDArray[np.integer]
 
+DType: TypeAlias = object
+"""A number type of any array library. It is only compared, and handed back to that library."""
+
+
+Stack: TypeAlias = Any
+"""Images that need not be in memory, of which ``stack[a:b]`` reads some."""
+Array: TypeAlias = Any
+"""An array of NumPy or of any library that follows the array API standard."""
+
+SameArray = TypeVar("SameArray", bound=Array)
+"""For a function whose result is of the same library as its argument."""
+
+_Value = TypeVar("_Value")
 _NUMPY = (np.ndarray, np.generic)
 
 
-def namespace(array: Array) -> ModuleType:
+def namespace(array: object) -> ModuleType:
     """The module whose functions work on ``array``; NumPy for stacks that are read lazily."""
     return compat.array_namespace(array) if is_foreign(array) else np
 
 
-def is_foreign(array: Array) -> bool:
+def is_foreign(array: object) -> TypeGuard[Array]:
     """Whether ``array`` is held in memory by a library other than NumPy."""
     return (
         not isinstance(array, _NUMPY)
@@ -32,23 +42,23 @@ def is_foreign(array: Array) -> bool:
     )
 
 
-def device(array: Array) -> Any:
+def device(array: object) -> object:
     """The device that holds ``array``."""
     return compat.device(array) if is_foreign(array) else "cpu"
 
 
-def asarray_like(reference: Array, values: Any, dtype: Any = None) -> Array:
+def asarray_like(reference: Stack, values: object, dtype: DType = None) -> Array:
     """``values`` as an array of the library and device of ``reference``."""
     return namespace(reference).asarray(values, dtype=dtype, device=device(reference))
 
 
-def zeros(reference: Array, shape: tuple[int, ...]) -> Array:
+def zeros(reference: SameArray, shape: tuple[int, ...]) -> SameArray:
     """Zeros of the library, device and type of ``reference``."""
     return namespace(reference).zeros(shape, dtype=reference.dtype, device=device(reference))
 
 
-def plain(array: Array) -> Array:
-    """The array without what only its own library understands.
+def plain(array: _Value) -> _Value:
+    """The array without what only its own library understands. Anything else is left as it is.
 
     A PyTorch tensor loses its gradient and half precision, and a Dask array learns its size.
     """
@@ -60,62 +70,66 @@ def plain(array: Array) -> Array:
     return array
 
 
-def contiguous(array: Array, dtype: Any) -> Array:
+def contiguous(array: Array, dtype: DType) -> Array:
     """A copy in this type, with its entries in row-major order."""
-    if not is_foreign(array):
-        return array.astype(dtype, order="C")
     xp = namespace(array)
-    return xp.astype(
-        xp.reshape(xp.reshape(array, (-1,), copy=True), array.shape), dtype, copy=False
-    )
+    if isinstance(array, np.ndarray):
+        return xp.array(array, dtype, order="C")
+    flat = xp.reshape(array, (-1,), copy=True)
+    return xp.astype(xp.reshape(flat, array.shape), dtype, copy=False)
 
 
-def take_rows(array: Array, positions: np.ndarray) -> Array:
+def take_rows(array: SameArray, positions: IntArray) -> SameArray:
     """A copy of these places along the first axis, in row-major order."""
-    if is_foreign(array):
-        return namespace(array).take(array, asarray_like(array, positions), axis=0)
-    return np.ascontiguousarray(array[positions])  # NumPy's take copies a strided array whole.
+    xp = namespace(array)
+    if xp is np:  # NumPy's take copies a strided array whole.
+        return xp.ascontiguousarray(array[positions])
+    return xp.take(array, asarray_like(array, positions), axis=0)
 
 
-def to_numpy(array: Any) -> np.ndarray:
+def to_numpy(array: object) -> np.ndarray:
     """Bring an array from any library or device to NumPy."""
     if compat.is_torch_array(array):  # Before 2.9, it cannot be asked for a device by DLPack.
         return plain(array).numpy(force=True)
     if is_foreign(array):
-        return np.from_dlpack(plain(array), device="cpu")  # type: ignore[call-arg, unused-ignore]
+        return np.from_dlpack(array, device="cpu")  # type: ignore[call-arg, arg-type, unused-ignore]
     return np.asarray(array)
 
 
-def working_dtype(array: Array) -> Any:
+@overload
+def working_dtype(array: np.ndarray) -> type[np.floating]: ...
+@overload
+def working_dtype(array: Stack) -> DType: ...
+def working_dtype(array: Stack) -> DType:
     """float32 for float32 input, and float64 for everything else."""
     xp = namespace(array)
     return xp.float32 if array.dtype == xp.float32 else xp.float64
 
 
-def cache_scale(array: Array) -> int:
+def cache_scale(array: Stack) -> int:
     """How many times larger than a CPU's cache a block should be: GPUs want few, large calls."""
     return 64 if is_foreign(array) else 1
 
 
-def flatten(stack: Array) -> Array:
+def flatten(stack: SameArray) -> SameArray:
     """View (n, ...) as (n, everything else)."""
     return namespace(stack).reshape(stack, (stack.shape[0], math.prod(stack.shape[1:])))
 
 
-def column_dots(a: Array, b: Array) -> Array:
+def column_dots(a: SameArray, b: SameArray) -> SameArray:
     """The inner products of the matching columns of two stacks (n, rows, columns)."""
-    if is_foreign(a):
-        return namespace(a).sum(a * b, axis=1)
-    return np.einsum("nrc,nrc->nc", a, b)
+    xp = namespace(a)
+    return xp.einsum("nrc,nrc->nc", a, b) if xp is np else xp.sum(a * b, axis=1)
 
 
 def side_by_side(a: Array, b: Array, c: Array, d: Array) -> Array:
     """The stacks of products ``a b`` and ``c d``, joined along their last axis."""
-    if is_foreign(b):
-        return namespace(b).concat([a @ b, c @ d], axis=2)
-    joined = np.empty((len(b), len(a), b.shape[2] + d.shape[2]), b.dtype)
-    np.matmul(a, b, out=joined[:, :, : b.shape[2]])
-    np.matmul(c, d, out=joined[:, :, b.shape[2] :])
+    xp, (n, _, first_width) = namespace(b), b.shape
+    if xp is not np:
+        return xp.concat([a @ b, c @ d], axis=2)
+    joined = xp.empty((n, a.shape[0], first_width + d.shape[2]), b.dtype)
+    xp.matmul(a, b, out=joined[:, :, :first_width])
+    xp.matmul(c, d, out=joined[:, :, first_width:])
     return joined
 
 

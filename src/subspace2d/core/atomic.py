@@ -30,17 +30,16 @@ def check_target(path: str | os.PathLike[str]) -> Path:
         raise FileNotFoundError(f"The folder {target.parent} does not exist.")
     if target.exists() and not target.is_file():
         raise OSError(f"{path} is a folder or a device; give the name of a file.")
-    if not os.access(target.parent, os.W_OK) or (
-        target.exists() and not os.access(target, os.W_OK)
-    ):
+    is_read_only = target.exists() and not os.access(target, os.W_OK)
+    if is_read_only or not os.access(target.parent, os.W_OK):
         raise PermissionError(f"There is no permission to write {path}.")
     return target
 
 
-def check_free(path: str | os.PathLike[str], overwrite: bool, more: str = "") -> None:
-    """As `check_target`, and refuse to replace a file unasked. ``more`` ends the message."""
+def check_free(path: str | os.PathLike[str], overwrite: bool) -> None:
+    """As `check_target`, and refuse to replace a file unasked."""
     if check_target(path).exists() and not overwrite:
-        raise FileExistsError(f"{path} exists; --overwrite replaces it{more}")
+        raise FileExistsError(f"{path} exists; --overwrite replaces it")
 
 
 def mode_of(path: str | os.PathLike[str]) -> int | None:
@@ -90,20 +89,23 @@ def atomic_write(
         _being_written.discard(scratch)
 
 
-def _scratch_files(folder: Path, pattern: str) -> Iterator[Path]:
-    return folder.resolve().glob(f".{pattern}.{'[0-9a-f]' * 32}.tmp")
+def sweep(folder: Path, pattern: str, *, holds_lock: bool = False) -> None:
+    """Delete what killed writers left, on their way to the files that match a wildcard.
 
-
-def sweep(folder: Path, pattern: str) -> None:
-    """Delete what killed writers left, on their way to the files that match a wildcard."""
-    for scratch in _scratch_files(folder, pattern):
-        import psutil
-
-        writer = int(scratch.name.split(".")[-2][:8], 16)
-        is_running = scratch in _being_written if writer == os.getpid() else writer in psutil.pids()
-        if not is_running:
+    The holder of the files' lock knows that no writer is running, even if its number is in use.
+    """
+    for scratch in folder.resolve().glob(f".{pattern}.{'[0-9a-f]' * 32}.tmp"):
+        if holds_lock or not _writer_is_running(scratch):
             with suppress(OSError):  # It may be another user's.
                 scratch.unlink()
+
+
+def _writer_is_running(scratch: Path) -> bool:
+    """Whether the process whose number is in a scratch file's name may still be writing it."""
+    import psutil
+
+    writer = int(scratch.name.split(".")[-2][:8], 16)
+    return scratch in _being_written if writer == os.getpid() else writer in psutil.pids()
 
 
 def _replace(scratch: Path, target: Path) -> None:
@@ -138,6 +140,5 @@ def locked(path: str | os.PathLike[str]) -> Iterator[None]:
 
     # The lock file is empty, and whoever may edit the model must be able to open it for writing.
     with FileLock(target.with_name(f".{target.name}.lock"), mode=0o666):
-        for scratch in _scratch_files(target.parent, glob.escape(target.name)):
-            scratch.unlink(missing_ok=True)
+        sweep(target.parent, glob.escape(target.name), holds_lock=True)
         yield

@@ -15,9 +15,12 @@ import numpy as np
 from scipy import LowLevelCallable, show_config
 from scipy.linalg import cython_blas, cython_lapack
 
-from subspace2d.core.arrays import Array, namespace
+from subspace2d.core.arrays import Array, DType, namespace
 
-_REALS = {np.dtype("f"): ("s", ctypes.c_float), np.dtype("d"): ("d", ctypes.c_double)}
+_REALS: dict[DType, tuple[str, type[ctypes.c_float] | type[ctypes.c_double]]] = {
+    np.dtype("f"): ("s", ctypes.c_float),
+    np.dtype("d"): ("d", ctypes.c_double),
+}
 
 _pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
@@ -32,10 +35,12 @@ class _Matrix(NamedTuple):
     step: int
 
     def flag(self, transpose: bool = False) -> bytes:
+        """The argument that makes a routine use the matrix, or its transpose."""
         return b"T" if self.transposed != transpose else b"N"
 
     @property
     def upper(self) -> bytes:
+        """The argument that names the matrix's upper triangle."""
         return b"L" if self.transposed else b"U"
 
 
@@ -45,12 +50,15 @@ def _addressed(out: Array, *others: Array) -> list[_Matrix]:
         return []
     matrices, size = [], out.itemsize
     for array in (out, *others):
-        transposed = array.strides[1] == size
-        length, (step, inner) = array.shape[transposed], array.strides[:: 1 if transposed else -1]
-        if not (array.dtype == out.dtype and inner == size and 0 < length <= step // size < 2**31):
+        if not (isinstance(array, np.ndarray) and array.dtype == out.dtype and array.flags.aligned):
             return []
-        matrices.append(_Matrix(transposed, array.ctypes.data, step // size))
-    return matrices if all(array.flags.aligned for array in (out, *others)) else []
+        transposed = array.strides[1] == size
+        by_columns = array.T if transposed else array
+        down, across = by_columns.strides
+        if not (down == size and 0 < len(by_columns) <= across // size < 2**31):
+            return []
+        matrices.append(_Matrix(transposed, array.ctypes.data, across // size))
+    return matrices
 
 
 @cache
@@ -67,7 +75,7 @@ def _routine(name: str, n_arguments: int) -> Callable[..., None]:
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * n_arguments)(address)
 
 
-def _call(name: str, dtype: np.dtype, *arguments: object) -> None:
+def _call(name: str, dtype: DType, *arguments: object) -> None:
     """Call a routine as Fortran does, with every argument by its address."""
     prefix, real = _REALS[dtype]
     values: list[object] = []
@@ -93,9 +101,13 @@ def add_product(out: Array, a: Array, b: Array) -> None:
     if not (matrices := _addressed(out, a, b)):
         out += a @ b
         return
-    result, flip = matrices[0], matrices[0].transposed
-    (x, y), shape = (matrices[:0:-1], out.shape[::-1]) if flip else (matrices[1:], out.shape)
-    _call("gemm", out.dtype, x.flag(flip), y.flag(flip), *shape, len(b), 1.0, x, y, 1.0, result)
+    result, x, y = matrices
+    (n_rows, n_columns), depth, flip = out.shape, b.shape[0], result.transposed
+    if flip:  # BLAS sees out', to which it adds b' a'.
+        x, y = y, x
+        n_rows, n_columns = n_columns, n_rows
+    sizes = (n_rows, n_columns, depth)
+    _call("gemm", out.dtype, x.flag(flip), y.flag(flip), *sizes, 1.0, x, y, 1.0, result)
 
 
 def add_gram(out: Array, rows: Array) -> None:
@@ -117,7 +129,7 @@ def cholesky(gram: Array) -> Array:
     if not (matrices := _addressed(gram)):
         return namespace(gram).linalg.cholesky(gram.mT).mT
     failed = _integer()()
-    _call("potrf", gram.dtype, matrices[0].upper, len(gram), matrices[0], byref(failed))
+    _call("potrf", gram.dtype, matrices[0].upper, gram.shape[0], matrices[0], byref(failed))
     if failed.value:
         raise np.linalg.LinAlgError("Matrix is not positive definite")
     return gram

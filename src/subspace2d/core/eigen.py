@@ -1,44 +1,82 @@
 """The one eigensolver, with a fixed order and sign."""
 
+from typing import TypeAlias
+
 import numpy as np
 import scipy.linalg
 from scipy.sparse.linalg import ArpackError, eigsh
 
-from subspace2d.core.arrays import Array, asarray_like, device, namespace
+from subspace2d.core.arrays import Array, FloatArray, SameArray, asarray_like, device, namespace
 from subspace2d.core.blas import add_product, cholesky
 from subspace2d.core.dimensions import Dimension, resolve
 
 _PARTIAL_FROM = 400
-_LANCZOS_FROM, _LANCZOS_SHARE, _LANCZOS_RESTARTS = 800, 1 / 24, 12
+"""The rows from which only the kept eigenvectors are computed."""
+_LANCZOS_FROM, _LANCZOS_SHARE = 800, 1 / 24
+"""The rows from which ARPACK is tried, for at most this share of the eigenvectors."""
+_LANCZOS_RESTARTS = 12
+
+_Eigenpairs: TypeAlias = tuple[FloatArray, FloatArray]
 
 
-def fix_signs(basis: Array) -> Array:
+def fix_signs(basis: SameArray) -> SameArray:
     """Make each column's largest entry positive; among near-equal ones, the first."""
     xp = namespace(basis)
     size = xp.abs(basis)
-    if xp is np and basis.dtype.kind == "f":
+    if isinstance(basis, np.ndarray) and basis.dtype.kind == "f":
         rows = (size >= (1 - 1e-6) * size.max(axis=0)).argmax(axis=0)
         return basis * np.copysign(1, basis[rows, np.arange(len(rows))])
     largest = xp.astype(size >= (1 - 1e-6) * xp.max(size, axis=0), xp.int8)
     rows = asarray_like(basis, np.arange(basis.shape[0]))[:, None]
     pivot = xp.sum(xp.where(rows == xp.argmax(largest, axis=0), basis, 0.0), axis=0)
-    return basis * xp.where(pivot == 0, 1.0, xp.conj(xp.sign(pivot)))
+    return xp.multiply(basis, xp.where(pivot == 0, 1.0, xp.conj(xp.sign(pivot))))
 
 
-def _suits_lanczos(matrix: Array, count: int) -> bool:
+def eigh(matrix: SameArray, n_components: int | None = None) -> tuple[SameArray, SameArray]:
+    """The largest eigenvalues of a symmetric matrix, descending, and their vectors."""
+    xp, size = namespace(matrix), matrix.shape[0]
+    kept = size if n_components is None else n_components
+    if found := _lanczos(matrix, kept):
+        return xp.asarray(found[0]), xp.asarray(found[1])
+    if xp is np and size >= _PARTIAL_FROM and 4 * kept <= size:
+        values, vectors = scipy.linalg.eigh(matrix, subset_by_index=(size - kept, size - 1))
+    else:
+        values, vectors = xp.linalg.eigh(matrix)
+    if xp is np:
+        return values[::-1][:kept], fix_signs(vectors[:, ::-1][:, :kept])
+    return xp.flip(values)[:kept], fix_signs(xp.flip(vectors, axis=1)[:, :kept])
+
+
+def spectrum(matrix: Array, dimension: Dimension) -> tuple[Array, Array]:
+    """The eigenvalues of a scatter matrix, descending, and the vectors that ``dimension`` keeps.
+
+    If few of many are kept, the last value may stand for the sum of all that follow.
+    """
+    is_double = matrix.dtype == namespace(matrix).float64
+    if isinstance(matrix, np.ndarray) and is_double and len(matrix) >= _PARTIAL_FROM:
+        return _lanczos_spectrum(matrix, dimension) or _tridiagonal_spectrum(matrix, dimension)
+    values, vectors = eigh(matrix)
+    return values, vectors[:, : resolve(dimension, values)]
+
+
+def _lanczos(matrix: Array, n_components: int) -> _Eigenpairs | None:
+    """As `eigh`, by ARPACK, for few of the eigenvectors of a large float64 matrix.
+
+    None for any other problem, and unless ARPACK soon converges and surely missed nothing.
+    """
     size = matrix.shape[0]
-    is_double = namespace(matrix) is np and matrix.dtype == np.float64
-    return is_double and size >= _LANCZOS_FROM and count <= _LANCZOS_SHARE * size
-
-
-def _lanczos(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray] | None:
-    """As `eigh`, by ARPACK. None unless that soon converges, and surely missed nothing."""
-    size, scale = len(matrix), np.abs(matrix.diagonal()).max()
+    if not (isinstance(matrix, np.ndarray) and matrix.dtype == np.float64):
+        return None
+    if size < _LANCZOS_FROM or n_components > _LANCZOS_SHARE * size:
+        return None
+    scale = np.abs(matrix.diagonal()).max()
     if not 0 < scale < np.inf:
         return None
     scaled, start = matrix / scale, np.random.default_rng(0).standard_normal(size)
     try:
-        values, vectors = eigsh(scaled, count, which="LA", v0=start, maxiter=_LANCZOS_RESTARTS)
+        values, vectors = eigsh(
+            scaled, n_components, which="LA", v0=start, maxiter=_LANCZOS_RESTARTS
+        )
         # Among equal eigenvalues, ARPACK's choice of vectors may depend on a random restart.
         if np.diff(values, prepend=0).min() < 1e-9:
             return None
@@ -52,56 +90,43 @@ def _lanczos(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray] | 
     return scale * values[::-1], fix_signs(vectors[:, ::-1])
 
 
-def eigh(matrix: Array, count: int | None = None) -> tuple[Array, Array]:
-    """The ``count`` largest eigenvalues of a symmetric matrix, descending, and their vectors."""
-    xp, size = namespace(matrix), matrix.shape[0]
-    count = size if count is None else count
-    if _suits_lanczos(matrix, count) and (found := _lanczos(matrix, count)):
-        return found
-    if xp is np and size >= _PARTIAL_FROM and 4 * count <= size:
-        values, vectors = scipy.linalg.eigh(matrix, subset_by_index=(size - count, size - 1))
-    else:
-        values, vectors = xp.linalg.eigh(matrix)
-    if xp is np:
-        return values[::-1][:count], fix_signs(vectors[:, ::-1][:, :count])
-    return xp.flip(values)[:count], fix_signs(xp.flip(vectors, axis=1)[:, :count])
+def _lanczos_spectrum(matrix: FloatArray, dimension: Dimension) -> _Eigenpairs | None:
+    """`spectrum` by `_lanczos`, or None. For a share it tries eight vectors, and then the most."""
+    most = int(_LANCZOS_SHARE * len(matrix))
+    tries = [8, most] if isinstance(dimension, float) else [dimension or len(matrix)]
+    for n_components in tries:
+        found = _lanczos(matrix, n_components)
+        if found is None:
+            return None
+        leading, vectors = found
+        values = np.append(leading, max(matrix.trace() - leading.sum(), 0))
+        kept = resolve(dimension, values)
+        if kept <= n_components:
+            return values, vectors[:, :kept]
+        within_reach = leading.sum() + (most - n_components) * leading[-1]
+        if within_reach < (dimension or 1) * values.sum():
+            return None
+    return None
 
 
-def spectrum(matrix: Array, count: Dimension) -> tuple[Array, Array]:
-    """The eigenvalues of a scatter matrix, descending, and the vectors that ``count`` keeps.
-
-    If few of many are kept, the last value may stand for the sum of all that follow.
-    """
-    size = matrix.shape[0]
-    tries = [8, int(_LANCZOS_SHARE * size)] if isinstance(count, float) else [count or size]
-    for few in tries:
-        if not (_suits_lanczos(matrix, few) and (found := _lanczos(matrix, few))):
-            break
-        values = np.append(found[0], max(matrix.trace() - found[0].sum(), 0))
-        if (kept := resolve(count, values)) <= few:
-            return values, found[1][:, :kept]
-        if found[0].sum() + (tries[-1] - few) * found[0][-1] < (count or 1) * values.sum():
-            break
-    if namespace(matrix) is not np or size < _PARTIAL_FROM or matrix.dtype != np.float64:
-        values, vectors = eigh(matrix)
-        return values, vectors[:, : resolve(count, values)]
-    # Most of a full solution's time goes to the vectors that are not wanted.
-    room = {"lwork": 64 * size}
-    reflectors, *bands, scales, _ = scipy.linalg.lapack.dsytrd(matrix, lower=True, **room)
+def _tridiagonal_spectrum(matrix: FloatArray, dimension: Dimension) -> _Eigenpairs:
+    """All eigenvalues, but only the kept vectors, as the others would take most of the time."""
+    size, lapack = len(matrix), scipy.linalg.lapack
+    reflectors, *bands, scales, _ = lapack.dsytrd(matrix, lower=True, lwork=64 * size)
     values = scipy.linalg.eigvalsh_tridiagonal(*bands, lapack_driver="sterf")[::-1]
-    if 4 * (kept := resolve(count, values)) > size:
+    kept = resolve(dimension, values)
+    if 4 * kept > size:
         _, vectors = scipy.linalg.eigh_tridiagonal(*bands)
     else:
         wanted = (size - kept, size - 1)
         _, vectors = scipy.linalg.eigh_tridiagonal(*bands, select="i", select_range=wanted)
     vectors = vectors[:, ::-1][:, :kept].copy()
-    vectors[1:] = scipy.linalg.lapack.dormqr(
-        "L", "N", reflectors[1:, :-1], scales, vectors[1:], **room
-    )[0]
+    turned = lapack.dormqr("L", "N", reflectors[1:, :-1], scales, vectors[1:], lwork=64 * size)
+    vectors[1:] = turned[0]
     return values, fix_signs(vectors)
 
 
-def generalised_eigh(a: Array, b: Array, ridge: float) -> tuple[Array, Array]:
+def generalised_eigh(a: SameArray, b: SameArray, ridge: float) -> tuple[SameArray, SameArray]:
     """Solve ``a u = value (b + r I) u``, largest value first, with unit-length vectors.
 
     ``r`` is ``ridge`` times the mean diagonal of ``b``, or of ``a`` where ``b`` vanishes.
@@ -118,6 +143,6 @@ def generalised_eigh(a: Array, b: Array, ridge: float) -> tuple[Array, Array]:
     return values, fix_signs(vectors / xp.linalg.vector_norm(vectors, axis=0))
 
 
-def identity(matrix: Array) -> Array:
+def identity(matrix: SameArray) -> SameArray:
     """The identity of the size, type and device of a square matrix."""
     return namespace(matrix).eye(matrix.shape[-1], dtype=matrix.dtype, device=device(matrix))

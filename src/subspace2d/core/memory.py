@@ -66,8 +66,9 @@ def _cgroup_allowances() -> Iterator[int]:
             _, controllers, group = line.split(":", 2)
             for controller in _CGROUP_FILES.keys() & controllers.split(","):
                 limit, use, cache = _CGROUP_FILES[controller]
-                own = Path(group.lstrip("/"))
-                for folder in (_CGROUP_ROOT / controller / name for name in (own, *own.parents)):
+                path = Path(group.lstrip("/"))
+                for name in (path, *path.parents):
+                    folder = _CGROUP_ROOT / controller / name
                     with suppress(OSError, ValueError):  # Not mounted here, or "max".
                         free = int((folder / limit).read_text()) - int((folder / use).read_text())
                         yield free + _page_cache(folder, cache)

@@ -1,52 +1,78 @@
 """The mergeable statistic behind batch, streaming and distributed fits."""
 
-from collections.abc import Callable, Hashable, Sequence
+import operator
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
-from itertools import product
-from typing import NamedTuple, TypeAlias
+from functools import partial, reduce
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from array_api_compat import is_dask_array
+from numpy.typing import NDArray
 
 from subspace2d.core import memory
 from subspace2d.core.arrays import (
     Array,
+    IntArray,
+    SameArray,
+    Stack,
     asarray_like,
     cache_scale,
     flatten,
+    is_foreign,
     namespace,
     spans,
     take_rows,
+    to_numpy,
 )
 from subspace2d.core.raw_sums import (
     CHUNK_BYTES,
     EXACT_TERMS,
+    RawSums,
     compiled_raw_sums,
     raw_sums,
     suits_kernel,
 )
-from subspace2d.core.stacks import Stack, is_finite, read, require_finite, slabs
+from subspace2d.core.stacks import is_finite, read, require_finite, slabs
 from subspace2d.core.threads import ordered_map
+
+if TYPE_CHECKING:
+    import dask.array
 
 SIDES = ("left", "right")
 
 _MANY_PIXELS = 2**20
+"""From so many, it pays to see whether a wider type holds 8-bit pixels."""
 _KEPT_ENTRIES = 2**20
-
-_Totals: TypeAlias = tuple[np.ndarray, Array, dict[str, Array], Array]
-"""Each class's count and sum, each side's products, and the origins they are taken about."""
+"""The most entries of scatter matrices that `Remainders` keeps for its folds."""
 
 
-def cross(a: Array, b: Array, side: str) -> Array:
+class _Totals(NamedTuple):
+    """Each class's count and sum, and each side's products, about an origin for each class."""
+
+    counts: IntArray
+    sums: Array
+    products: dict[str, Array]
+    origins: Array | None
+    """None for 8-bit images, whose origin is 128."""
+
+
+def cross(a: SameArray, b: SameArray, side: str) -> SameArray:
     """The sum over two stacks (n, h, w) of ``a'b`` for the right side, ``a b'`` for the left."""
     xp = namespace(a)
-    if side == "left":
-        tall = [xp.reshape(part.mT, (-1, part.shape[1])) for part in ([a] if a is b else [a, b])]
-    else:
-        tall = [xp.reshape(part, (-1, part.shape[2])) for part in ([a] if a is b else [a, b])]
-    return tall[0].mT @ tall[-1]
+
+    def lines(stack: Array) -> Array:
+        turned = stack.mT if side == "left" else stack
+        return xp.reshape(turned, (-1, turned.shape[2]))
+
+    tall = lines(a)
+    return xp.matmul(tall.mT, tall if a is b else lines(b))
+
+
+def _total(terms: Iterable[Array]) -> Array:
+    """The sum of one or more arrays."""
+    return reduce(operator.add, terms)
 
 
 def _runs(stack: Array) -> list[slice]:
@@ -56,7 +82,8 @@ def _runs(stack: Array) -> list[slice]:
     return spans(n, max(fits, 256 // min(height, width)))
 
 
-def _per_image(weights: np.ndarray, stack: Array) -> Array:
+def _per_image(weights: NDArray[np.generic], stack: Array) -> Array:
+    """A number for each image of the stack, in the shape that multiplies it."""
     return asarray_like(stack, weights.astype(float))[:, None, None]
 
 
@@ -67,7 +94,7 @@ class Moments(NamedTuple):
     are one class.
     """
 
-    counts: np.ndarray
+    counts: IntArray
     means: Array
     within: dict[str, Array]
 
@@ -81,9 +108,9 @@ class Moments(NamedTuple):
         """The scatter of the class means about the mean image, weighted by class size."""
         roots, mean = _per_image(np.sqrt(self.counts), self.means), self.mean
         spreads = (roots[run, ...] * (self.means[run, ...] - mean) for run in _runs(self.means))
-        return sum(cross(spread, spread, side) for spread in spreads)
+        return _total(cross(spread, spread, side) for spread in spreads)
 
-    def widen(self, positions: np.ndarray, n_classes: int) -> "Moments":
+    def widen(self, positions: IntArray, n_classes: int) -> "Moments":
         """Move the classes to ``positions`` in a longer list, whose others are empty."""
         source = np.zeros(n_classes, dtype=np.int64)
         source[positions] = np.arange(len(positions))
@@ -105,7 +132,7 @@ def merge(a: Moments, b: Moments) -> Moments:
 
 def moments(
     images: Stack,
-    codes: np.ndarray | None = None,
+    codes: IntArray | None = None,
     sides: Sequence[str] = SIDES,
     *,
     single: bool = False,
@@ -120,8 +147,8 @@ def moments(
         return _distributed(images, codes, sides, single)
     if _may_hold_bytes(images):
         with suppress(_NotBytes):
-            return _centre(*_totals(images, codes, sides, single, n_jobs, as_bytes=True))
-    return _centre(*_totals(images, codes, sides, single, n_jobs))
+            return _centre(_totals(images, codes, sides, single, n_jobs, as_bytes=True))
+    return _centre(_totals(images, codes, sides, single, n_jobs))
 
 
 class _NotBytes(Exception):
@@ -130,11 +157,12 @@ class _NotBytes(Exception):
 
 def _may_hold_bytes(images: Stack) -> bool:
     """Whether to try if these are 8-bit pixels in a wider type, whose exact path is faster."""
-    wide = isinstance(images, np.ndarray) and images.dtype not in (np.uint8, np.float32)
-    return wide and images.size >= _MANY_PIXELS and max(images.shape[1:]) <= EXACT_TERMS
+    if not isinstance(images, np.ndarray) or images.dtype in (np.uint8, np.float32):
+        return False
+    return images.size >= _MANY_PIXELS and max(images.shape[1:]) <= EXACT_TERMS
 
 
-def _as_bytes(slab: np.ndarray) -> np.ndarray:
+def _as_bytes(slab: NDArray[np.number]) -> NDArray[np.uint8]:
     narrow = np.empty(slab.shape, np.uint8)
     for run in _runs(slab):
         narrow[run] = slab[run]
@@ -160,12 +188,14 @@ class Remainders:
     parts hold every image once, as folds do, the whole is their sum, on which all threads work.
     """
 
-    def __init__(self, images: Array, parts: Sequence[np.ndarray]) -> None:
-        self._images, self._parts, (n, *shape) = images, parts, images.shape
-        count = np.searchsorted(np.cumsum([len(part) for part in parts]), n) + 1
-        covers = np.array_equal(np.sort(np.concatenate(parts[:count])), np.arange(n))
-        is_small = count * sum(shape) ** 2 <= _KEPT_ENTRIES
-        self._terms = range(count) if covers and is_small else [None]
+    def __init__(self, images: Array, parts: Sequence[IntArray]) -> None:
+        self._images, self._parts = images, parts
+        n, height, width = images.shape
+        n_folds = int(np.searchsorted(np.cumsum([len(part) for part in parts]), n)) + 1
+        covers = np.array_equal(np.sort(np.concatenate(parts[:n_folds])), np.arange(n))
+        is_small = n_folds * (height + width) ** 2 <= _KEPT_ENTRIES
+        # The numbers of the parts that add up to the whole, for which None stands.
+        self._terms = range(n_folds) if covers and is_small else [None]
         self._kept: dict[tuple[int | None, tuple[str, ...]], Future[_Totals]] = {}
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
@@ -183,31 +213,32 @@ class Remainders:
     def without(self, number: int, sides: tuple[str, ...]) -> Moments:
         """The unlabelled moments of the images that are not in this part."""
         for term in self._terms:
-            own: Future[_Totals] = Future()
-            if self._kept.setdefault((term, sides), own) is own:
+            claim: Future[_Totals] = Future()
+            if self._kept.setdefault((term, sides), claim) is claim:
                 try:
-                    own.set_result(self._measure(term, sides))
+                    claim.set_result(self._measure(term, sides))
                 except BaseException as error:  # Another thread may be waiting.
-                    own.set_exception(error)
+                    claim.set_exception(error)
                     raise
         terms = [(1, self._kept[term, sides].result()) for term in self._terms if term != number]
         if number not in self._terms:
             terms.append((-1, self._measure(number, sides)))
-        counts: Array = sum(sign * totals[0] for sign, totals in terms)
-        sums = sum(sign * totals[1] for sign, totals in terms)
-        raw = {side: sum(sign * totals[2][side] for sign, totals in terms) for side in sides}
-        return _centre(counts, sums, raw, None)
+        counts = np.sum([sign * totals.counts for sign, totals in terms], axis=0)
+        sums = _total(sign * totals.sums for sign, totals in terms)
+        products = {s: _total(sign * totals.products[s] for sign, totals in terms) for s in sides}
+        return _centre(_Totals(counts, sums, products, None))
 
 
 def _totals(
     images: Stack,
-    codes: np.ndarray | None,
+    codes: IntArray | None,
     sides: Sequence[str],
     single: bool,
     n_jobs: int | None,
     *,
     as_bytes: bool = False,
 ) -> _Totals:
+    """Add up the stack, a slab at a time. ``as_bytes`` raises `_NotBytes` if they are not."""
     xp, (n, height, width) = namespace(images), images.shape
     length = max({"left": height, "right": width}[side] for side in sides)
     remedy = f"{memory.SHRINK}; give flat rows their image_shape; or use the method 'pca'"
@@ -222,74 +253,94 @@ def _totals(
         firsts = [0] if codes is None else np.unique(codes, return_index=True)[1].tolist()
         origins = xp.astype(xp.concat([read(images, slice(i, i + 1)) for i in firsts]), dtype)
 
-    def measure(span: slice) -> tuple[list[Array], dict[str, Array]]:
+    def measure(span: slice) -> RawSums:
         slab = read(images, span)
+        slab_codes = None if codes is None else codes[span]
         with np.errstate(invalid="ignore", over="ignore"):
-            slab = _as_bytes(slab) if as_bytes else slab
-            own = None if codes is None else codes[span]
+            if as_bytes:
+                slab = _as_bytes(to_numpy(slab))
             if suits_kernel(images, codes is not None, sides):
-                part = compiled_raw_sums(slab, own, origins)
+                part = compiled_raw_sums(to_numpy(slab), slab_codes, origins)
             else:
-                part = raw_sums(slab, own, origins, sides, dtype)
-        if not is_finite(part[1][sides[0]]):
+                part = raw_sums(slab, slab_codes, origins, sides, dtype)
+        if not is_finite(part.products[sides[0]]):
             require_finite(slab, span.start)
             raise ValueError("The pixel values are too large to square. Rescale the images.")
         return part
 
-    sums, raw = None, dict.fromkeys(sides, 0.0)
+    sums = asarray_like(images, np.zeros((len(counts), height, width)))
+    products: dict[str, Array] = {}
     runs = slabs(images)
-    for span, (totals, products) in zip(runs, ordered_map(measure, runs, n_jobs), strict=True):
-        if sums is None:
-            sums = asarray_like(totals[0], np.zeros((len(counts), height, width)))
-        for row, code in enumerate([0] if codes is None else np.unique(codes[span]).tolist()):
-            sums[code, ...] += xp.astype(totals[row], xp.float64, copy=False)
-        raw = {side: raw[side] + products[side] for side in sides}
+    for span, part in zip(runs, ordered_map(measure, runs, n_jobs), strict=True):
+        present = [0] if codes is None else np.unique(codes[span]).tolist()
+        for code, class_sum in zip(present, part.sums, strict=True):
+            sums[code, ...] += xp.astype(class_sum, xp.float64, copy=False)
+        for side, matrix in part.products.items():
+            products[side] = products.get(side, 0.0) + matrix
     if exact:
         sums -= _per_image(128 * counts, sums)
-    return counts, sums, raw, origins
+    return _Totals(counts, sums, products, origins)
 
 
-def _centre(counts: np.ndarray, sums: Array, raw: dict[str, Array], origins: Array) -> Moments:
-    """Turn sums and products about ``origins`` (None: about 128) into moments, in place."""
-    xp, sizes, excess = namespace(sums), _per_image(counts, sums), dict.fromkeys(raw, 0.0)
+def _centre(totals: _Totals) -> Moments:
+    """Turn sums and products about origins into moments. The sums become the means, in place."""
+    counts, sums, products, origins = totals
     is_small = np.vdot(128.0 * counts, 128.0 * counts) * max(sums.shape[1:]) < 2**53
-    if origins is None and xp is np and len(counts) > 1 and is_small:
-        # The sums' own products are exact, and so is their division with a remainder.
-        for size, side in product(np.unique(counts), raw):
-            members = np.flatnonzero(counts == size)
-            alike = (sums[members[run]] for run in _runs(sums) if run.start < len(members))
-            whole, rest = np.divmod(sum(cross(part, part, side) for part in alike), size)
-            raw[side], excess[side] = raw[side] - whole, excess[side] + rest / size
-        sums += 128 * sizes
-        sums /= sizes
-        return Moments(counts, sums, {side: raw[side] - excess[side] for side in raw})
+    if origins is None and not is_foreign(sums) and len(counts) > 1 and is_small:
+        return _centre_by_division(totals)
+    xp, sizes = namespace(sums), _per_image(counts, sums)
+    excess: dict[str, Array | float] = dict.fromkeys(products, 0.0)
     for run in _runs(sums):
         size, rest = sizes[run, ...], sums[run, ...]
         if origins is None:
             # Move to the whole numbers nearest the means, which takes no rounding at all.
             shift = xp.round(rest / size)
             rest = rest - size * shift
-            for side in raw:
+            for side in products:
                 moved = cross(shift, sums[run, ...] + rest, side)
-                raw[side] = raw[side] - (moved + moved.mT) / 2
-        origin = shift + 128 if origins is None else xp.astype(origins[run, ...], xp.float64)
+                products[side] = products[side] - (moved + moved.mT) / 2
+            origin = shift + 128
+        else:
+            origin = xp.astype(origins[run, ...], xp.float64)
         spread = rest / xp.sqrt(size)
-        for side in raw:
+        for side in products:
             excess[side] += cross(spread, spread, side)
         sums[run, ...] = origin + rest / size
-    return Moments(counts, sums, {side: raw[side] - excess[side] for side in raw})
+    return Moments(counts, sums, {side: products[side] - excess[side] for side in products})
+
+
+def _centre_by_division(totals: _Totals) -> Moments:
+    """`_centre` for several classes of 8-bit images, with one product for those of equal size.
+
+    The products of their sums are exact, and so is the division of those with a remainder.
+    """
+    counts, sums = totals.counts, to_numpy(totals.sums)
+    within = {}
+    for side, products in totals.products.items():
+        excess = np.zeros(products.shape)
+        for size in np.unique(counts):
+            members = np.flatnonzero(counts == size)
+            alike = (sums[members[run]] for run in _runs(sums) if run.start < len(members))
+            whole, rest = np.divmod(sum(cross(part, part, side) for part in alike), size)
+            products = products - whole
+            excess += rest / size
+        within[side] = products - excess
+    sums += 128.0 * counts[:, None, None]
+    sums /= counts[:, None, None].astype(float)
+    return Moments(counts, sums, within)
 
 
 def _block_moments(
-    block: np.ndarray, codes: np.ndarray, n_classes: int, sides: Sequence[str], single: bool
+    block: NDArray[np.number], codes: IntArray, n_classes: int, sides: Sequence[str], single: bool
 ) -> Moments:
+    """The moments of one block of a Dask array, with a place for every class."""
     present, local = np.unique(codes, return_inverse=True)
     measured = moments(block, local if len(present) > 1 else None, sides, single=single)
     return measured.widen(present, n_classes)
 
 
 def _distributed(
-    images: Stack, codes: np.ndarray | None, sides: Sequence[str], single: bool
+    images: "dask.array.Array", codes: IntArray | None, sides: Sequence[str], single: bool
 ) -> Moments:
     """Measure each block of a Dask array where it lies, and merge in a fixed tree."""
     from dask import delayed

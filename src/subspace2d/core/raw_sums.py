@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy import uint64
@@ -9,8 +10,10 @@ from numpy.typing import NDArray
 
 from subspace2d.core.arrays import (
     Array,
+    DType,
     FloatArray,
     IntArray,
+    Stack,
     asarray_like,
     cache_scale,
     contiguous,
@@ -19,7 +22,6 @@ from subspace2d.core.arrays import (
     take_rows,
 )
 from subspace2d.core.compiled import aligned_zeros, compiled_sums, padded_length, subroutine
-from subspace2d.core.stacks import Stack
 
 # Pixels less 128 lie within 2^7, so 1024 products sum to at most 2^24: exact in float32.
 EXACT_TERMS = 1024
@@ -30,56 +32,78 @@ _ROW_BYTES = 3600
 _COMPILED_FROM = 2e10  # Fewer products are not worth the time that loading a kernel takes.
 
 
+class RawSums(NamedTuple):
+    """The sum of each class that occurs in a slab, and each side's pooled products.
+
+    Both are of the images less their class's origin. 8-bit images have no origins: their sums are
+    about zero, and their products about 128.
+    """
+
+    sums: list[Array]
+    products: dict[str, Array]
+
+
 def raw_sums(
-    slab: Array, codes: np.ndarray | None, origins: Array, sides: Sequence[str], dtype: object
-) -> tuple[list[Array], dict[str, Array]]:
-    """Per-class sums and pooled products of the images less their origins.
+    slab: Array, codes: IntArray | None, origins: Array | None, sides: Sequence[str], dtype: DType
+) -> RawSums:
+    """Measure a slab by BLAS, with products in ``dtype``.
 
     A few images at a time are laid out as (h, depth, w). Read as (h depth, w) that gives the
     right product and as (h, depth w) the left, each by one symmetric BLAS call. Small images
     go several such groups at a time. The sides of an elongated image need different depths.
     """
-    xp, (n, height, width) = namespace(slab), slab.shape
+    xp, (_, height, width) = namespace(slab), slab.shape
     if len(sides) > 1 and max(height, width) > _ELONGATED * min(height, width):
-        each = [raw_sums(slab, codes, origins, [side], dtype) for side in sides]
-        return each[0][0], each[0][1] | each[1][1]
-    inner = [height if side == "right" else width for side in sides]
-    pixel_bytes = 4 if dtype == xp.float32 else 8
-    fits = max(cache_scale(slab) * CHUNK_BYTES // (pixel_bytes * height * width), 1)
-    most = EXACT_TERMS // max(inner) if origins is None else n
-    # A product is only efficient when its inner length is not tiny beside its result.
-    terms = min(max(256, height * width // min(inner)), EXACT_TERMS)
-    depth = min(max(fits, terms // min(inner)), most, n)
-    whole = n - n % depth
-    products: dict[str, Array] = dict.fromkeys(sides, 0.0)
-    total: Array = 0.0
-    ones = asarray_like(slab, np.ones(depth), dtype)
-    for span in [*spans(whole, max(fits // depth, 1) * depth), slice(whole, n)]:
-        if span.start == span.stop:
-            continue
+        first, second = (raw_sums(slab, codes, origins, [side], dtype) for side in sides)
+        return RawSums(first.sums, first.products | second.products)
+    products: dict[str, Array] = {}
+    sums: list[Array] = []
+    for span, depth in _batches(slab, sides, dtype, is_exact=origins is None):
         part = slab[span, ...]
         if origins is not None and codes is not None:
             part = xp.astype(part, dtype) - take_rows(origins, codes[span])
-        deep = min(depth, part.shape[0])
-        laid = xp.permute_dims(xp.reshape(part, (-1, deep, height, width)), (0, 2, 1, 3))
+        laid = xp.permute_dims(xp.reshape(part, (-1, depth, height, width)), (0, 2, 1, 3))
         rows = contiguous(laid, dtype)
         if origins is None:
             rows -= 128
         elif codes is None:
             rows -= origins[:, :, None, :]
-            total += _sum_groups(ones[:deep] @ rows)
-        if "right" in sides:
-            tall = xp.reshape(rows, (-1, height * deep, width))
-            products["right"] += _sum_groups(tall.mT @ tall)
-        if "left" in sides:
-            wide = xp.reshape(rows, (-1, height, deep * width))
-            products["left"] += _sum_groups(wide @ wide.mT)
-    if codes is None:
-        return [_byte_sum(slab) if origins is None else total], products
-    return _class_sums(slab, codes, origins), products
+            total = _sum_groups(asarray_like(slab, np.ones(depth), dtype) @ rows)
+            sums = [sums[0] + total if sums else total]
+        for side in sides:
+            if side == "right":
+                lines = xp.reshape(rows, (-1, height * depth, width))
+            else:
+                lines = xp.reshape(rows, (-1, height, depth * width)).mT
+            products[side] = products.get(side, 0.0) + _sum_groups(lines.mT @ lines)
+    if codes is not None:
+        sums = _class_sums(slab, codes, origins)
+    elif origins is None:
+        sums = [_byte_sum(slab)]
+    return RawSums(sums, products)
+
+
+def _batches(
+    slab: Array, sides: Sequence[str], dtype: DType, *, is_exact: bool
+) -> list[tuple[slice, int]]:
+    """Runs of images that stay in the cache, each with the depth of its groups."""
+    n, height, width = slab.shape
+    inner = [height if side == "right" else width for side in sides]
+    pixel_bytes = 4 if dtype == namespace(slab).float32 else 8
+    fits = max(cache_scale(slab) * CHUNK_BYTES // (pixel_bytes * height * width), 1)
+    most = EXACT_TERMS // max(inner) if is_exact else n
+    # A product is only efficient when its inner length is not tiny beside its result.
+    terms = min(max(256, height * width // min(inner)), EXACT_TERMS)
+    depth = min(max(fits, terms // min(inner)), most, n)
+    whole = n - n % depth
+    batches = [(span, depth) for span in spans(whole, max(fits // depth, 1) * depth)]
+    if whole < n:
+        batches.append((slice(whole, n), n - whole))
+    return batches
 
 
 def _sum_groups(groups: Array) -> Array:
+    """The sum along the first axis, in float64."""
     xp = namespace(groups)
     if groups.shape[0] == 1:
         return xp.astype(groups[0, ...], xp.float64, copy=False)
@@ -93,7 +117,7 @@ def _byte_sum(images: Array) -> Array:
     return sums[0] if len(sums) == 1 else xp.sum(xp.stack(sums), axis=0, dtype=xp.int64)
 
 
-def _class_sums(slab: Array, codes: np.ndarray, origins: Array) -> list[Array]:
+def _class_sums(slab: Array, codes: IntArray, origins: Array | None) -> list[Array]:
     """The sum of each class that occurs: about its origin, or for 8-bit images about zero."""
     xp, sums = namespace(slab), []
     for code in np.unique(codes).tolist():
@@ -120,7 +144,7 @@ def suits_kernel(images: Stack, labelled: bool, sides: Sequence[str]) -> bool:
 
 def compiled_raw_sums(
     slab: NDArray[np.number], codes: IntArray | None, origins: FloatArray | None
-) -> tuple[list[FloatArray], dict[str, FloatArray]]:
+) -> RawSums:
     """As `raw_sums`, on both sides.
 
     BLAS would rearrange each image several times. The kernel lays a few images side by side, once
@@ -144,7 +168,9 @@ def compiled_raw_sums(
     _add_products(images, offsets, offset_of, places, depth, upright, turned, sums, left, right)
     if origins is None:
         sums += 128 * np.bincount(places).astype(dtype)[:, None, None]
-    return list(sums), {"left": _symmetric(left, height), "right": _symmetric(right, width)}
+    return RawSums(
+        list(sums), {"left": _symmetric(left, height), "right": _symmetric(right, width)}
+    )
 
 
 def _symmetric(upper: FloatArray, size: int) -> FloatArray:

@@ -9,11 +9,11 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
-from subspace2d.core.arrays import Array, namespace
+from subspace2d.core.arrays import Array, Stack, namespace
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension, Dimensions
 from subspace2d.core.multilinear import common_mean, fold, multiply, unfold
-from subspace2d.core.stacks import Stack, view
+from subspace2d.core.stacks import view
 
 SEPARATE = ("right", "left", "bilateral", "direct")
 """The schemes that fit each mode on the samples themselves, and so keep a solver nested."""

@@ -1,21 +1,27 @@
-"""Stacks of images that need not be in memory.
-
-A stack has ``shape`` and ``dtype``, and ``stack[a:b]`` reads some images: an array, a
-memory map, an HDF5 or Zarr array, a folder of files, or a Dask array.
-"""
+"""Read and transform a `Stack` of images a few at a time, as it need not be in memory."""
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 from array_api_compat import is_dask_array
 
 from subspace2d.core import memory
-from subspace2d.core.arrays import Array, cache_scale, device, is_foreign, namespace, spans
+from subspace2d.core.arrays import (
+    Array,
+    Stack,
+    cache_scale,
+    device,
+    is_foreign,
+    namespace,
+    spans,
+    to_numpy,
+)
 from subspace2d.core.threads import ordered_map
 
-Stack: TypeAlias = Any
+if TYPE_CHECKING:
+    import dask.array
 
 _SLAB_PIXELS = 2**22
 _CHUNK_PIXELS = 2**17
@@ -58,6 +64,8 @@ def materialise(stack: Stack, purpose: str, copies: float = 1) -> Array:
 
 
 class _Mapped:
+    """A stack whose images go through a function as they are read."""
+
     def __init__(self, stack: Stack, function: Callable[[Array], Array], sample: Array) -> None:
         self._stack, self._function = stack, function
         self.shape, self.dtype = (stack.shape[0], *sample.shape[1:]), sample.dtype
@@ -66,18 +74,23 @@ class _Mapped:
         return self._function(read(self._stack, span))
 
 
+def _map_blocks(stack: "dask.array.Array", function: Callable[[Array], Array]) -> Array:
+    """The Dask array of ``function(images)``, in blocks of whole images."""
+    sample = function(np.zeros((1, *stack.shape[1:]), stack.dtype))
+    whole = stack.rechunk(dict.fromkeys(range(1, stack.ndim), -1))
+    return whole.map_blocks(
+        function,
+        drop_axis=range(1, stack.ndim),
+        new_axis=range(1, sample.ndim),
+        chunks=(whole.chunks[0], *sample.shape[1:]),
+        meta=sample[:0],
+    )
+
+
 def view(stack: Stack, function: Callable[[Array], Array]) -> Stack:
     """The stack of ``function(images)``, computed as it is read where the stack is large."""
     if is_dask_array(stack):
-        sample = function(np.zeros((1, *stack.shape[1:]), stack.dtype))
-        whole = stack.rechunk(dict.fromkeys(range(1, stack.ndim), -1))
-        return whole.map_blocks(
-            function,
-            drop_axis=range(1, stack.ndim),
-            new_axis=range(1, sample.ndim),
-            chunks=(whole.chunks[0], *sample.shape[1:]),
-            meta=sample[:0],
-        )
+        return _map_blocks(stack, function)
     if is_foreign(stack) or len(slabs(stack)) == 1:
         return function(read(stack, slice(0, stack.shape[0])))
     return _Mapped(stack, function, function(read(stack, slice(0, 1))))
@@ -91,21 +104,20 @@ def apply(
     A Dask array stays lazy.
     """
     if is_dask_array(stack):
-        return view(stack, lambda block: apply(block, function, least=least))
+        return _map_blocks(stack, lambda block: apply(block, function, least=least))
     xp = namespace(stack)
     sample = function(xp.zeros((1, *stack.shape[1:]), dtype=stack.dtype, device=device(stack)))
     shape = (stack.shape[0], *sample.shape[1:])
     if xp is np:
         remedy = "work through the images in batches, as `subspace2d transform` does"
-        memory.require(sample.nbytes * shape[0], "the result", remedy)
+        memory.require(to_numpy(sample).nbytes * shape[0], "the result", remedy)
     result = xp.empty(shape, dtype=sample.dtype, device=device(stack))
-    step = (
-        cache_scale(stack) * _CHUNK_PIXELS // max(math.prod(stack.shape[1:]), math.prod(shape[1:]))
-    )
+    size = max(math.prod(stack.shape[1:]), math.prod(shape[1:]))
+    step = max(cache_scale(stack) * _CHUNK_PIXELS // size, least)
 
     def fill(slab: slice) -> None:
         images = read(stack, slab)
-        for chunk in spans(images.shape[0], max(step, least)):
+        for chunk in spans(images.shape[0], step):
             part, first = images[chunk, ...], slab.start + chunk.start
             require_finite(part, first)
             result[first : slab.start + chunk.stop, ...] = function(part)

@@ -54,7 +54,7 @@ class _Blas(NamedTuple):
 
 @cache
 def _loaded_blas(with_scipy: bool) -> _Blas:
-    """SciPy brings a BLAS of its own, so its import needs a new look."""
+    """The loaded libraries. SciPy brings another, so the answer is cached with and without it."""
     blas = ThreadpoolController().select(user_api="blas")
     per_thread = blas.select(internal_api="mkl", threading_layer="openmp")
     others = [each["filepath"] for each in blas.info() if each not in per_thread.info()]
@@ -65,19 +65,19 @@ def _loaded_blas(with_scipy: bool) -> _Blas:
 def pinned_blas() -> Iterator[None]:
     """Hold BLAS to one thread.
 
-    A thread sets and restores its own limit. The first to come sets one that is process-wide,
-    and the last to leave restores that.
+    Where the limit is per thread, each thread sets and restores it. Where it is process-wide, the
+    first thread to come sets it, and the last to leave restores it.
     """
     with _lock:
         blas = _loaded_blas("scipy.linalg" in sys.modules)
         if blas not in _pins:
             _restores.callback(blas.process_wide.limit(limits=1).restore_original_limits)
         _pins.append(blas)
-    own_limit = blas.per_thread.limit(limits=1)
+    thread_limit = blas.per_thread.limit(limits=1)
     try:
         yield
     finally:
-        own_limit.restore_original_limits()
+        thread_limit.restore_original_limits()
         with _lock:
             _pins.remove(blas)
             if not _pins:

@@ -16,10 +16,9 @@ from subspace2d.classifiers.base import FeatureClassifier, StackClassifier
 from subspace2d.classifiers.ensemble import RandomSubspace2D
 from subspace2d.classifiers.neighbors import NearestNeighbor
 from subspace2d.core import stacks
-from subspace2d.core.arrays import Array, IntArray, size_text
+from subspace2d.core.arrays import Array, IntArray, Stack, size_text
 from subspace2d.core.dimensions import Components
 from subspace2d.core.paths import is_trusted
-from subspace2d.core.stacks import Stack
 from subspace2d.datasets.preprocessing import to_grey
 from subspace2d.evaluation.provenance import without_folders
 from subspace2d.methods.base import ImageTransformer

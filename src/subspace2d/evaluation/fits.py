@@ -7,9 +7,8 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 
 from subspace2d.core import stacks
-from subspace2d.core.arrays import Array, flatten, to_numpy
+from subspace2d.core.arrays import Array, Stack, flatten, to_numpy
 from subspace2d.core.paths import is_trusted
-from subspace2d.core.stacks import Stack
 from subspace2d.methods.validation import reads_stacks
 
 

@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
-from subspace2d.core.arrays import asarray_like, is_foreign, plain, to_numpy
+from subspace2d.core.arrays import Stack, asarray_like, is_foreign, plain, to_numpy
 from subspace2d.core.parameters import check_number
-from subspace2d.core.stacks import Stack
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.methods.validation import check_images
 

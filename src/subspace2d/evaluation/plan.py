@@ -10,12 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from subspace2d.core.arrays import asarray_like, is_foreign, take_rows, to_numpy
+from subspace2d.core.arrays import Stack, asarray_like, is_foreign, take_rows, to_numpy
 from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.folds import grouped_inner_folds
 from subspace2d.core.moments import Remainders, is_exact
 from subspace2d.core.parameters import check_flags
-from subspace2d.core.stacks import Stack
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.evaluation.base_result import NO_CLASSIFIER, Key
 from subspace2d.evaluation.corruption import Corrupt, Damage, read_damage

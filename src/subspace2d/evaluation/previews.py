@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from subspace2d.core import stacks
-from subspace2d.core.stacks import Stack
+from subspace2d.core.arrays import Stack
 
 _SHOWN = 6
 _LONGEST_SIDE = 256

@@ -10,7 +10,7 @@ from typing import Self, TypedDict
 import numpy as np
 
 from subspace2d import registry
-from subspace2d.core.stacks import Stack
+from subspace2d.core.arrays import Stack
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.evaluation.corruption import Corruption
 from subspace2d.evaluation.estimators import Method, Named

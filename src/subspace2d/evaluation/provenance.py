@@ -11,8 +11,7 @@ import sklearn
 
 from subspace2d import __version__
 from subspace2d.core import stacks
-from subspace2d.core.arrays import to_numpy
-from subspace2d.core.stacks import Stack
+from subspace2d.core.arrays import Stack, to_numpy
 
 _ABSOLUTE_PATH = re.compile(r"""(?<![\w./\\~:])(?:~?/|[A-Za-z]:[/\\]|\\\\)[^"\n]*""")
 _SEPARATOR = re.compile(r"(?<=[^/\\])[/\\]+(?=[^/\\\s'])")

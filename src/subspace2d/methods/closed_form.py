@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from subspace2d.core.arrays import Array, asarray_like, namespace, to_numpy
+from subspace2d.core.arrays import Array, Stack, asarray_like, namespace, to_numpy
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension, Dimensions
 from subspace2d.core.fit_cache import FitCache
@@ -18,8 +18,7 @@ from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_number
 from subspace2d.core.paths import declares
 from subspace2d.core.schemes import SCHEMES, SEPARATE, SIDES, Bases, sequential
-from subspace2d.core.stacks import Stack
-from subspace2d.core.state import State
+from subspace2d.core.state import State, field
 from subspace2d.methods.projection import Projection2D
 from subspace2d.methods.validation import check_images, check_labels, check_same_namespace
 
@@ -164,7 +163,7 @@ class ClosedForm(Projection2D):
     def _set_state(self, state: State) -> None:
         super()._set_state(state)
         if "moments" in state:
-            self._moments = Moments(**state["moments"])
+            self._moments = Moments(**field(state, "moments", dict))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

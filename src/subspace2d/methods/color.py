@@ -6,12 +6,13 @@ from typing import ClassVar
 
 import numpy as np
 
+from subspace2d.core.arrays import Stack
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension, require_at_most
 from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.parameters import check_number
 from subspace2d.core.schemes import SINGLE_PASS
-from subspace2d.core.stacks import Stack, materialise, view
+from subspace2d.core.stacks import materialise, view
 from subspace2d.methods.iterative import Iterative
 from subspace2d.methods.projection import Projection2D
 from subspace2d.methods.sparse import check_norms

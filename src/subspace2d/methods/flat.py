@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from subspace2d.core.arrays import Array, asarray_like, flatten, namespace
+from subspace2d.core.arrays import Array, Stack, asarray_like, flatten, namespace
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension, check_dimension, require_at_most, resolve
 from subspace2d.core.eigen import eigh, fix_signs, spectrum
@@ -16,7 +16,7 @@ from subspace2d.core.moments import moments
 from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_number
 from subspace2d.core.paths import declares
-from subspace2d.core.stacks import Stack, apply, materialise
+from subspace2d.core.stacks import apply, materialise
 from subspace2d.methods.layouts import LAYOUTS
 from subspace2d.methods.lda import require_separable
 from subspace2d.methods.projection import Projection2D

@@ -6,13 +6,14 @@ import numpy as np
 from scipy import sparse
 
 from subspace2d.core import memory
+from subspace2d.core.arrays import Stack
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension, Dimensions, require_at_most, resolve
 from subspace2d.core.eigen import fix_signs
 from subspace2d.core.fit_cache import FitCache
-from subspace2d.core.parameters import check_choice, check_number
+from subspace2d.core.parameters import check_flags, check_number
 from subspace2d.core.schemes import Bases, alternating
-from subspace2d.core.stacks import Stack, read
+from subspace2d.core.stacks import read
 from subspace2d.methods.flat import VectorProjection, principal_basis
 from subspace2d.methods.projection import Projection2D
 from subspace2d.methods.tensor import TensorProjection
@@ -41,7 +42,7 @@ class _Neighbourly(Projection2D):
     def check_parameters(self) -> None:
         super().check_parameters()
         check_number("n_neighbors", self.n_neighbors, 1, whole=True)
-        check_choice("same_class", self.same_class, (True, False))
+        check_flags(same_class=self.same_class)
         check_number("regularization", self.regularization, 0)
 
     def check_class_sizes(self, sizes: np.ndarray) -> None:

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from subspace2d.core.arrays import Array, flatten, namespace
+from subspace2d.core.arrays import Array, Stack, flatten, namespace
 from subspace2d.core.multilinear import MultilinearMap
-from subspace2d.core.stacks import Stack, view
+from subspace2d.core.stacks import view
 from subspace2d.solvers import quaternion
 
 

@@ -5,14 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from subspace2d.core.arrays import Array, asarray_like, namespace, to_numpy
+from subspace2d.core.arrays import Array, Stack, asarray_like, namespace, to_numpy
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension, Dimensions
 from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.moments import Moments
 from subspace2d.core.parameters import check_number
 from subspace2d.core.schemes import SIDES, Bases, alternating, dimensions_of
-from subspace2d.core.stacks import Stack
 from subspace2d.methods.closed_form import ClosedForm
 from subspace2d.solvers.criteria import inseparable, separation
 

@@ -10,13 +10,13 @@ from array_api_compat import is_dask_array
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from subspace2d.core.arrays import Array, flatten, plain, working_dtype
+from subspace2d.core.arrays import Array, Stack, flatten, plain, working_dtype
 from subspace2d.core.basis import Basis
 from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_choice, check_number
 from subspace2d.core.schemes import SIDES
-from subspace2d.core.stacks import Stack, apply
-from subspace2d.core.state import State, learnt
+from subspace2d.core.stacks import apply
+from subspace2d.core.state import State, field, learnt
 from subspace2d.methods.base import INPUT_KINDS, ImageTransformer
 from subspace2d.methods.layouts import COLOR_LAYOUTS, LAYOUTS, PLAIN, Layout
 from subspace2d.methods.validation import (
@@ -235,4 +235,4 @@ class LinearTransformer(ImageTransformer):
     def _set_state(self, state: State) -> None:
         super()._set_state(state)
         if "map" in state:
-            self._map = self._layout.map_type.from_state(**state["map"])
+            self._map = self._layout.map_type.from_state(**field(state, "map", dict))

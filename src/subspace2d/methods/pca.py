@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from subspace2d.core.arrays import Array
+from subspace2d.core.arrays import Array, Stack
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension, Dimensions, resolve
 from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.moments import Moments
-from subspace2d.core.parameters import check_choice, check_number
+from subspace2d.core.parameters import check_flags, check_number
 from subspace2d.core.schemes import SIDES, Bases, alternating, dimensions_of
-from subspace2d.core.stacks import Stack, slabs
+from subspace2d.core.stacks import slabs
 from subspace2d.methods.closed_form import ClosedForm
 from subspace2d.solvers.centred import interleave, reduced, side_scatter
 from subspace2d.solvers.criteria import variance
@@ -82,7 +82,7 @@ class PCA2D(ClosedForm):
 
     def check_parameters(self) -> None:
         super().check_parameters()
-        check_choice("center", self.center, (True, False))
+        check_flags(center=self.center)
         check_number("tol", self.tol, 0)
 
     def _criterion(self, measured: Moments, side: str, dimension: Dimension) -> Basis:

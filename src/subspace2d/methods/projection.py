@@ -13,7 +13,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from subspace2d.core.arrays import Array, IntArray, asarray_like, namespace, size_text, to_numpy
+from subspace2d.core.arrays import (
+    Array,
+    IntArray,
+    Stack,
+    asarray_like,
+    namespace,
+    size_text,
+    to_numpy,
+)
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import (
     Components,
@@ -39,7 +47,7 @@ from subspace2d.core.schemes import (
     sequential,
     unfolded,
 )
-from subspace2d.core.stacks import Stack, materialise
+from subspace2d.core.stacks import materialise
 from subspace2d.methods.linear import LinearTransformer
 from subspace2d.methods.validation import check_basis, check_images, check_labels
 from subspace2d.solvers.criteria import variance

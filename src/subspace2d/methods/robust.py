@@ -7,7 +7,7 @@ import numpy as np
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimensions
 from subspace2d.core.fit_cache import FitCache
-from subspace2d.core.parameters import check_choice, check_number
+from subspace2d.core.parameters import check_choice, check_flags, check_number
 from subspace2d.core.schemes import SCHEMES, Bases
 from subspace2d.methods.iterative import Iterative
 from subspace2d.solvers.ascent import ascend
@@ -127,7 +127,7 @@ class MaxFNormPCA2D(Iterative):
     def check_parameters(self) -> None:
         super().check_parameters()
         check_choice("unit", self.unit, ("image", "row", "entry"))
-        check_choice("cosine", self.cosine, (True, False))
+        check_flags(cosine=self.cosine)
         check_choice("mean", self.mean, ("fixed", "median"))
 
     def solve(

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from subspace2d.core import memory
-from subspace2d.core.arrays import size_text
+from subspace2d.core.arrays import Stack, size_text
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension, Dimensions, require_at_most, resolve
 from subspace2d.core.fit_cache import FitCache
@@ -21,7 +21,6 @@ from subspace2d.core.schemes import (
     modes_of,
     unfolded,
 )
-from subspace2d.core.stacks import Stack
 from subspace2d.methods.flat import VectorProjection
 from subspace2d.methods.lda import require_separable
 from subspace2d.methods.projection import Projection2D

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from subspace2d.core.arrays import (
     Array,
+    Stack,
     device,
     flatten,
     is_foreign,
@@ -27,7 +28,7 @@ from subspace2d.core.arrays import (
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension
 from subspace2d.core.multilinear import unfold
-from subspace2d.core.stacks import Stack, materialise, read, require_finite
+from subspace2d.core.stacks import materialise, read, require_finite
 from subspace2d.datasets.dataset import Dataset
 
 

@@ -21,13 +21,16 @@ def state_tree(writer: TreeWriter, value: BaseEstimator) -> Tree:
     other = partial(state_tree, writer)
     if is_foreign(value):
         return writer.tree(to_numpy(value), other)
-    if (entry := CATALOGUE.entry_of(type(value))) is None:
+    entry = CATALOGUE.entry_of(type(value))
+    if entry is None:
         raise ValueError(
             f"a {type(value).__name__} cannot be saved: a model file holds only arrays, plain "
             "data, and estimators of subspace2d or of a class given to subspace2d.register"
         )
-    state = value._get_state() if isinstance(value, Stateful) else learnt(value)
-    parameters = value._get_parameters() if isinstance(value, Stateful) else value.get_params(False)
+    if isinstance(value, Stateful):
+        parameters, state = value._get_parameters(), value._get_state()
+    else:
+        parameters, state = value.get_params(deep=False), learnt(value)
     return {
         "kind": "estimator",
         "name": entry.name,
@@ -38,11 +41,12 @@ def state_tree(writer: TreeWriter, value: BaseEstimator) -> Tree:
 
 
 def _origin(estimator_type: type) -> str:
+    """The plug-in file, or else the module, that defines a user's class."""
     files = {module.__name__: file.name for file, module in plugin_modules.items()}
     return files.get(estimator_type.__module__, estimator_type.__module__)
 
 
-def public_tree(writer: TreeWriter, value: BaseEstimator) -> Tree:
+def public_tree(writer: TreeWriter, value: object) -> Tree:
     """Describe an estimator's parameters and public attributes, for programs other than ours."""
     other = partial(public_tree, writer)
     if is_foreign(value):
@@ -58,20 +62,27 @@ def public_tree(writer: TreeWriter, value: BaseEstimator) -> Tree:
     }
 
 
-def restore(value: object) -> BaseEstimator:
-    """Build every estimator that is stored in ``value``."""
+def restore(stored: Stored) -> BaseEstimator:
+    """Build a stored estimator, and those that it holds."""
+    estimator_type = _class_of(stored)
+    estimator = estimator_type(**{key: _restored(item) for key, item in stored.parameters.items()})
+    state = {key: _restored(item) for key, item in stored.state.items()}
+    if isinstance(estimator, Stateful):
+        estimator._set_state(state)
+    else:
+        vars(estimator).update(state)
+    return estimator
+
+
+def _restored(value: object) -> object:
+    """The value, with every stored estimator in it built."""
     match value:
         case list() | tuple():
-            return type(value)(map(restore, value))
+            return type(value)(map(_restored, value))
         case dict():
-            return {key: restore(item) for key, item in value.items()}
+            return {key: _restored(item) for key, item in value.items()}
         case Stored():
-            estimator = _class_of(value)(**restore(value.parameters))
-            if isinstance(estimator, Stateful):
-                estimator._set_state(restore(value.state))
-            else:
-                vars(estimator).update(restore(value.state))
-            return estimator
+            return restore(value)
     return value
 
 

@@ -72,11 +72,14 @@ def helpers_fingerprint() -> str | None:
 
 
 class _Walk:
+    """One walk through a value, which notes the packages of the code that it meets."""
+
     def __init__(self) -> None:
         self._seen: dict[int, tuple[int, object]] = {}
         self.packages: set[str] = set()
 
     def tokens(self, value: object) -> Iterator[object]:
+        """Plain values that, in this order, tell this value from any other."""
         if type(value) in _PLAIN:
             yield repr(value)
             if isinstance(value, str) and (entry := _plugin_named(value)):
@@ -108,10 +111,13 @@ class _Walk:
             case type():
                 if stamp := _stamp(sys.modules.get(value.__module__)):
                     return [value.__module__, value.__qualname__, stamp]
-                own = {k: v for k, v in vars(value).items() if k not in _BOOKKEEPING}
                 # scikit-learn adds set_fit_request and its like to each subclass.
-                own = {k: v for k, v in own.items() if not k.endswith("_request")}
-                return [value.__qualname__, value.__bases__, own]
+                members = {
+                    name: member
+                    for name, member in vars(value).items()
+                    if name not in _BOOKKEEPING and not name.endswith("_request")
+                }
+                return [value.__qualname__, value.__bases__, members]
             case CodeType():
                 return [value.co_code, value.co_consts, value.co_names, value.co_varnames]
             case staticmethod() | classmethod():
@@ -120,7 +126,7 @@ class _Walk:
                 return [value.fget, value.fset]
             case cached_property():
                 return [value.func]
-        if inner := getattr(value, "py_func", None):  # Numba's, whose own state is a cache.
+        if inner := getattr(value, "py_func", None):  # Numba's, whose state is a cache.
             return [type(value), inner, getattr(value, "targetoptions", None)]
         reducer = copyreg.dispatch_table.get(type(value))
         reduced = reducer(value) if reducer else value.__reduce_ex__(4)
@@ -133,6 +139,7 @@ class _Walk:
         return [list(part) if isinstance(part, Iterator) else part for part in reduced]
 
     def _function(self, function: FunctionType) -> list[object]:
+        """An installed function's name and stamp; any other's code, and all that it reads."""
         closure = [cell.cell_contents for cell in function.__closure__ or ()]
         # A decorator copies __module__ from what it wraps, but the globals show who wrote it.
         if stamp := _stamp(sys.modules.get(function.__globals__.get("__name__", ""))):
@@ -159,6 +166,7 @@ def _plugin_named(text: str) -> registry.Entry | None:
 
 
 def _items(container: object) -> list[object]:
+    """The items of a built-in container, in an order that every process agrees on."""
     if isinstance(container, Mapping):
         return list(container.items())
     assert isinstance(container, list | tuple | set | frozenset)

@@ -2,6 +2,7 @@
 
 import os
 
+from subspace2d.core.state import field
 from subspace2d.persistence.models import damage_in, load, read
 from subspace2d.recognition.matcher import Matcher
 from subspace2d.recognition.stored import from_plain, holds_estimators
@@ -33,7 +34,7 @@ def load_matcher(path: str | os.PathLike[str], *, n_jobs: int | None = None) -> 
     stored = read(path)
     if stored.name == "recognizer" and "matcher" in stored.state:
         with damage_in(path):
-            if not holds_estimators(stored.state["matcher"]):
+            if not holds_estimators(field(stored.state, "matcher", dict)):
                 return Matcher(from_plain(stored.state["matcher"]), n_jobs)
     model = load(path)
     if not isinstance(model, Matcher):

@@ -4,9 +4,9 @@ import json
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tokenize import TokenError
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ import numpy as np
 
 from subspace2d import __version__
 from subspace2d.core.atomic import PRIVATE, atomic_write, mode_of
-from subspace2d.core.state import Stored
+from subspace2d.core.state import Stored, field
 from subspace2d.persistence.migrations import models_1
 from subspace2d.persistence.tree import Tree, TreeReader, TreeWriter
 
@@ -53,10 +53,13 @@ def save(model: "BaseEstimator", path: str | os.PathLike[str]) -> None:
 
     if isinstance(model, type) or not hasattr(model, "get_params"):
         raise ValueError(f"save(model, path) takes an estimator, not a {type(model).__name__}")
-    writer, about = TreeWriter(), {"format": FORMAT, "written_by": __version__}
-    documents = {_MODEL: about | {"version": VERSION, "model": state_tree(writer, model)}}
-    # Programs read bases out of header.json, so it keeps the layout of version 1.
-    documents[_HEADER] = about | {"version": 1, "model": public_tree(writer, model)}
+    writer = TreeWriter()
+    about: dict[str, Tree] = {"format": FORMAT, "written_by": __version__}
+    documents = {
+        _MODEL: about | {"version": VERSION, "model": state_tree(writer, model)},
+        # Programs read bases out of header.json, so it keeps the layout of version 1.
+        _HEADER: about | {"version": 1, "model": public_tree(writer, model)},
+    }
     with (
         atomic_write(path, mode=mode_of(path) or PRIVATE) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
@@ -67,9 +70,8 @@ def save(model: "BaseEstimator", path: str | os.PathLike[str]) -> None:
         for name, array in writer.arrays.items():
             # Floats and templates hardly shrink, and inflating them would be most of a load.
             is_dense = array.dtype.kind == "f" or array.dtype == np.int8
-            with archive.open(
-                zipfile.ZipInfo(name) if is_dense else name, "w", force_zip64=True
-            ) as member:
+            entry = zipfile.ZipInfo(name) if is_dense else name  # A ZipInfo is not compressed.
+            with archive.open(entry, "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
@@ -106,35 +108,38 @@ def read(path: str | os.PathLike[str]) -> Stored:
     with Path(path).open("rb") as file:
         with damage_in(path):
             archive = zipfile.ZipFile(file)
-            names = [_HEADER, *{_MODEL}.intersection(archive.namelist())]
+            names = [_HEADER, _MODEL] if _MODEL in archive.namelist() else [_HEADER]
             documents = [json.loads(archive.read(name)) for name in names]
             if any(each["format"] != FORMAT or each["version"] < 1 for each in documents):
                 raise ValueError("its header is of another kind")
-        if (version := max(each["version"] for each in documents)) > VERSION:
+        version = max(each["version"] for each in documents)
+        if version > VERSION:
             raise ValueError(
                 f"{path} has format version {version}, which is newer than subspace2d "
                 f"{__version__} reads ({VERSION}); upgrade subspace2d"
             )
-
-        @cache
-        def read_array(name: str) -> np.ndarray:
-            with archive.open(name) as member:
-                array = np.lib.format.read_array(member, allow_pickle=False)
-                if member.read(1):  # The checksum is tested only at the end.
-                    raise ValueError(f"{name} is longer than its shape")
-            return array
-
         with damage_in(path):
             kinds = models_1.KINDS if version == 1 else {"estimator": _stored}
-            stored = TreeReader(read_array, kinds).value(documents[-1]["model"])
+            reader = TreeReader(cache(partial(read_array, archive)), kinds)
+            stored = reader.value(documents[-1]["model"])
             if not isinstance(stored, Stored):
                 raise ValueError("it holds no estimator")
     return stored
 
 
-def _stored(reader: TreeReader, tree: Tree) -> Stored:
+def read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    """The array in a member of an archive, read to its end, where the checksum is tested."""
+    with archive.open(name) as member:
+        array = np.lib.format.read_array(member, allow_pickle=False)
+        if member.read(1):
+            raise ValueError(f"{name} is longer than its shape")
+    return array
+
+
+def _stored(reader: TreeReader, tree: Mapping[str, Tree]) -> Stored:
     parameters, state = reader.each(tree["parameters"]), reader.each(tree["state"])
-    return Stored(tree["name"], parameters, state, tree["plugin"])
+    plugin = None if tree["plugin"] is None else field(tree, "plugin", str)
+    return Stored(field(tree, "name", str), parameters, state, plugin)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from subspace2d.core.atomic import atomic_write, sweep
-from subspace2d.persistence.models import DAMAGE
+from subspace2d.persistence.models import DAMAGE, read_array
 
 
 class ResultStore:
@@ -31,13 +31,14 @@ class ResultStore:
 
     def read(self, key: str | None) -> dict[str, np.ndarray] | None:
         """The arrays, if they were kept and are whole."""
-        if not (self._folder and key and (path := self._folder / f"{key}.npz").exists()):
+        if not (self._folder and key):
+            return None
+        path = self._folder / f"{key}.npz"
+        if not path.exists():
             return None
         try:
-            with zipfile.ZipFile(path) as archive, archive.open(f"{key}.npy") as member:
-                record = np.lib.format.read_array(member, allow_pickle=False)
-                if member.read(1):  # The checksum is tested only at the end.
-                    raise ValueError("too long")
+            with zipfile.ZipFile(path) as archive:
+                record = read_array(archive, f"{key}.npy")
             return {name: record[name] for name in record.dtype.names or ()}
         except DAMAGE:
             message = f"A checkpoint in {self._folder} is damaged, so that work is done again."

@@ -360,7 +360,8 @@ class Recognizer(Matcher, StackClassifier):
         super()._set_state({key: value for key, value in state.items() if key != "matcher"})
         if "matcher" in state:
             self._model = from_plain(state["matcher"])
-            self._n_trained = state.get("n_trained", most_trained(self._gallery))
+            if "n_trained" not in state:
+                self._n_trained = most_trained(self._gallery)
 
 
 def _not_blank(images: TrainingSet) -> Iterator[Images]:

@@ -3,7 +3,7 @@
 Files exist with these types and keys, so they never change. Classes and fields may be renamed.
 """
 
-from subspace2d.core.state import State
+from subspace2d.core.state import State, field
 from subspace2d.recognition.calibration import Calibration
 from subspace2d.recognition.crops import Cropper
 from subspace2d.recognition.descriptor import Descriptor
@@ -76,7 +76,7 @@ def _encoder_to_plain(encoder: TransformerEncoder) -> dict[str, object]:
     return {"type": "foreign", "method": method, "flat": encoder.takes == "rows"}
 
 
-def from_plain(plain: State) -> Model:
+def from_plain(plain: object) -> Model:
     """Undo `to_plain`."""
     model = _part(plain)
     if not isinstance(model, Model):
@@ -102,4 +102,4 @@ def _part(value: object) -> object:
 
 def holds_estimators(plain: State) -> bool:
     """Whether a stored matcher needs scikit-learn, and so must be opened by `load`."""
-    return any("method" in view["encoder"] for view in plain["gallery"]["views"])
+    return any("method" in view["encoder"] for view in field(plain, "gallery", dict)["views"])

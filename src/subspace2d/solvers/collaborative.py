@@ -13,6 +13,9 @@ import numpy as np
 
 from subspace2d.core.arrays import (
     Array,
+    FloatArray,
+    IntArray,
+    SameArray,
     asarray_like,
     cache_scale,
     column_dots,
@@ -28,7 +31,7 @@ from subspace2d.core.blas import add_gram, add_product, cholesky, divide
 from subspace2d.core.eigen import identity
 from subspace2d.core.threads import stop_if_cancelled
 
-Codes: TypeAlias = Callable[[np.ndarray], Iterator[Array]]
+Codes: TypeAlias = Callable[[IntArray], Iterator[Array]]
 """Given the positions of some gallery rows, yields their part of the codes at each width."""
 
 _BLOCK_PAIRS = 2**21
@@ -44,28 +47,29 @@ _SINGLE_ERROR = 3e-4
 class Gallery:
     """Training rows, whose classes go through the products in stacks of similar sizes."""
 
-    def __init__(self, rows: Array, codes: np.ndarray) -> None:
-        self.rows, self._sizes = rows, np.bincount(codes)
-        self._order = np.argsort(codes, kind="stable")
+    def __init__(self, rows: Array, labels: IntArray) -> None:
+        self.rows, self._sizes = rows, np.bincount(labels)
+        self._order = np.argsort(labels, kind="stable")
 
     def query_blocks(self, n_queries: int) -> list[slice]:
         """Runs of queries whose codes take bounded memory, or no more than the rows do."""
         most = cache_scale(self.rows) * _BLOCK_PAIRS // self.rows.shape[0]
         return spans(n_queries, max(most, min(self.rows.shape)))
 
-    def _stacks(self, most_rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _stacks(self, most_rows: int) -> Iterator[tuple[IntArray, IntArray]]:
         """Some classes, and their rows (classes, largest size). Short ones are padded with -1."""
         waiting = np.argsort(-self._sizes, kind="stable")
         starts = np.cumsum(self._sizes) - self._sizes
         while len(waiting):
             size = int(self._sizes[waiting[0]])
             sizes = self._sizes[waiting[: max(most_rows // size, 1)]]
-            count = np.count_nonzero(np.cumsum(sizes - _LEAST_FILLED * size) > 0)
-            classes, waiting, places = waiting[:count], waiting[count:], np.arange(size)
+            n_classes = np.count_nonzero(np.cumsum(sizes - _LEAST_FILLED * size) > 0)
+            classes, waiting = waiting[:n_classes], waiting[n_classes:]
+            places = np.arange(size)
             members = self._order.take(starts[classes, None] + places, mode="clip")
-            yield classes, np.where(places < sizes[:count, None], members, -1)
+            yield classes, np.where(places < sizes[:n_classes, None], members, -1)
 
-    def costs(self, queries: Array, widths: Sequence[int], codes: Codes) -> np.ndarray:
+    def costs(self, queries: Array, widths: Sequence[int], codes: Codes) -> FloatArray:
         """Squared costs (widths, queries, classes), in the precision of the queries.
 
         Some classes at a time go through all widths, so that their running sums stay in cache.
@@ -76,14 +80,16 @@ class Gallery:
         parts, done = [], []
         for classes, members in self._stacks(cache_scale(queries) * _CACHED_PAIRS // m):
             stop_if_cancelled()
-            own = members.ravel()
-            rows = xp.astype(_padded(self.rows[:, : widths[-1]], own), queries.dtype, copy=False)
-            parts.append(_costs(rows, members.shape[1], queries, squares, widths, codes(own)))
+            positions = members.ravel()
+            rows = xp.astype(
+                _padded(self.rows[:, : widths[-1]], positions), queries.dtype, copy=False
+            )
+            parts.append(_costs(rows, members.shape[1], queries, squares, widths, codes(positions)))
             done += classes.tolist()
         return to_numpy(xp.concat(parts, axis=1))[:, np.argsort(done)].mT
 
 
-def _padded(matrix: Array, positions: np.ndarray) -> Array:
+def _padded(matrix: Array, positions: IntArray) -> Array:
     """These rows, and zeros for -1. A gallery row of zeros has no part in any code or cost."""
     rows = take_rows(matrix, positions.clip(0))
     rows[asarray_like(matrix, positions < 0)] = 0
@@ -92,7 +98,7 @@ def _padded(matrix: Array, positions: np.ndarray) -> Array:
 
 def known_codes(codes: Sequence[Array]) -> Codes:
     """The codes of all gallery rows, one matrix for each width."""
-    return lambda own: (_padded(code, own) for code in codes)
+    return lambda positions: (_padded(code, positions) for code in codes)
 
 
 def _costs(
@@ -110,9 +116,9 @@ def _costs(
     """
     xp, m = namespace(rows), queries.shape[0]
     classes = xp.reshape(rows, (-1, size, rows.shape[1]))
-    products, done = zeros(rows, (rows.shape[0], m)), 0
-    grams: Array = 0.0
-    residuals, lengths = [], []
+    products = zeros(rows, (rows.shape[0], m))
+    grams: Array | float = 0.0
+    residuals, lengths, done = [], [], 0
     for position, (width, flat) in enumerate(zip(widths, codes, strict=True)):
         code = xp.reshape(flat, (-1, size, m))
         if 2 * width <= size:
@@ -120,8 +126,9 @@ def _costs(
             residuals.append(column_dots(rest, rest))
         else:
             add_product(products, rows[:, done:width], -2 * queries[:, done:width].mT)
-            new, done = classes[:, :, done:width], width
+            new = classes[:, :, done:width]
             grams += new @ new.mT
+            done = width
             rest = grams @ code
             rest += xp.reshape(products, code.shape)
             residuals.append(column_dots(code, rest) + squares[position, :])
@@ -139,7 +146,7 @@ def _safe_ridge(rows: Array, ridge: float) -> float:
     return max(ridge, 4 * float(np.finfo(float).eps) * float(xp.sum(xp.vecdot(rows, rows))))
 
 
-def coder(rows: Array, ridge: float) -> Array:
+def coder(rows: SameArray, ridge: float) -> SameArray:
     """The matrix (n, d) that takes a query to its code, through the smaller Gram matrix."""
     xp, wide = namespace(rows), rows.shape[1] > rows.shape[0]
     short = rows if wide else rows.mT
@@ -149,6 +156,7 @@ def coder(rows: Array, ridge: float) -> Array:
 
 
 def _ridge_matrix(like: Array, size: int, ridge: float) -> Array:
+    """``ridge I``, of the library and type of another array."""
     flat = zeros(like, (size * size,))
     flat[:: size + 1] = ridge
     return namespace(like).reshape(flat, (size, size))
@@ -172,8 +180,8 @@ def _fresh_codes(rows: Array, factor: Array, white: Array, widths: Sequence[int]
     """Each width's codes as ``A R^-1 (x R^-1)'``, taken from the right. ``white`` is ``x R^-1``."""
     solved = [_divided(white[:, :w], factor[:w, :w], transpose=True) for w in widths]
 
-    def codes(own: np.ndarray) -> Iterator[Array]:
-        some = _padded(rows, own)
+    def codes(positions: IntArray) -> Iterator[Array]:
+        some = _padded(rows, positions)
         return (some[:, : part.shape[1]] @ part.mT for part in solved)
 
     return codes
@@ -182,8 +190,8 @@ def _fresh_codes(rows: Array, factor: Array, white: Array, widths: Sequence[int]
 def _running_codes(white_rows: Array, white: Array, widths: Sequence[int]) -> Codes:
     """The same from ``A R^-1``, which costs more at first but makes the codes a running sum."""
 
-    def codes(own: np.ndarray) -> Iterator[Array]:
-        some, code = _padded(white_rows, own), zeros(white, (len(own), white.shape[0]))
+    def codes(positions: IntArray) -> Iterator[Array]:
+        some, code = _padded(white_rows, positions), zeros(white, (len(positions), white.shape[0]))
         for start, stop in pairwise([0, *widths]):
             add_product(code, some[:, start:stop], white[:, start:stop].mT)
             yield code
@@ -193,16 +201,15 @@ def _running_codes(white_rows: Array, white: Array, widths: Sequence[int]) -> Co
 
 def _in_single(rows: Array, factor: Array, white: Array) -> Array | None:
     """``A R^-1`` in float32, if that gives accurate codes to random mixtures of the queries."""
-    (n, width), scale = (
-        rows.shape,
-        float(namespace(rows).max(namespace(rows).linalg.diagonal(factor))),
-    )
-    if is_foreign(rows) or width > n or n * width * width < _SINGLE_FROM or not 1e-4 < scale < 1e9:
+    n, width = rows.shape
+    if is_foreign(rows) or width > n or n * width * width < _SINGLE_FROM:
         return None
-    white_rows = _divided(rows, factor.astype(np.float32))
-    probes = np.random.default_rng(0).standard_normal((4, len(white))) @ white
-    exact = rows @ _divided(probes, factor, transpose=True).T
-    errors = np.linalg.norm(white_rows @ probes.T.astype(np.float32) - exact, axis=0)
+    if not 1e-4 < to_numpy(factor).diagonal().max() < 1e9:
+        return None
+    white_rows = _divided(rows, to_numpy(factor).astype(np.float32))
+    probes = np.random.default_rng(0).standard_normal((4, white.shape[0])) @ to_numpy(white)
+    exact = to_numpy(rows @ _divided(probes, factor, transpose=True).mT)
+    errors = np.linalg.norm(to_numpy(white_rows) @ probes.T.astype(np.float32) - exact, axis=0)
     return white_rows if (errors <= _SINGLE_ERROR * np.linalg.norm(exact, axis=0)).all() else None
 
 
@@ -216,7 +223,8 @@ def _dual_codes(rows: Array, queries: Array, widths: Sequence[int], ridge: float
         add_gram(gram, rows[:, start:stop])
         add_product(products, queries[:, start:stop], rows[:, start:stop].mT)
         factor = cholesky(gram if stop == widths[-1] else xp.asarray(gram, copy=True))
-        divide(code := _divided(products, factor), factor, transpose=True)
+        code = _divided(products, factor)
+        divide(code, factor, transpose=True)
         codes.append(contiguous(code.mT, code.dtype))
         del factor
     return known_codes(codes)
@@ -228,19 +236,23 @@ def _operations(n: int, m: int, widths: Sequence[int]) -> tuple[int, int]:
     return sum(m * w * (w + 2 * n) for w in widths), n * most * (most + 2 * m)
 
 
-def _primal_count(n: int, m: int, widths: Sequence[int]) -> int:
+def _n_primal(n: int, m: int, widths: Sequence[int]) -> int:
     """How many widths should share the factor; for the rest, n x n systems cost less."""
 
-    def cost(count: int) -> float:
-        width, rest = widths[count - 1] if count else 0, len(widths) - count
-        dual = rest * n * n * (n / 3 + 2 * m) + (rest > 0) * n * widths[-1] * (n + 2 * m)
-        return width * width * (n + m + width / 3) + min(_operations(n, m, widths[:count])) + dual
+    def cost(n_shared: int) -> float:
+        width = widths[n_shared - 1] if n_shared else 0
+        primal = width * width * (n + m + width / 3) + min(_operations(n, m, widths[:n_shared]))
+        n_dual = len(widths) - n_shared
+        if n_dual == 0:
+            return primal
+        return primal + n_dual * n * n * (n / 3 + 2 * m) + n * widths[-1] * (n + 2 * m)
 
     # Below n features A A' is singular, and the d x d form is the more accurate.
     return min(range(sum(width < n for width in widths), len(widths) + 1), key=cost)
 
 
-def _primal(gallery: Gallery, queries: Array, widths: Sequence[int], ridge: float) -> np.ndarray:
+def _primal(gallery: Gallery, queries: Array, widths: Sequence[int], ridge: float) -> IntArray:
+    """`classify` by one factor of the d x d Gram matrix."""
     xp, rows, m = namespace(queries), gallery.rows[:, : widths[-1]], queries.shape[0]
     factor = _factor(rows, ridge)
     white = _divided(queries[:, : widths[-1]], factor)
@@ -263,15 +275,18 @@ def _primal(gallery: Gallery, queries: Array, widths: Sequence[int], ridge: floa
 
 
 def classify(
-    rows: Array, codes: np.ndarray, queries: Array, widths: Sequence[int], ridge: float
-) -> np.ndarray:
+    rows: Array, labels: IntArray, queries: Array, widths: Sequence[int], ridge: float
+) -> IntArray:
     """The class of each query from the first ``width`` features: shape (widths, queries)."""
-    gallery, ridge, m = Gallery(rows, codes), _safe_ridge(rows, ridge), queries.shape[0]
-    shared = _primal_count(len(codes), m, widths)
+    gallery, m = Gallery(rows, labels), queries.shape[0]
+    ridge = _safe_ridge(rows, ridge)
+    n_primal = _n_primal(len(labels), m, widths)
+    narrow, wide = widths[:n_primal], widths[n_primal:]
     winners = np.empty((len(widths), m), dtype=np.intp)
-    if narrow := widths[:shared]:
-        winners[:shared] = _primal(gallery, queries, narrow, ridge)
-    for span in gallery.query_blocks(m) if (wide := widths[shared:]) else ():
-        dual = _dual_codes(gallery.rows, queries[span, :], wide, ridge)
-        winners[shared:, span] = gallery.costs(queries[span, :], wide, dual).argmin(axis=2)
+    if narrow:
+        winners[:n_primal] = _primal(gallery, queries, narrow, ridge)
+    if wide:
+        for span in gallery.query_blocks(m):
+            codes = _dual_codes(gallery.rows, queries[span, :], wide, ridge)
+            winners[n_primal:, span] = gallery.costs(queries[span, :], wide, codes).argmin(axis=2)
     return winners

@@ -13,8 +13,9 @@ from itertools import pairwise
 import numpy as np
 
 from subspace2d.core import memory
-from subspace2d.core.arrays import spans
+from subspace2d.core.arrays import FloatArray, IntArray, spans
 from subspace2d.core.compiled import compiled, subroutine
+from subspace2d.solvers.neighbors import inverse_lengths
 
 _RIDGE = 1e-11
 """Keeps the factor defined while there is one more active row than there are features."""
@@ -23,7 +24,8 @@ _PAIRS_AT_ONCE = 2**21
 
 
 @subroutine
-def _forward(factor: np.ndarray, size: int, vector: np.ndarray) -> None:
+def _forward(factor: FloatArray, size: int, vector: FloatArray) -> None:
+    """Solve ``L x = vector`` in place, for the leading block of a lower triangle."""
     for i in range(size):
         total = vector[i]
         for j in range(i):
@@ -32,7 +34,8 @@ def _forward(factor: np.ndarray, size: int, vector: np.ndarray) -> None:
 
 
 @subroutine
-def _backward(factor: np.ndarray, size: int, vector: np.ndarray) -> None:
+def _backward(factor: FloatArray, size: int, vector: FloatArray) -> None:
+    """Solve ``L'x = vector`` in place."""
     for i in range(size - 1, -1, -1):
         value = vector[i] = vector[i] / factor[i, i]
         for j in range(i):
@@ -40,7 +43,7 @@ def _backward(factor: np.ndarray, size: int, vector: np.ndarray) -> None:
 
 
 @subroutine
-def _drop(factor: np.ndarray, active: np.ndarray, size: int, gone: int) -> None:
+def _drop(factor: FloatArray, active: IntArray, size: int, gone: int) -> None:
     """Take a row out of the Cholesky factor, and rotate the later ones back to a triangle."""
     for i in range(gone, size - 1):
         active[i] = active[i + 1]
@@ -56,19 +59,21 @@ def _drop(factor: np.ndarray, active: np.ndarray, size: int, gone: int) -> None:
 
 @compiled
 def _solve(
-    gram: np.ndarray,
-    products: np.ndarray,
+    gram: FloatArray,
+    products: FloatArray,
     penalty: float,
-    codes: np.ndarray,
-    factor: np.ndarray,
-    active: np.ndarray,
-    work: np.ndarray,
+    codes: FloatArray,
+    factor: FloatArray,
+    active: IntArray,
+    work: FloatArray,
 ) -> None:
+    """Fill ``codes``, which start at zero. ``factor`` is for the active rows' Gram matrix."""
     n = len(gram)
     slopes, signs, target = work[0], work[1], work[2]
     for query in range(len(products)):
         product, code, size = products[query], codes[query], 0
         for _ in range(10 * n):
+            # Find the inactive row that agrees most with the residual.
             for j in range(n):
                 slopes[j] = product[j]
             for i in range(size):
@@ -81,7 +86,9 @@ def _solve(
                     new, steepest = j, abs(slopes[j])
             if new < 0 or size == len(active):
                 break
-            active[size], signs[new] = new, 1.0 if slopes[new] > 0 else -1.0
+            # Admit it, with a new row of the factor.
+            active[size] = new
+            signs[new] = 1.0 if slopes[new] > 0 else -1.0
             for i in range(size):
                 factor[size, i] = gram[new, active[i]]
             _forward(factor, size, factor[size])
@@ -90,6 +97,7 @@ def _solve(
                 rest -= factor[size, i] ** 2
             factor[size, size] = (max(rest, 0.0) + _RIDGE) ** 0.5
             size += 1
+            # Move towards the solution with these signs, and drop any row that reaches zero.
             while True:
                 for i in range(size):
                     target[i] = product[active[i]] - penalty * signs[active[i]]
@@ -109,7 +117,7 @@ def _solve(
                 size -= 1
 
 
-def lasso_codes(gram: np.ndarray, products: np.ndarray, penalty: float, width: int) -> np.ndarray:
+def lasso_codes(gram: FloatArray, products: FloatArray, penalty: float, width: int) -> FloatArray:
     """The codes (queries, rows), from ``A A'`` and each query's ``A x``, for ``width`` features."""
     most = min(len(gram), width + 1)
     codes, factor = np.zeros(products.shape), np.empty((most, most))
@@ -118,13 +126,9 @@ def lasso_codes(gram: np.ndarray, products: np.ndarray, penalty: float, width: i
     return codes
 
 
-def _inverse(squares: np.ndarray) -> np.ndarray:
-    return np.where(squares > 0, squares, np.inf) ** -0.5
-
-
 def squared_residuals(
-    rows: np.ndarray, labels: np.ndarray, queries: np.ndarray, widths: Sequence[int], penalty: float
-) -> np.ndarray:
+    rows: FloatArray, labels: IntArray, queries: FloatArray, widths: Sequence[int], penalty: float
+) -> FloatArray:
     """``|x - A_c' p_c|^2`` from so many leading features: shape (widths, queries, classes)."""
     n, n_classes = len(rows), int(labels.max()) + 1
     memory.require(32 * n * n, f"SRC's {n:,} x {n:,} Gram matrix", "use fewer training images")
@@ -132,15 +136,15 @@ def squared_residuals(
     residuals, gram = np.empty((len(widths), len(queries), n_classes)), np.zeros((n, n))
     for position, (start, width) in enumerate(pairwise([0, *widths])):
         gram += rows[:, start:width] @ rows[:, start:width].T
-        scales = _inverse(np.diag(gram))
+        scales = inverse_lengths(np.diag(gram))
         cosines = gram * scales * scales[:, None]
         for span in spans(len(queries), _PAIRS_AT_ONCE // n):
             asked = queries[span, :width]
             products = asked @ rows[:, :width].T * scales
-            products *= _inverse(np.vecdot(asked, asked))[:, None]
+            products *= inverse_lengths(np.vecdot(asked, asked))[:, None]
             codes = lasso_codes(cosines, products, penalty, width)
-            for label, own in enumerate(members):
-                part = codes[:, own]
-                rest = part @ cosines[np.ix_(own, own)] - 2 * products[:, own]
+            for label, positions in enumerate(members):
+                part = codes[:, positions]
+                rest = part @ cosines[np.ix_(positions, positions)] - 2 * products[:, positions]
                 residuals[position, span, label] = 1 + np.vecdot(part, rest)
     return np.maximum(residuals, 0)

@@ -15,12 +15,12 @@ from subspace2d.core.threads import ordered_map
 from subspace2d.solvers.member_search import MemberSearch
 from subspace2d.solvers.neighbors import distances, highest, inverse_lengths, typical_row
 
-Draws: TypeAlias = dict[str, np.ndarray]
+Draws: TypeAlias = dict[str, IntArray]
 """For "left" and/or "right", the eigenvectors of each member: (members, d) positions."""
 
 _TILE = 512
 _BLOCK_SCORES = 2**17
-_SINGLE_FROM = 2**17
+_SINGLE_FROM = 2**17  # The gallery's entries from which float32 is used.
 _FAR = 10  # Times the spread. Inner products then lose two digits.
 _COMPILED_FROM = 5e7  # Fewer products are not worth the time that loading a kernel takes.
 
@@ -31,18 +31,18 @@ class Parts(NamedTuple):
     Without a ``selection``, the parts of one member follow those of the one before.
     """
 
-    stacks: list[np.ndarray]
-    selection: np.ndarray | None
+    stacks: list[FloatArray]
+    selection: FloatArray | None
     n_members: int
 
     @property
-    def drawn(self) -> np.ndarray:
+    def drawn(self) -> IntArray:
         """The parts of each member, (members, its parts)."""
         if self.selection is None:
             return np.arange(len(self.stacks[0])).reshape(self.n_members, -1)
         return np.nonzero(self.selection)[1].reshape(self.n_members, -1)
 
-    def combine(self, per_part: list[np.ndarray]) -> np.ndarray:
+    def combine(self, per_part: list[FloatArray]) -> FloatArray:
         """Sum values (parts, ...) over each member's parts."""
         values = per_part[0] if len(per_part) == 1 else np.concatenate(per_part)
         if self.selection is not None:
@@ -52,7 +52,7 @@ class Parts(NamedTuple):
         return values.reshape(self.n_members, -1, *values.shape[1:]).sum(axis=1)
 
 
-def far_origins(gallery: list[np.ndarray]) -> list[np.ndarray] | None:
+def far_origins(gallery: list[FloatArray]) -> list[FloatArray] | None:
     """A typical matrix of each stack, if most features lie far from zero for their spread.
 
     One outlier puts them there, by dragging the mean that was subtracted.
@@ -60,15 +60,16 @@ def far_origins(gallery: list[np.ndarray]) -> list[np.ndarray] | None:
     for stack in gallery:
         sample = flatten(stack[:: max(len(stack) // 8, 1)])
         with np.errstate(over="ignore"):
-            gaps, lengths = (
-                np.linalg.norm(a, axis=1) for a in (np.diff(sample, axis=0), sample[1:])
-            )
+            gaps = np.linalg.norm(np.diff(sample, axis=0), axis=1)
+            lengths = np.linalg.norm(sample[1:], axis=1)
         if 2 * np.count_nonzero(lengths > _FAR * gaps) > len(gaps):
             return [typical_row(each) for each in gallery]
     return None
 
 
-def precision(gallery: list[np.ndarray], queries: list[np.ndarray], metric: str) -> type:
+def precision(
+    gallery: list[FloatArray], queries: list[FloatArray], metric: str
+) -> type[np.floating]:
     """Float32 for a large gallery, unless it could overflow. Roots of distances need float64."""
     if metric == "columns" or sum(matrix.size for matrix in gallery) < _SINGLE_FROM:
         return np.float64
@@ -77,18 +78,22 @@ def precision(gallery: list[np.ndarray], queries: list[np.ndarray], metric: str)
     return np.float32 if norms[0] > 1e-4 and max(norms) < 1e15 else np.float64
 
 
-def split(matrices: list[np.ndarray], draws: Draws, metric: str, dtype: type | None) -> Parts:
+def split(
+    matrices: list[FloatArray], draws: Draws, metric: str, dtype: type[np.floating] | None
+) -> Parts:
     """Cut the feature matrices of the pooled eigenvectors into parts.
 
     Queries need no ``dtype``: they are converted a few at a time.
     """
     n_members = len(next(iter(draws.values())))
-    stacks: list[np.ndarray]
+    stacks: list[FloatArray]
     if len(matrices) < len(draws):
-        # In V'X U each member has its own submatrix, which few other members share.
-        own = matrices[0].transpose(2, 1, 0)[draws["right"][:, :, None], draws["left"][:, None, :]]
-        n_parts = n_members * own.shape[1] if metric == "columns" else n_members
-        stacks, selection = [own.reshape(n_parts, -1, own.shape[3]).mT], None
+        # In V'X U each member has a submatrix, which few other members share.
+        right, left = draws["right"], draws["left"]
+        submatrices = matrices[0].transpose(2, 1, 0)[right[:, :, None], left[:, None, :]]
+        n_parts = right.size if metric == "columns" else n_members
+        stacks = [submatrices.reshape(n_parts, -1, len(matrices[0])).mT]
+        selection = None
     else:
         stacks, selections = [], []
         for side, matrix in zip(sorted(draws, reverse=True), matrices, strict=True):
@@ -99,8 +104,8 @@ def split(matrices: list[np.ndarray], draws: Draws, metric: str, dtype: type | N
         selection = np.hstack(selections)
     if dtype is not None:
         stacks = [_for_blas(stack, dtype) for stack in stacks]
-    single = len(stacks) == stacks[0].shape[2] == 1 and all(d.shape[1] == 1 for d in draws.values())
-    if single and metric == "cosine":
+    draws_one = all(drawn.shape[1] == 1 for drawn in draws.values())
+    if draws_one and len(stacks) == stacks[0].shape[2] == 1 and metric == "cosine":
         stacks = [np.sign(stacks[0])]  # All cosines are 1 or -1; rounding must not break the ties.
     return Parts(stacks, selection, n_members)
 

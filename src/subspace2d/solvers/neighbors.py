@@ -6,12 +6,17 @@ vectors' lengths. A query whose neighbours lie so close is searched again, by di
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from subspace2d.core.arrays import (
     Array,
+    FloatArray,
+    IntArray,
+    SameArray,
     asarray_like,
     cache_scale,
     namespace,
@@ -27,7 +32,7 @@ METRICS = ("euclidean", "cosine", "columns")
 
 _BLOCK_PAIRS = 2**20
 _FEWEST_QUERIES = 64
-_FEW_PAIRS = 0.2
+_FEW_PAIRS = 0.2  # The share of the pairs below which following them beats a product of all.
 _CACHED_ROWS = 32
 _SLACK = 1e-9  # Far above rounding, so that a query's present neighbour is never dropped.
 _TOO_CLOSE = 1e-8  # A squared distance below this share of a squared length has few true digits.
@@ -35,21 +40,21 @@ _ROOT_ROUNDING = 1e-6  # Of a length: far above what rounding adds to a distance
 _COMPILED_FROM = 2e7  # Fewer products are not worth the time that loading a kernel takes.
 
 
-def highest(scores: Array, count: int) -> np.ndarray:
-    """Positions of the ``count`` highest finite scores on the last axis; of equals, the first."""
+def highest(scores: Array, n: int) -> IntArray:
+    """The positions of the ``n`` highest finite scores on the last axis; of equals, the first."""
     xp = namespace(scores)
-    if count == 1:
+    if n == 1:
         return to_numpy(xp.argmax(scores, axis=-1))[..., None]
-    if xp is not np or count > 32:
-        return to_numpy(xp.argsort(-scores, axis=-1, stable=True)[..., :count])
-    scores, positions = scores.copy(), []
-    for _ in range(count):
-        positions.append(np.argmax(scores, axis=-1, keepdims=True))
-        np.put_along_axis(scores, positions[-1], -np.inf, axis=-1)
+    if not isinstance(scores, np.ndarray) or n > 32:
+        return to_numpy(xp.argsort(-scores, axis=-1, stable=True)[..., :n])
+    rest, positions = scores.copy(), []
+    for _ in range(n):
+        positions.append(np.argmax(rest, axis=-1, keepdims=True))
+        np.put_along_axis(rest, positions[-1], -np.inf, axis=-1)
     return np.concatenate(positions, axis=-1)
 
 
-def majority(votes: np.ndarray) -> np.ndarray:
+def majority(votes: IntArray) -> IntArray:
     """The commonest class along the last axis; of equally common ones, the lowest."""
     if votes.shape[-1] == 1:
         return votes[..., 0]
@@ -58,13 +63,13 @@ def majority(votes: np.ndarray) -> np.ndarray:
     return np.take_along_axis(votes, np.argmax(support, axis=-1, keepdims=True), axis=-1)[..., 0]
 
 
-def inverse_lengths(squares: Array) -> Array:
+def inverse_lengths(squares: SameArray) -> SameArray:
     """One over the square root, and zero for zero: an empty vector resembles nothing."""
     xp = namespace(squares)
     return 1 / xp.sqrt(xp.where(squares > 0, squares, xp.inf))
 
 
-def distances(queries: Array, gallery: Array) -> Array:
+def distances(queries: SameArray, gallery: SameArray) -> SameArray:
     """Euclidean distances (..., m, n) between the rows of (..., m, d) and of (..., n, d)."""
     xp = namespace(gallery)
     squares = (-2 * queries) @ gallery.mT
@@ -73,7 +78,7 @@ def distances(queries: Array, gallery: Array) -> Array:
     return xp.sqrt(xp.abs(squares))
 
 
-def typical_row(rows: np.ndarray) -> np.ndarray:
+def typical_row(rows: FloatArray) -> FloatArray:
     """The median of a few rows: an origin near most of them, which no outlier drags away.
 
     Its entries are those of the rows, so whole numbers stay whole when it is subtracted.
@@ -87,30 +92,30 @@ def nearest(
     queries: Array,
     widths: Sequence[int],
     metric: str,
-    count: int = 1,
+    n_neighbors: int = 1,
     cuts: Sequence[int] = (),
-) -> np.ndarray:
-    """The ``count`` nearest gallery rows to each query, using the first ``width`` features.
+) -> IntArray:
+    """The ``n_neighbors`` nearest gallery rows to each query, using the first ``width`` features.
 
     ``widths`` rise. For the metric "columns", ``cuts`` says where each column ends, and includes
-    the widths. The result has shape (widths, queries, count).
+    the widths. The result has shape (widths, queries, n_neighbors).
     """
     step = max(cache_scale(gallery) * _BLOCK_PAIRS // gallery.shape[0], _FEWEST_QUERIES)
-    positions = np.empty((len(widths), queries.shape[0], count), dtype=np.intp)
+    positions = np.empty((len(widths), queries.shape[0], n_neighbors), dtype=np.intp)
     for span in spans(queries.shape[0], step):
         if metric == "euclidean":
-            search = _euclidean(gallery, queries[span, :], widths, count)
+            search = _euclidean(gallery, queries[span, :], widths, n_neighbors)
         elif metric == "cosine":
-            search = _cosine(gallery, queries[span, :], widths, count)
+            search = _cosine(gallery, queries[span, :], widths, n_neighbors)
         else:
-            search = _columns(gallery, queries[span, :], widths, count, cuts)
+            search = _columns(gallery, queries[span, :], widths, n_neighbors, cuts)
         positions[:, span] = list(search)
     return positions
 
 
 def _close_calls(
-    scores: Array, best: np.ndarray, perfect: Array, margin: Array
-) -> tuple[np.ndarray, np.ndarray]:
+    scores: Array, best: IntArray, perfect: Array, margin: Array
+) -> tuple[IntArray, IntArray]:
     """The queries whose neighbours rounding may have chosen, and the gallery rows in question.
 
     Those are the queries whose ``best`` all score within a ``margin`` of a ``perfect`` match.
@@ -124,84 +129,116 @@ def _close_calls(
     return asked, np.flatnonzero(to_numpy(xp.any(in_reach, axis=0)))
 
 
-def _last_scores(scores: Array, best: np.ndarray) -> Array:
+def _last_scores(scores: Array, best: IntArray) -> Array:
     """The score of each query's furthest neighbour."""
     positions = asarray_like(scores, best[:, -1:])
     return namespace(scores).take_along_axis(scores, positions, axis=1)[:, 0]
 
 
-def _rows(features: Array, positions: np.ndarray, width: int) -> np.ndarray:
+def _rows(features: Array, positions: IntArray, width: int) -> FloatArray:
+    """The leading features of some rows, in NumPy."""
     return to_numpy(take_rows(features[:, :width], positions))
 
 
+def _by_differences(
+    gallery: Array, queries: Array, asked: IntArray, known: IntArray, width: int, n_neighbors: int
+) -> IntArray:
+    """For the ``asked`` queries, the nearest of the ``known`` gallery rows, found exactly."""
+    gaps = cdist(_rows(queries, asked, width), _rows(gallery, known, width), "sqeuclidean")
+    return known[highest(-gaps, n_neighbors)]
+
+
 def _euclidean(
-    gallery: Array, queries: Array, widths: Sequence[int], count: int
-) -> Iterator[np.ndarray]:
+    gallery: Array, queries: Array, widths: Sequence[int], n_neighbors: int
+) -> Iterator[IntArray]:
     """Rank by ``q'g - |g|^2 / 2``, until few pairs are left that could still be the nearest.
 
     Distances only grow with the width. So a pair that is already further apart than the query's
     present neighbour will be at the full width can never win.
     """
-    xp, (n, _), m = namespace(gallery), gallery.shape, queries.shape[0]
-    total, lengths = zeros(gallery, (m, n)), zeros(gallery, (m,))
-
-    def by_differences(asked: np.ndarray, known: np.ndarray, width: int) -> np.ndarray:
-        gaps = cdist(_rows(queries, asked, width), _rows(gallery, known, width), "sqeuclidean")
-        return known[highest(-gaps, count)]
-
+    xp, n, m = namespace(gallery), gallery.shape[0], queries.shape[0]
+    scores, squares = zeros(gallery, (m, n)), zeros(gallery, (m,))
     # The two ways round differently, so only the problem may choose, or exact ties would wander.
-    prunes = xp is np and count == 1 and m * n * widths[-1] >= _COMPILED_FROM
+    may_prune = xp is np and n_neighbors == 1 and m * n * widths[-1] >= _COMPILED_FROM
     for position, (start, stop) in enumerate(pairwise([0, *widths])):
         block, asking = gallery[:, start:stop], queries[:, start:stop]
-        add_product(total, asking, block.mT)
-        total -= xp.vecdot(block, block) / 2
-        lengths += xp.vecdot(asking, asking)
-        best = highest(total, count)
-        asked, known = _close_calls(total, best, lengths / 2, _TOO_CLOSE * lengths)
+        add_product(scores, asking, block.mT)
+        scores -= xp.vecdot(block, block) / 2
+        squares += xp.vecdot(asking, asking)
+        best = highest(scores, n_neighbors)
+        asked, known = _close_calls(scores, best, squares / 2, _TOO_CLOSE * squares)
         if len(asked):
-            best[asked] = by_differences(asked, known, stop)
+            best[asked] = _by_differences(gallery, queries, asked, known, stop, n_neighbors)
         yield best
-        if not (prunes and widths[position + 1 :]):
-            continue
-        # A few queries show cheaply whether it is time to ask of all.
-        limits = _limits(gallery, queries[::16], best[::16, 0], lengths[::16], widths[-1])
-        alive = total[::16] >= (lengths[::16] - limits)[:, None] / 2
-        if np.count_nonzero(alive) > _FEW_PAIRS * alive.size:
-            continue
-        limits = _limits(gallery, queries, best[:, 0], lengths, widths[-1])
-        alive = total[asked] >= (lengths - limits)[asked, None] / 2
-        cuts = np.array(widths[position:])
-        winners = np.zeros((len(cuts) - 1, m), np.intp)
-        least = np.full(winners.shape, np.finfo(float).max)
-        gallery, queries = (np.require(a, float, ["C", "W"]) for a in (gallery, queries))
-        _follow(gallery, queries, total, lengths, limits, cuts, least, winners)
-        known = np.flatnonzero(alive.any(axis=0))
-        for width, best in zip(cuts[1:], winners[..., None], strict=True):
-            if len(asked):
-                best[asked] = by_differences(asked, known, width)
-            yield best
-        return
+        if may_prune and position + 1 < len(widths):
+            search = _Search(*map(to_numpy, (gallery, queries, scores, squares)))
+            if _few_pairs_remain(search, best[:, 0], widths[-1]):
+                yield from _pruned(search, best[:, 0], asked, widths[position:])
+                return
 
 
-def _limits(
-    gallery: np.ndarray, queries: np.ndarray, best: np.ndarray, squares: np.ndarray, full: int
-) -> np.ndarray:
-    """Each query's squared distance from its best at the full width, with room for rounding."""
-    gaps = gallery[best, :full]
-    gaps -= queries[:, :full]
-    return np.vecdot(gaps, gaps) * (1 + _SLACK) + squares * _SLACK
+class _Search(NamedTuple):
+    """A Euclidean search at some width."""
+
+    gallery: FloatArray
+    queries: FloatArray
+    scores: FloatArray
+    """``q'g - |g|^2 / 2`` so far, (queries, gallery)."""
+    squares: FloatArray
+    """``|q|^2`` so far."""
+
+    def of_queries(self, chosen: slice | IntArray) -> "_Search":
+        return _Search(
+            self.gallery, self.queries[chosen], self.scores[chosen], self.squares[chosen]
+        )
+
+    def limits(self, best: IntArray, full_width: int) -> FloatArray:
+        """Each query's squared distance from its best at the full width, with room for rounding."""
+        gaps = self.gallery[best, :full_width]
+        gaps -= self.queries[:, :full_width]
+        return np.vecdot(gaps, gaps) * (1 + _SLACK) + self.squares * _SLACK
+
+    def within(self, limits: FloatArray) -> NDArray[np.bool]:
+        """Which pairs have not passed their query's limit."""
+        return self.scores >= (self.squares - limits)[:, None] / 2
+
+
+def _few_pairs_remain(search: _Search, best: IntArray, full_width: int) -> bool:
+    """Whether it is time to prune, as a few of the queries show cheaply."""
+    few = slice(None, None, 16)
+    sample = search.of_queries(few)
+    remaining = sample.within(sample.limits(best[few], full_width))
+    return bool(np.count_nonzero(remaining) <= _FEW_PAIRS * remaining.size)
+
+
+def _pruned(
+    search: _Search, best: IntArray, close_calls: IntArray, widths: Sequence[int]
+) -> Iterator[IntArray]:
+    """The nearest rows at the widths after the first, from the pairs that can still win."""
+    limits = search.limits(best, widths[-1])
+    known = np.flatnonzero(search.of_queries(close_calls).within(limits[close_calls]).any(axis=0))
+    winners = np.zeros((len(widths) - 1, len(best)), np.intp)
+    least = np.full(winners.shape, np.finfo(float).max)
+    gallery = np.require(search.gallery, float, ["C", "W"])
+    queries = np.require(search.queries, float, ["C", "W"])
+    cuts = np.array(widths, np.uint64)
+    _follow(gallery, queries, search.scores, search.squares, limits, cuts, least, winners)
+    for width, found in zip(widths[1:], winners[..., None], strict=True):
+        if len(close_calls):
+            found[close_calls] = _by_differences(gallery, queries, close_calls, known, width, 1)
+        yield found
 
 
 @compiled_sums
 def _follow(
-    gallery: np.ndarray,
-    queries: np.ndarray,
-    scores: np.ndarray,
-    squares: np.ndarray,
-    limits: np.ndarray,
-    cuts: np.ndarray,
-    least: np.ndarray,
-    winners: np.ndarray,
+    gallery: FloatArray,
+    queries: FloatArray,
+    scores: FloatArray,
+    squares: FloatArray,
+    limits: FloatArray,
+    cuts: IntArray,
+    least: FloatArray,
+    winners: IntArray,
 ) -> None:
     """Widen each pair from ``cuts[0]`` until it passes its limit, noting the best at each cut."""
     n_steps, n = len(least), len(gallery)
@@ -212,7 +249,7 @@ def _follow(
             for known in range(first, last):
                 distance, step = square - 2 * scores[asked, known], 0
                 while distance <= limit and step < n_steps:
-                    for feature in range(np.uint64(cuts[step]), np.uint64(cuts[step + 1])):
+                    for feature in range(cuts[step], cuts[step + 1]):
                         gap = gallery[known, feature] - queries[asked, feature]
                         distance += gap * gap
                     if distance < least[step, asked]:
@@ -223,53 +260,56 @@ def _follow(
 
 
 def _cosine(
-    gallery: Array, queries: Array, widths: Sequence[int], count: int
-) -> Iterator[np.ndarray]:
-    xp = namespace(gallery)
-    total: Array = 0.0
-    squares: Array = 0.0
-    query_squares: Array = 0.0
+    gallery: Array, queries: Array, widths: Sequence[int], n_neighbors: int
+) -> Iterator[IntArray]:
+    """Rank by ``q'g / |g|``."""
+    xp, n, m = namespace(gallery), gallery.shape[0], queries.shape[0]
+    total = zeros(gallery, (m, n))
+    squares, query_squares = zeros(gallery, (n,)), zeros(gallery, (m,))
     for start, stop in pairwise([0, *widths]):
         block, asking = gallery[:, start:stop], queries[:, start:stop]
         total += asking @ block.mT
         squares += xp.vecdot(block, block)
         query_squares += xp.vecdot(asking, asking)
         if stop == 1:  # All cosines are 1 or -1, and rounding must not break the ties.
-            yield highest(xp.sign(total), count)
+            yield highest(xp.sign(total), n_neighbors)
             continue
         scores, lengths = total * inverse_lengths(squares), xp.sqrt(query_squares)
-        best = highest(scores, count)
+        best = highest(scores, n_neighbors)
         asked, known = _close_calls(scores, best, lengths, _TOO_CLOSE * lengths)
         if len(asked):
-            a, b = _unit(_rows(queries, asked, stop)), _unit(_rows(gallery, known, stop))
-            best[asked] = known[highest(-cdist(a, b, "sqeuclidean"), count)]
+            a, b = unit_rows(_rows(queries, asked, stop)), unit_rows(_rows(gallery, known, stop))
+            best[asked] = known[highest(-cdist(a, b, "sqeuclidean"), n_neighbors)]
         yield best
 
 
-def _unit(rows: np.ndarray) -> np.ndarray:
+def unit_rows(rows: FloatArray) -> FloatArray:
+    """The rows at unit length. One of zeros stays so."""
     return rows * inverse_lengths(np.vecdot(rows, rows))[:, None]
 
 
 def _columns(
-    gallery: Array, queries: Array, widths: Sequence[int], count: int, cuts: Sequence[int]
-) -> Iterator[np.ndarray]:
-    xp = namespace(gallery)
-    total: Array = 0.0
-    lengths: Array = 0.0
+    gallery: Array, queries: Array, widths: Sequence[int], n_neighbors: int, cuts: Sequence[int]
+) -> Iterator[IntArray]:
+    """Rank by the sum of the distances between matching columns."""
+    xp, n, m = namespace(gallery), gallery.shape[0], queries.shape[0]
+    total, lengths = zeros(gallery, (m, n)), zeros(gallery, (m,))
     columns = [slice(*ends) for ends in pairwise([0, *cuts])]
     for number, column in enumerate(columns, start=1):
         total -= distances(queries[:, column], gallery[:, column])
         lengths += xp.linalg.vector_norm(queries[:, column], axis=1)
         if column.stop not in widths:
             continue
-        best = highest(total, count)
+        best = highest(total, n_neighbors)
         # Any one column may be a close call, and a root keeps only half of its few digits.
         last = _last_scores(total, best)
         in_reach = to_numpy(total >= (last - _ROOT_ROUNDING * lengths)[:, None])
-        asked = np.flatnonzero(in_reach.sum(axis=1) > count)
+        asked = np.flatnonzero(in_reach.sum(axis=1) > n_neighbors)
         known = np.flatnonzero(in_reach[asked].any(axis=0))
         if len(asked):
             a, b = _rows(queries, asked, column.stop), _rows(gallery, known, column.stop)
-            gaps = sum(cdist(a[:, each], b[:, each]) for each in columns[:number])
-            best[asked] = known[highest(-gaps, count)]
+            gaps = np.zeros((len(a), len(b)))
+            for each in columns[:number]:
+                gaps += cdist(a[:, each], b[:, each])
+            best[asked] = known[highest(-gaps, n_neighbors)]
         yield best

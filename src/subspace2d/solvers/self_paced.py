@@ -62,7 +62,7 @@ def self_paced(
             yield span, part, half
 
     def leading(side: str, dimension: int, runs: _Runs) -> np.ndarray:
-        return eigh(sum(side_scatter(half, side) for *_, half in runs), dimension)[1]
+        return eigh(np.asarray(sum(side_scatter(half, side) for *_, half in runs)), dimension)[1]
 
     def measured(
         shift: np.ndarray,

@@ -14,8 +14,9 @@ from operator import iadd
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from subspace2d.core.arrays import flatten, spans
+from subspace2d.core.arrays import FloatArray, IntArray, flatten, spans
 from subspace2d.core.compiled import aligned_zeros, compiled, is_loaded, padded_length, subroutine
 
 Padding = Literal["edge", "constant"]
@@ -30,9 +31,9 @@ ROUNDING = np.float32(1e-5)
 class Layout(NamedTuple):
     """Where the pixels of an image lie in a flat, padded map."""
 
-    corners: np.ndarray
+    corners: IntArray
     """For each pixel, the place at which its patch begins and its response is written."""
-    sources: np.ndarray
+    sources: IntArray
     """For each place of a padded map, the place of the response to copy; the last holds zero."""
     along: Shifts
     down: Shifts
@@ -53,14 +54,14 @@ def layout(shape: tuple[int, ...], size: int, padding: Padding) -> Layout:
     return Layout(flat[0], flat[1], tuple(shifts), tuple(shifts * np.uint32(width)))
 
 
-def separate(filters: np.ndarray) -> np.ndarray:
-    """For each filter ``v u' - c``, the rows u, v, and c repeated: shape (2, count, 3, size)."""
+def separate(filters: FloatArray) -> FloatArray:
+    """For each filter ``v u' - c``, the rows u, v, and c repeated: shape (2, filters, 3, size)."""
     return _separate(filters.astype(float).tobytes(), *filters.shape[1:3])
 
 
 @lru_cache(4)
-def _separate(data: bytes, count: int, size: int) -> np.ndarray:
-    filters = np.frombuffer(data).reshape(2, count, size, size)
+def _separate(data: bytes, n_filters: int, size: int) -> FloatArray:
+    filters = np.frombuffer(data).reshape(2, n_filters, size, size)
     # F + c has rank one for the c that makes the determinant vanish on the range of F.
     left, values, right = np.linalg.svd(filters)
     scale = max(values.max(), 1)
@@ -77,7 +78,7 @@ def _separate(data: bytes, count: int, size: int) -> np.ndarray:
     return np.stack(np.broadcast_arrays(*rows), axis=-2).astype(np.float32)
 
 
-def _sums(flat: np.ndarray, weights: np.ndarray | None, shifts: Shifts) -> np.ndarray:
+def _sums(flat: FloatArray, weights: FloatArray | None, shifts: Shifts) -> FloatArray:
     """One pass over a flat map, with these weights or else with ones."""
     length = len(flat) - int(shifts[-1])
     terms = (flat[shift : shift + length] for shift in map(int, shifts))
@@ -86,7 +87,7 @@ def _sums(flat: np.ndarray, weights: np.ndarray | None, shifts: Shifts) -> np.nd
     return reduce(iadd, terms, next(terms) + next(terms))
 
 
-def _responses(maps: np.ndarray, bank: np.ndarray, plan: Layout) -> Iterator[np.ndarray]:
+def _responses(maps: FloatArray, bank: FloatArray, plan: Layout) -> Iterator[FloatArray]:
     """Each filter's responses to some maps, which are padded and filtered as one long map."""
     padded = np.zeros((len(maps) + 1, maps.shape[1]), np.float32)
     maps.take(plan.sources, axis=1, out=padded[:-1], mode="clip")
@@ -98,7 +99,11 @@ def _responses(maps: np.ndarray, bank: np.ndarray, plan: Layout) -> Iterator[np.
 
 
 def count_few(
-    images: np.ndarray, banks: np.ndarray, plan: Layout, first_bin: np.ndarray, counts: np.ndarray
+    images: NDArray[np.number],
+    banks: FloatArray,
+    plan: Layout,
+    first_bin: IntArray,
+    counts: IntArray,
 ) -> None:
     """Fill ``counts`` (n, maps, bins) from flat images. A pixel's code is added to its bin."""
     bins = np.arange(0, counts[0].size, counts.shape[2])[:, None] + first_bin
@@ -106,17 +111,18 @@ def count_few(
     for image, histograms in zip(images, counts, strict=True):
         spread[0, plan.corners] = image
         maps = np.concatenate(list(_responses(spread, banks[0], plan)))
-        maps[:, -1], codes = 0, np.zeros(maps.shape, np.uint8)
+        maps[:, -1] = 0
+        codes = np.zeros(maps.shape, np.uint8)
         for bit, response in enumerate(_responses(maps, banks[1], plan)):
             codes += (response > ROUNDING).view(np.uint8) * np.uint8(1 << bit)
         places = bins + codes.take(plan.corners, axis=1)
-        histograms[:] = np.bincount(places.ravel(), minlength=histograms.size).reshape(
-            len(maps), -1
-        )
+        tallies = np.bincount(places.ravel(), minlength=histograms.size)
+        histograms[:] = tallies.reshape(histograms.shape)
 
 
 @subroutine
-def _sum(source: np.ndarray, weights: np.ndarray, shifts: Shifts, place: int) -> np.float32:
+def _sum(source: FloatArray, weights: FloatArray, shifts: Shifts, place: int) -> np.float32:
+    """One entry of `_sums`."""
     total = weights[0] * source[place]
     for tap in range(1, len(shifts)):
         total += weights[tap] * source[place + shifts[tap]]
@@ -124,7 +130,11 @@ def _sum(source: np.ndarray, weights: np.ndarray, shifts: Shifts, place: int) ->
 
 
 def count_many(
-    images: np.ndarray, banks: np.ndarray, plan: Layout, first_bin: np.ndarray, counts: np.ndarray
+    images: NDArray[np.number],
+    banks: FloatArray,
+    plan: Layout,
+    first_bin: IntArray,
+    counts: IntArray,
 ) -> None:
     """As ``count_few``, but filters with the same u share a pass. The counts must start at zero."""
     firsts = (banks[:, :, None, 0] == banks[:, None, :, 0]).all(axis=3).argmax(axis=2)
@@ -139,14 +149,14 @@ def count_many(
 
 @compiled
 def _count(
-    images: np.ndarray,
-    banks: np.ndarray,
-    turns: np.ndarray,
+    images: NDArray[np.number],
+    banks: FloatArray,
+    turns: IntArray,
     plan: Layout,
-    first_bin: np.ndarray,
-    work: np.ndarray,
-    codes: np.ndarray,
-    counts: np.ndarray,
+    first_bin: IntArray,
+    work: FloatArray,
+    codes: IntArray,
+    counts: IntArray,
 ) -> None:
     """``turns`` lists each stage's filters, and whether each has another u than the one before."""
     corners, sources, along, down = plan
@@ -156,9 +166,9 @@ def _count(
     for image in range(len(images)):
         for pixel in range(len(corners)):
             work[0, corners[pixel]] = images[image, pixel]
-        for one in range(n_filters + 1):
-            stage = min(one, 1)
-            bank, unpadded = banks[stage], work[one]
+        for source in range(n_filters + 1):  # The image, and then each map of the first stage.
+            stage = min(source, 1)
+            bank, unpadded = banks[stage], work[source]
             for place in range(size):
                 padded[place], codes[place] = unpadded[sources[place]], 0
             for at in range(wide):
@@ -167,55 +177,55 @@ def _count(
                 box[at] = _sum(lines, ones, down, at)
             for turn in range(n_filters):
                 bit, is_new = turns[stage, turn, 0], turns[stage, turn, 1]
-                u, v, constant, value = bank[bit, 0], bank[bit, 1], bank[bit, 2, 0], 1 << bit
+                u, v, constant = bank[bit, 0], bank[bit, 1], bank[bit, 2, 0]
+                value = 1 << bit
                 for at in range(wide if is_new else np.uint64(0)):
                     lines[at] = _sum(padded, u, along, at)
-                if one == 0:
+                if stage == 0:
                     for at in range(tall):
                         work[bit + 1, at] = _sum(lines, v, down, at) - constant * box[at]
                 else:
                     for at in range(tall):
                         response = _sum(lines, v, down, at) - constant * box[at]
                         codes[at] |= value if response > ROUNDING else 0
-            if one:
-                histogram = counts[image, one - 1]
+            if stage == 1:
+                histogram = counts[image, source - 1]
                 for pixel in range(len(corners)):
                     histogram[first_bin[pixel] + codes[corners[pixel]]] += 1
 
 
-def unit_peak(images: np.ndarray) -> np.ndarray:
+def unit_peak(images: NDArray[np.number]) -> FloatArray:
     """Scale each image so that its largest size is one."""
     values = np.asarray(images, dtype=np.float64)
     peak = np.abs(values).max(axis=(-2, -1), keepdims=True)
     return (values / np.where(peak > 0, peak, 1)).astype(np.float32, order="C")
 
 
-def block_index(shape: tuple[int, ...], grid: tuple[int, int]) -> np.ndarray:
+def block_index(shape: tuple[int, ...], grid: tuple[int, int]) -> IntArray:
     """Number each pixel's block, row by row; blocks differ in size by at most one line."""
     rows, columns = (np.arange(side) * cuts // side for side, cuts in zip(shape, grid, strict=True))
     return rows[:, None] * grid[1] + columns
 
 
 def histograms(
-    images: np.ndarray, filters: np.ndarray, grid: tuple[int, int], padding: Padding
-) -> np.ndarray:
-    """Count the codes, giving unsigned integers of shape ``(n, count, blocks, 2**count)``."""
-    count, block = filters.shape[1], block_index(images.shape[1:], grid).ravel()
-    banks, plan = separate(filters), layout(images.shape[1:], filters.shape[2], padding)
-    first_bin, dtype = (
-        block.astype(np.uint32) << count,
-        np.min_scalar_type(np.bincount(block).max()),
-    )
-    counts = np.zeros((len(images), count, grid[0] * grid[1] << count), dtype)
+    images: NDArray[np.number], filters: FloatArray, grid: tuple[int, int], padding: Padding
+) -> IntArray:
+    """Count the codes, giving unsigned integers of shape ``(n, filters, blocks, 2**filters)``."""
+    _, n_filters, size, _ = filters.shape
+    banks, plan = separate(filters), layout(images.shape[1:], size, padding)
+    block = block_index(images.shape[1:], grid).ravel()
+    first_bin = block.astype(np.uint32) << n_filters
+    dtype = np.min_scalar_type(np.bincount(block).max())
+    counts = np.zeros((len(images), n_filters, grid[0] * grid[1] << n_filters), dtype)
     counter = count_many if len(images) >= _MANY_IMAGES or is_loaded(_count) else count_few
     for span in spans(len(images), _CACHED_PIXELS // len(block)):
         counter(flatten(unit_peak(images[span])), banks, plan, first_bin, counts[span])
-    return counts.reshape(len(images), count, -1, 1 << count)
+    return counts.reshape(len(images), n_filters, -1, 1 << n_filters)
 
 
-def spread_counts(counts: np.ndarray, grid: tuple[int, int], share: float) -> np.ndarray:
+def spread_counts(counts: NDArray[np.number], grid: tuple[int, int], share: float) -> FloatArray:
     """Add ``share`` of each block's histogram to its neighbours', along both axes."""
     rows, columns = (
         np.eye(cuts) + share * (np.eye(cuts, k=1) + np.eye(cuts, k=-1)) for cuts in grid
     )
-    return np.kron(rows, columns).astype(np.float32) @ counts
+    return np.matmul(np.kron(rows, columns).astype(np.float32), counts)

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy import float32, uint64
 
-from subspace2d.core.compiled import aligned_zeros, compiled
+from subspace2d.core.arrays import FloatArray
+from subspace2d.core.compiled import aligned_zeros, compiled, padded_length
 
 LANES = 64
 """How many matrices are best given at once."""
@@ -17,7 +18,7 @@ _SETTLED = float32(2e-3)
 _NEGLIGIBLE, _TINY = float32(1e-8), float32(1e-30)
 
 
-def nuclear_norm(matrices: np.ndarray, eps: float) -> tuple[float, np.ndarray]:
+def nuclear_norm(matrices: FloatArray, eps: float) -> tuple[float, FloatArray]:
     """The sum over a stack (n, h, w), and the gradients ``E (E'E + eps^2 I)^(-1/2)``.
 
     A float32 stack, whose singular values must be around 1, is solved in that precision.
@@ -30,7 +31,7 @@ def nuclear_norm(matrices: np.ndarray, eps: float) -> tuple[float, np.ndarray]:
         squares, right = np.linalg.eigh(matrices.mT @ matrices)
         sizes = np.sqrt(np.maximum(squares, 0) + eps**2)
         return float(sizes.sum()), matrices @ (right / sizes[:, None, :] @ right.mT)
-    columns = aligned_zeros((width, -(-height // 4) * 4, -(-n // 16) * 16), float32)
+    columns = aligned_zeros((width, padded_length(height, 4), padded_length(n, 16)), float32)
     columns[:, :height, :n] = matrices.T
     work = aligned_zeros((width + 2, columns.shape[2]), float32)
     _orthogonalise(columns, work[2:], work[0], work[1])
@@ -43,7 +44,7 @@ def nuclear_norm(matrices: np.ndarray, eps: float) -> tuple[float, np.ndarray]:
 
 @compiled
 def _orthogonalise(
-    columns: np.ndarray, squares: np.ndarray, cosines: np.ndarray, sines: np.ndarray
+    columns: FloatArray, squares: FloatArray, cosines: FloatArray, sines: FloatArray
 ) -> None:
     """Rotate pairs of columns until all are orthogonal (Hestenes 1958).
 
@@ -54,9 +55,8 @@ def _orthogonalise(
         unsettled = 0
         for p in range(width):
             for turn in range(p + 1):
-                q = (
-                    turn - 1 if turn else p
-                )  # A column meets itself first, which measures its length.
+                # A column meets itself first, which measures its length.
+                q = turn - 1 if turn else p
                 for at in range(lanes):
                     sines[at] = 0
                 for rows in range(height // 4):

@@ -16,8 +16,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, int32, uint64
 
+from subspace2d.core.arrays import FloatArray, IntArray
 from subspace2d.core.blas import add_gram, add_product
-from subspace2d.core.compiled import aligned_zeros, compiled, subroutine
+from subspace2d.core.compiled import aligned_zeros, compiled, padded_length, subroutine
 from subspace2d.core.threads import stop_if_cancelled
 
 _ZERO, _BARRED = float32(0), float32(1e30)
@@ -32,14 +33,16 @@ _DIAGONAL, _ROUNDING, _SLOPE, _NO_RISE, _NO_FALL = range(5)
 
 @subroutine
 def _solve(
-    kernel: np.ndarray, work: np.ndarray, weight: np.ndarray, first: int, size: int, cost: float
+    kernel: FloatArray, work: FloatArray, weight: FloatArray, first: int, size: int, cost: float
 ) -> float:
     """Train the ``first`` rows against the rest of ``size``; return the intercept.
 
     ``weight`` receives the signed multipliers. Slopes are kept relative to the last one that
     moved, so those that still compete are near zero and keep their digits.
     """
-    padded, places, level = uint64((size + _LANES - 1) & -_LANES), _LANES, 0.0
+    padded = uint64((size + _LANES - 1) & -_LANES)
+    level = 0.0  # What has been taken off all slopes.
+    places = _LANES
     while places < size:
         places *= 2
     high_bits, i = int32(-places), uint64(first - 1)
@@ -49,22 +52,26 @@ def _solve(
         work[_NO_RISE, t] = _ZERO if int32(t) < first else _BARRED
         work[_NO_FALL, t] = _ZERO if first <= int32(t) < size else _BARRED
     for _ in range(_MOST_STEPS):
-        top, own, best, widest = work[_SLOPE, i], work[_DIAGONAL, i], int32(0), int32(0)
+        # Choose the partner j with which i gains most.
+        top, square = work[_SLOPE, i], work[_DIAGONAL, i]
+        best = widest = int32(0)
         for t in range(padded):
             gap = top - work[_SLOPE, t] - work[_NO_FALL, t]
             gap = gap if gap > _ZERO else _ZERO
-            curvature = own + work[_DIAGONAL, t] - (kernel[i, t] + kernel[i, t])
+            curvature = square + work[_DIAGONAL, t] - (kernel[i, t] + kernel[i, t])
             merit = gap * gap / (curvature if curvature > _LEAST_CURVATURE else _LEAST_CURVATURE)
             key = int32(float32(merit).view(int32) & high_bits | int32(t))
             bits = float32(gap).view(int32)
-            best, widest = (key if key > best else best), (bits if bits > widest else widest)
+            best = key if key > best else best
+            widest = bits if bits > widest else widest
         if widest < _TOLERANCE:
             break
         j = uint64(best & ~high_bits)
-        curvature = own + work[_DIAGONAL, j] - (kernel[i, j] + kernel[i, j])
+        curvature = square + work[_DIAGONAL, j] - (kernel[i, j] + kernel[i, j])
         curvature = curvature if curvature > _LEAST_CURVATURE else _LEAST_CURVATURE
         move = (top - work[_SLOPE, j]) / curvature
-        ceiling, floor = (cost if int32(i) < first else 0.0), (0.0 if int32(j) < first else -cost)
+        ceiling = cost if int32(i) < first else 0.0
+        floor = 0.0 if int32(j) < first else -cost
         above, below = ceiling - weight[i], weight[j] - floor
         if move < above < cost and move < below < cost:
             weight[i], weight[j] = weight[i] + move, weight[j] - move
@@ -73,10 +80,13 @@ def _solve(
             step = move if move < step else step
             weight[i] = ceiling if step == above else weight[i] + step
             weight[j] = floor if step == below else weight[j] - step
-            work[_NO_RISE, i], work[_NO_FALL, i] = (_BARRED if step == above else _ZERO), _ZERO
-            work[_NO_FALL, j], work[_NO_RISE, j] = (_BARRED if step == below else _ZERO), _ZERO
+            work[_NO_RISE, i] = _BARRED if step == above else _ZERO
+            work[_NO_FALL, j] = _BARRED if step == below else _ZERO
+            work[_NO_FALL, i] = work[_NO_RISE, j] = _ZERO
             move = float32(step)
-        shift, best = work[_SLOPE, j] - move * (kernel[i, j] - kernel[j, j]), int32(j)
+        # Update the slopes, and choose the steepest that may rise as the next i.
+        shift = work[_SLOPE, j] - move * (kernel[i, j] - kernel[j, j])
+        best = int32(j)
         level += shift
         for t in range(padded):
             work[_SLOPE, t] = slope = work[_SLOPE, t] - move * (kernel[i, t] - kernel[j, t]) - shift
@@ -99,30 +109,31 @@ def _solve(
 class _Scratch(NamedTuple):
     """Room for the largest pair of classes."""
 
-    rows: np.ndarray
-    kernel: np.ndarray
-    work: np.ndarray
-    weight: np.ndarray
-    decision: np.ndarray
+    rows: IntArray
+    kernel: FloatArray
+    work: FloatArray
+    weight: FloatArray
+    decision: FloatArray
 
 
 @compiled
 def _vote(
-    gram: np.ndarray,
-    products: np.ndarray,
-    rounding: np.ndarray,
-    starts: np.ndarray,
+    gram: FloatArray,
+    products: FloatArray,
+    rounding: FloatArray,
+    starts: IntArray,
     cost: float,
     scratch: _Scratch,
-    votes: np.ndarray,
+    votes: IntArray,
 ) -> None:
     """Add to ``votes`` (classes, m), given ``products`` (n, m) and the upper half of ``gram``."""
-    (n_classes, m), (rows, kernel, work, weight, decision) = votes.shape, scratch
+    n_classes, m = votes.shape
+    rows, kernel, work, weight, decision = scratch
     for a in range(n_classes):
         first = starts[a + 1] - starts[a]
         for b in range(a + 1, n_classes):
             size = first + starts[b + 1] - starts[b]
-            # The first class's own block is still there from its last pair.
+            # The first class's block is still there from its last pair.
             new = 0 if b == a + 1 else first
             for t in range(new, size):
                 rows[t] = row = uint64(starts[a] + t if t < first else starts[b] + t - first)
@@ -146,21 +157,23 @@ def _vote(
 
 
 def classify(
-    rows: np.ndarray,
-    codes: np.ndarray,
-    queries: np.ndarray,
+    rows: FloatArray,
+    codes: IntArray,
+    queries: FloatArray,
     widths: Sequence[int],
     cost: float,
-    ranges: tuple[np.ndarray, np.ndarray],
-) -> np.ndarray:
+    ranges: tuple[FloatArray, FloatArray],
+) -> IntArray:
     """The class of each query from the first ``width`` features: shape (widths, queries).
 
     The machines see each feature less the first of the ``ranges``, times the second.
     """
     order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
     starts = np.concatenate([[0], np.cumsum(sizes)])
-    n, m, most = len(rows), _padded(len(queries)), _padded(np.sort(sizes)[-2:].sum())
-    gram, products, squares = np.zeros((n, n), float32), aligned_zeros((n, m), float32), np.zeros(n)
+    n, m = len(rows), padded_length(len(queries), _LANES)
+    most = padded_length(np.sort(sizes)[-2:].sum(), _LANES)
+    gram, squares = np.zeros((n, n), float32), np.zeros(n)
+    products = aligned_zeros((n, m), float32)
     scratch = _Scratch(
         aligned_zeros(most, uint64),
         aligned_zeros((most, most), float32),
@@ -171,7 +184,8 @@ def classify(
     winners = []
     for start, stop in pairwise([0, *widths]):
         stop_if_cancelled()
-        block, (low, scale) = rows[order, start:stop], (each[start:stop] for each in ranges)
+        low, scale = ranges[0][start:stop], ranges[1][start:stop]
+        block = rows[order, start:stop]
         block -= low
         block *= scale
         squares += np.vecdot(block, block)
@@ -186,8 +200,3 @@ def classify(
         _vote(gram, products, rounding, starts, float(cost), scratch, votes)
         winners.append(votes[:, : len(queries)].argmax(axis=0))
     return np.stack(winners)
-
-
-def _padded(length: int) -> int:
-    """A length at which vector loops leave no remainder."""
-    return -(-length // _LANES) * _LANES

@@ -12,12 +12,12 @@ from dataclasses import replace
 import numpy as np
 
 from subspace2d.core import memory
-from subspace2d.core.arrays import spans, to_numpy
+from subspace2d.core.arrays import Stack, spans, to_numpy
 from subspace2d.core.basis import Basis
 from subspace2d.core.eigen import eigh
 from subspace2d.core.multilinear import common_mean, mode_product
 from subspace2d.core.schemes import Bases, with_mean
-from subspace2d.core.stacks import Stack, read
+from subspace2d.core.stacks import read
 from subspace2d.solvers.iteration import Stop
 
 _ROUNDING = 1e-12

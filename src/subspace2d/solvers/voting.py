@@ -6,15 +6,19 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
+
+from subspace2d.core.arrays import FloatArray, IntArray
 
 WEIGHTINGS = ("power", "logistic")
 
 
-def adjusted_rand(votes: np.ndarray, codes: np.ndarray) -> np.ndarray:
+def adjusted_rand(votes: IntArray, codes: IntArray) -> FloatArray:
     """Each member's adjusted Rand index against the true classes (Hubert and Arabie 1985)."""
 
-    def pairs_alike(keys: np.ndarray) -> np.ndarray:
+    def pairs_alike(keys: IntArray) -> FloatArray:
+        """The number of pairs of equal keys, along the last axis."""
         keys, positions = np.sort(keys, axis=-1), np.arange(keys.shape[-1])
         opens = np.diff(keys, axis=-1, prepend=-1) != 0
         return (positions - np.maximum.accumulate(positions * opens, axis=-1)).sum(-1, dtype=float)
@@ -26,19 +30,19 @@ def adjusted_rand(votes: np.ndarray, codes: np.ndarray) -> np.ndarray:
     return np.where(alike, 1.0, (both - chance) / np.where(alike, 1, (voted + true) / 2 - chance))
 
 
-def entropy(wrong: np.ndarray) -> float:
+def entropy(wrong: NDArray[np.bool]) -> float:
     """Kuncheva's measure of diversity, from 0 to 1, given where each member is wrong."""
     n_members, errors = len(wrong), wrong.sum(axis=0)
     return float(np.minimum(errors, n_members - errors).mean() / max(n_members // 2, 1))
 
 
-def weights(scores: np.ndarray, exponent: float, weighting: str = "power") -> np.ndarray:
+def weights(scores: FloatArray, exponent: float, weighting: str = "power") -> FloatArray:
     """Weights that sum to 1, from the members' adjusted Rand indices."""
     if weighting == "logistic":
-        spread = scores.std()
-        unscaled = expit(
-            exponent * (scores - scores.mean()) / (spread if spread > 1e-12 else np.inf)
-        )
+        spread = float(scores.std())
+        if spread <= 1e-12:
+            spread = np.inf
+        unscaled = expit(exponent * (scores - scores.mean()) / spread)
     elif scores.max() > 0:
         unscaled = (np.maximum(scores, 0) / scores.max()) ** exponent
     else:
@@ -46,9 +50,9 @@ def weights(scores: np.ndarray, exponent: float, weighting: str = "power") -> np
     return unscaled / unscaled.sum()
 
 
-def shares(votes: np.ndarray, member_weights: np.ndarray, n_classes: int) -> np.ndarray:
+def shares(votes: IntArray, member_weights: FloatArray, n_classes: int) -> FloatArray:
     """The weight behind each class, of shape (images, classes)."""
     n_images = votes.shape[1]
     cells = votes + n_classes * np.arange(n_images)
     totals = np.bincount(cells.ravel(), np.repeat(member_weights, n_images), n_images * n_classes)
-    return totals.reshape(n_images, n_classes)
+    return totals.astype(float, copy=False).reshape(n_images, n_classes)

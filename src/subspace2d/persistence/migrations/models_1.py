@@ -3,9 +3,11 @@
 Such files exist, so the left sides of these tables never change. No other module knows them.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from subspace2d.core.state import State, Stored
+from subspace2d.core.state import State, Stored, field
 from subspace2d.persistence.tree import Tree, TreeReader
 
 _NAMES = {
@@ -49,9 +51,10 @@ _VIEWS_OF_THE_MAP = (
 )
 
 
-def _estimator(reader: TreeReader, tree: Tree) -> Stored:
-    if tree["class"] not in _NAMES:
-        raise ValueError(f"format 1 has no {tree['class']!r}")
+def _estimator(reader: TreeReader, tree: Mapping[str, Tree]) -> Stored:
+    class_name = field(tree, "class", str)
+    if class_name not in _NAMES:
+        raise ValueError(f"format 1 has no {class_name!r}")
     attributes = reader.each(tree["attributes"])
     if "_sides" in attributes:
         rest = {name: value for name, value in attributes.items() if name not in _VIEWS_OF_THE_MAP}
@@ -59,32 +62,33 @@ def _estimator(reader: TreeReader, tree: Tree) -> Stored:
     state = {_KEYS.get(name, name.removeprefix("_")): value for name, value in attributes.items()}
     if "views" in state:
         state = _recognizer(state)
-    return Stored(_NAMES[tree["class"]], reader.each(tree["parameters"]), state)
+    return Stored(_NAMES[class_name], reader.each(tree["parameters"]), state)
 
 
 def _recognizer(old: State) -> State:
     """Gather the parts. There was no check of familiarity, and no threshold for a claimed name."""
-    color, thresholds, supported = old["color"], old["thresholds_"], old["supported_rates_"]
+    thresholds, supported = field(old, "thresholds_", dict), field(old, "supported_rates_", dict)
     calibration = {
         "type": "calibration",
         "rate": old["calibrated_rate"],
         "thresholds": thresholds | {"claim": thresholds["identify"]},
         "supported": supported | {"claim": supported["identify"]},
-        "people": len(old["classes_"]) if supported["identify"] < 1 else 0,
+        "people": len(field(old, "classes_", np.ndarray)) if supported["identify"] < 1 else 0,
     }
     gallery = {
         "type": "gallery",
         "labels": old["labels_"],
-        "views": [_view(view) for view in old["views"]],
-        "fold_views": [_view(view) for view in old["understudies"]],
+        "views": [_view(view) for view in field(old, "views", list)],
+        "fold_views": [_view(view) for view in field(old, "understudies", list)],
         "folds": old["folds"],
         "seed": old["seed"],
         "calibration": calibration,
     }
+    shape = field(old, "image_shape_", tuple)
     reader = {
         "type": "reader",
-        "shape": (*old["image_shape_"], *(3,) * color),
-        "color": color,
+        "shape": (*shape, 3) if old["color"] else shape,
+        "color": old["color"],
         "preprocessing": old["preprocessing_"],
     }
     kept = ("n_features_in_", "feature_names_in_", "image_shape_", "flat_input")
@@ -94,7 +98,7 @@ def _recognizer(old: State) -> State:
 
 def _view(old: State) -> State:
     """The centre and the whitening follow from the fitted templates, so they are left out."""
-    method = old["method"]
+    method = field(old, "method", Stored)
     encoder = {"type": "projected", "method": method, "emphasis": old["emphasis"]}
     if method.name == _NAMES["FilterCascade"]:
         encoder = {
@@ -114,8 +118,9 @@ def _view(old: State) -> State:
 
 def _map(attributes: State) -> State:
     """The multilinear map. The left side was held as the right side of the transposed images."""
-    sides, direct = attributes["_sides"], attributes["_direct"]
-    histories = attributes.get("objective_history_", {})
+    sides, direct = field(attributes, "_sides", dict), attributes["_direct"]
+    has_history = "objective_history_" in attributes
+    histories = field(attributes, "objective_history_", dict) if has_history else {}
     bases = [
         {
             "mode": mode,
@@ -143,7 +148,9 @@ def _values(attributes: State, side: str) -> np.ndarray | None:
             attributes.get("explained_variance_ratio_"),
         )
     )
-    if kept is None or shares is None or not shares.any():
+    if not isinstance(kept, np.ndarray):
+        return None
+    if not isinstance(shares, np.ndarray) or not shares.any():
         return kept
     return np.append(kept, max(kept.sum() / shares.sum() - kept.sum(), 0))
 
