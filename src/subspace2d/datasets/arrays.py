@@ -9,14 +9,7 @@ import numpy as np
 from subspace2d.core.arrays import size_text
 from subspace2d.datasets.array_files import variables_in
 from subspace2d.datasets.dataset import Dataset, SizeCount, Sizes, tally
-from subspace2d.datasets.errors import (
-    InputError,
-    announce,
-    check_pixels,
-    option,
-    reading,
-    warn_unused,
-)
+from subspace2d.datasets.errors import InputError, announce, check_pixels, option, reading
 from subspace2d.datasets.images import ImageSource
 from subspace2d.datasets.labels import Labels, find_labels
 from subspace2d.datasets.layouts import Layout, choose_class_axis, choose_layout, grid_axes
@@ -29,7 +22,7 @@ from subspace2d.datasets.variables import StoredArray, Variable, find_images, is
 
 def read_array_file(path: Path, options: ReadOptions) -> Dataset:
     """Read a .npy, .npz, .mat, HDF5, Zarr or IDX data set."""
-    warn_unused(options, path, "exclude", "label_pattern", "skip_unreadable")
+    options.warn_unused(path, "exclude", "label_pattern", "skip_unreadable")
     variables = variables_in(path)
     images = find_images(path, variables, options.variable, options.labels)
     if images.kind == "cell":
@@ -81,7 +74,7 @@ class _ArrayRuns:
                 f"column {column} (all counted from 0)"
             )
         if self.preprocessing.changes(block.shape[1:]):
-            return np.stack([self.preprocessing(image) for image in block])
+            return np.stack([self.preprocessing.prepare(image) for image in block])
         return block
 
 
@@ -95,17 +88,16 @@ def read_stack(variable: Variable, labels: Labels | None, options: ReadOptions) 
         layout = choose_layout(variable, array, None if labels is None else len(labels), options)
     stored = layout.image_shape
     check_pixels(variable, stored)
-    preprocessing = Preprocessing.of(options)
-    if preprocessing.greys(stored):
+    if options.greys(stored):
         announce_greying(f"{variable} is {size_text(variable.shape)}")
     n_images = 1 if layout.sample_axis is None else variable.shape[layout.sample_axis]
-    shape = (n_images, *preprocessing.shape(stored))
-    dtype = preprocessing.dtype(array.dtype)
+    shape = (n_images, *options.shape(stored))
+    dtype = options.dtype(array.dtype)
     sizes = {stored[:2]: SizeCount(n_images, [])}
-    runs = _ArrayRuns(str(variable), array, layout, preprocessing)
+    runs = _ArrayRuns(str(variable), array, layout, options)
     images = LazyImages(str(variable), runs, shape, dtype, math.prod(stored) * array.dtype.itemsize)
     lazy = options.lazy and variable.on_disk
-    return Dataset(images if lazy else images[:], labels, None, {}, preprocessing.keywords(), sizes)
+    return Dataset(images if lazy else images[:], labels, None, {}, options.keywords(), sizes)
 
 
 def _read_cells(variable: Variable, variables: list[Variable], options: ReadOptions) -> Dataset:
@@ -143,17 +135,16 @@ def _read_cells(variable: Variable, variables: list[Variable], options: ReadOpti
         raise InputError(f"{variable} holds no images")
     if options.image_shape:
         check_stored_shape(names[0], images[0].shape, options.image_shape)
-    preprocessing = Preprocessing.of(options)
-    if any(preprocessing.greys(image.shape) for image in images):
+    if any(options.greys(image.shape) for image in images):
         announce_greying(variable, "; for three images in each cell, give sample_axis=-1")
     source = ImageSource(images, [f"{variable.path}: {name}" for name in names])
-    prepared = (source.read(position, preprocessing).pixels for position in range(len(source)))
+    prepared = (source.read(position, options).pixels for position in range(len(source)))
     labels = None if classes[0] is None else np.array(classes)
     sizes: Sizes = {}
     for name, image in zip(names, images, strict=True):
         tally(sizes, image.shape[:2], name)
     stacked = stack(str(variable), names, prepared)
-    return Dataset(stacked, labels, None, skipped, preprocessing.keywords(), sizes)
+    return Dataset(stacked, labels, None, skipped, options.keywords(), sizes)
 
 
 def _cells_hold_stacks(cells: np.ndarray, options: ReadOptions) -> bool:

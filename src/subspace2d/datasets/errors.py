@@ -8,7 +8,6 @@ from pathlib import Path
 
 from subspace2d.core.arrays import size_text
 from subspace2d.core.memory import require
-from subspace2d.datasets.options import ReadOptions
 
 MAX_PIXELS = 80_000_000
 MAX_PHOTOGRAPH_PIXELS = 250_000_000  # Phones make up to 200 million.
@@ -45,14 +44,6 @@ def some(items: Sequence[object], limit: int = 4) -> str:
 def announce(message: str) -> None:
     """Tell the user about a choice that was made for them."""
     warnings.warn(message, stacklevel=2)
-
-
-def warn_unused(options: ReadOptions, source: object, *names: str) -> None:
-    """Say so when one of these options was given, instead of ignoring it in silence."""
-    for name in names:
-        value = getattr(options, name)
-        if value is not None and value is not False:
-            announce(f"{option(name)} has no effect on {source}")
 
 
 def is_pointer(start: bytes) -> bool:

@@ -23,7 +23,6 @@ from subspace2d.datasets.errors import (
     option,
     reading,
     some,
-    warn_unused,
 )
 from subspace2d.datasets.file_names import excluded, labels_by_pattern, natural_order
 from subspace2d.datasets.folder_labels import UnclearClasses, labels_from_paths
@@ -112,7 +111,7 @@ def read_zip(path: Path, options: ReadOptions) -> Dataset:
 
 
 def _read_tree(source: str, names: Sequence[str], options: ReadOptions, opener: Opener) -> Dataset:
-    warn_unused(options, source, "labels")
+    options.warn_unused(source, "labels")
     kept, reasons = _sift(source, names, options, opener)
     _announce_folders_without_images(source, kept, reasons)
     labels = None

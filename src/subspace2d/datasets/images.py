@@ -137,7 +137,7 @@ class ImageSource:
     def read(self, position: int, preprocessing: Preprocessing) -> Picture:
         """Give one image, fully prepared."""
         picture = self.decode(position, preprocessing)
-        pixels = preprocessing(picture.pixels, is_picture=picture.scaled)
+        pixels = preprocessing.prepare(picture.pixels, is_picture=picture.scaled)
         return Picture(pixels, picture.scaled, picture.stored_shape[:2])
 
     def _open(self, item: str | os.PathLike[str] | bytes | bytearray | memoryview) -> IO[bytes]:

@@ -11,13 +11,7 @@ from numpy.typing import NDArray
 
 from subspace2d.core.arrays import size_text
 from subspace2d.datasets.array_files import is_array_file, variables_in
-from subspace2d.datasets.errors import (
-    InputError,
-    announce,
-    option,
-    reading,
-    some,
-)
+from subspace2d.datasets.errors import InputError, announce, option, reading, some
 from subspace2d.datasets.file_names import normalize_label
 from subspace2d.datasets.tables import LABEL_HEADING, MISSING, Row, read_lines, split_rows
 from subspace2d.datasets.variables import Variable, describe

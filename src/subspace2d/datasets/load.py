@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from pathlib import Path
 
 import numpy as np
@@ -22,14 +21,12 @@ from subspace2d.datasets.errors import (
     InputError,
     announce,
     check_file_not_pointer,
-    check_pixels,
     option,
     some,
-    warn_unused,
 )
 from subspace2d.datasets.file_names import excluded, labels_by_pattern, natural_order
 from subspace2d.datasets.folders import is_hidden, read_folder, read_zip
-from subspace2d.datasets.options import ReadOptions
+from subspace2d.datasets.options import ReadOptions, check_sides
 from subspace2d.datasets.path_lists import read_path_list
 from subspace2d.datasets.pictures import image_suffixes, is_picture
 from subspace2d.datasets.pixel_tables import read_pixel_table
@@ -141,8 +138,8 @@ def load_dataset(
     if sample_axis is not None:
         check_number("sample_axis", sample_axis, -_MOST_AXES, _MOST_AXES, whole=True)
     options = ReadOptions(
-        size=_sides("size", size),
-        image_shape=_sides("image_shape", image_shape, any_order=tensor),
+        size=check_sides("size", size),
+        image_shape=check_sides("image_shape", image_shape, any_order=tensor),
         exclude=_wildcards(exclude),
         color=bool(color),
         tensor=bool(tensor),
@@ -180,23 +177,6 @@ def expand_wildcards(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
     return expanded
 
 
-def _sides(
-    name: str, value: Sequence[int] | None, *, any_order: bool = False
-) -> tuple[int, ...] | None:
-    if value is None:
-        return None
-    sides = list(value) if isinstance(value, Iterable) else []
-    whole = all(isinstance(n, Integral) and n is not True and int(n) > 0 for n in sides)
-    if not whole or len(sides) < 2 or (len(sides) > 2 and not any_order):
-        more = f", or more with {option('tensor')}" if name == "image_shape" else ""
-        raise ValueError(
-            f"{name} must be (height, width), two positive integers{more}; got {value!r}"
-        )
-    shape = tuple(map(int, sides))
-    check_pixels(name, shape)
-    return shape
-
-
 def _wildcards(exclude: str | Iterable[str] | None) -> tuple[str, ...] | None:
     if exclude is None:
         return None
@@ -224,7 +204,7 @@ def _read_named(name: str | None, options: ReadOptions) -> Dataset:
     if name and Path(name).exists():
         announce(f"'{name}' means scikit-learn's data set; for the one here, write ./{name}")
     name = name or "digits"
-    warn_unused(options, name, "exclude", "label_pattern", "labels", "variable", "sample_axis")
+    options.warn_unused(name, "exclude", "label_pattern", "labels", "variable", "sample_axis")
     if name == "digits":
         bunch = datasets.load_digits()
         images = bunch.images.astype(np.uint8)
@@ -280,7 +260,7 @@ def _idx_images_in(folder: Path) -> Path | None:
 
 def _read_paths(paths: list[str], options: ReadOptions) -> Dataset:
     source = paths[0] if len(paths) == 1 else "the images given"
-    warn_unused(options, source, "labels")
+    options.warn_unused(source, "labels")
     if folders := [path for path in paths if Path(path).is_dir()]:
         raise InputError(f"{folders[0]} is a folder; give one folder, or only image files")
     dropped = excluded([path.replace(os.sep, "/") for path in paths], options.exclude)

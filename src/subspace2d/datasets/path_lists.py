@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from subspace2d.datasets.dataset import Dataset
-from subspace2d.datasets.errors import InputError, option, warn_unused
+from subspace2d.datasets.errors import InputError, option
 from subspace2d.datasets.file_names import excluded, labels_by_pattern
 from subspace2d.datasets.labels import Labels, choose_label_column, column_labels
 from subspace2d.datasets.options import ReadOptions
@@ -40,7 +40,7 @@ def read_path_list(table: Table, options: ReadOptions) -> Dataset:
             )
     labels: Labels | None
     if options.label_pattern:
-        warn_unused(options, f"{path} together with {option('label_pattern')}", "labels")
+        options.warn_unused(f"{path} together with {option('label_pattern')}", "labels")
         labels = labels_by_pattern(names, options.label_pattern)
     else:
         headings = _other_columns(path, table.header, rows, path_column)

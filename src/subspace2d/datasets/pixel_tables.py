@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from subspace2d.datasets.arrays import read_stack
 from subspace2d.datasets.dataset import Dataset
-from subspace2d.datasets.errors import InputError, announce, check_room, option, warn_unused
+from subspace2d.datasets.errors import InputError, announce, check_room, option
 from subspace2d.datasets.file_names import natural_order
 from subspace2d.datasets.labels import choose_label_column, column_labels, find_labels
 from subspace2d.datasets.options import ReadOptions
@@ -24,7 +24,7 @@ _NOT_LABELS = {"", "#", "usage", "split"}  # Row numbers, and FER2013's train-or
 def read_pixel_table(table: Table, options: ReadOptions) -> Dataset:
     """Read a table of pixels, with a column of labels or without."""
     path, example = table.format.path, table.format.example
-    warn_unused(options, path, "exclude", "label_pattern", "skip_unreadable", "variable")
+    options.warn_unused(path, "exclude", "label_pattern", "skip_unreadable", "variable")
     check_room(path, (table.n_lines, len(example.numbers())), 1)
 
     columns = _pixel_columns(table)

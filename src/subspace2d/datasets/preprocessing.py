@@ -1,14 +1,13 @@
 """What is done to each image: colour, then size, then histogram."""
 
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from PIL import Image
 
 from subspace2d.core.arrays import namespace
 from subspace2d.datasets.errors import announce, option
-from subspace2d.datasets.options import ReadOptions
 
 _LUMA = (0.299, 0.587, 0.114)  # The shares of red, green and blue: ITU-R BT.601, as in Pillow.
 _Images = TypeVar("_Images")
@@ -25,13 +24,6 @@ class Preprocessing:
     color: bool = False
     equalize: bool = False
     tensor: bool = False
-
-    @classmethod
-    def of(cls, options: ReadOptions) -> Self:
-        """Take from the options of reading those that change the pixels."""
-        return cls(
-            size=options.size, color=options.color, equalize=options.equalize, tensor=options.tensor
-        )
 
     def keywords(self) -> dict[str, object]:
         """Give the arguments with which ``load_dataset`` prepares other images in the same way."""
@@ -60,7 +52,7 @@ class Preprocessing:
         """Tell whether an image of this shape needs more than a cast."""
         return self.equalize or self.shape(stored) != stored
 
-    def __call__(self, image: np.ndarray, *, is_picture: bool = False) -> np.ndarray:
+    def prepare(self, image: np.ndarray, *, is_picture: bool = False) -> np.ndarray:
         """Prepare one image or tensor.
 
         Bicubic resizing overshoots at edges. So a picture, like any 8-bit image, is kept within

@@ -9,7 +9,7 @@ import numpy as np
 
 from subspace2d.core.arrays import size_text
 from subspace2d.datasets.dataset import Dataset, Sizes, tally
-from subspace2d.datasets.errors import InputError, announce, check_room, option, some, warn_unused
+from subspace2d.datasets.errors import InputError, announce, check_room, option, some
 from subspace2d.datasets.file_names import wildcard_for
 from subspace2d.datasets.images import ImageSource, Opener, open_file
 from subspace2d.datasets.lazy import LazyImages
@@ -167,17 +167,16 @@ def read_files(
     opener: Opener = open_file,
 ) -> Dataset:
     """Read images whose paths and labels are known. ``skipped`` is what was left out so far."""
-    warn_unused(options, source, "variable", "sample_axis")
+    options.warn_unused(source, "variable", "sample_axis")
     files = ImageSource(paths, paths, opener, options.transpose)
-    preprocessing = Preprocessing.of(options)
     if options.tensor and any(_is_colour(path, opener) for path in paths):
-        preprocessing = replace(preprocessing, color=True)
-    survey = _Survey(preprocessing)
+        options = replace(options, color=True)
+    survey = _Survey(options)
     unreadable: dict[str, str] = {}
 
     def attempt(position: int) -> np.ndarray | None:
         try:
-            picture = files.decode(position, preprocessing)
+            picture = files.decode(position, options)
         except (InputError, OSError) as error:
             if options.skip_unreadable:
                 unreadable[files.name(position)] = "unreadable"
@@ -188,7 +187,7 @@ def read_files(
                 f"{error}. To go on without it: {option('skip_unreadable')}"
             ) from error
         survey.add(files.name(position), picture)
-        return preprocessing(picture.pixels, is_picture=picture.scaled)
+        return options.prepare(picture.pixels, is_picture=picture.scaled)
 
     is_on_disk = opener is open_file
     lazy = options.lazy and is_on_disk
@@ -215,15 +214,14 @@ def read_files(
         files = replace(files, items=paths, names=paths)
         skipped = skipped | unreadable
     if options.image_shape:
-        stored_shape = files.decode(0, preprocessing).stored_shape
+        stored_shape = files.decode(0, options).stored_shape
         check_stored_shape(paths[0], stored_shape, options.image_shape)
     if lazy:
-        first = files.read(0, preprocessing)
-        runs = _FileRuns(files, preprocessing, first)
+        first = files.read(0, options)
+        runs = _FileRuns(files, options, first)
         images = LazyImages(source, runs, (len(paths), *first.pixels.shape), first.pixels.dtype)
     originals = files if is_on_disk else None
-    keywords = preprocessing.keywords()
-    return Dataset(images, labels, paths, skipped, keywords, survey.sizes, originals)
+    return Dataset(images, labels, paths, skipped, options.keywords(), survey.sizes, originals)
 
 
 def _announce_masks(source: str, masks: set[str], others: set[str]) -> None:

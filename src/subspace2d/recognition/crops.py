@@ -180,7 +180,7 @@ class Cropper:
             faces = cut_out_faces(pixels, self.detect, self.shape, which)
             scale = size[0] / len(pixels)  # A huge photograph has been reduced.
             return _Crops(
-                [self.preprocessing(face, is_picture=True) for face, _ in faces],
+                [self.preprocessing.prepare(face, is_picture=True) for face, _ in faces],
                 [Box(*(round(scale * value) for value in box)) for _, box in faces],
                 size,
             )
@@ -192,7 +192,7 @@ class Cropper:
                 "any size if it is trained with size or, for photographs of faces, with detect "
                 "(--detect face)."
             )
-        image = self.preprocessing(pixels, is_picture=picture.scaled)
+        image = self.preprocessing.prepare(pixels, is_picture=picture.scaled)
         if self.preprocessing.equalize and not picture.scaled and _is_equalized(pixels, image):
             image = pixels  # A second equalisation would move a few levels.
         return _Crops([image], [None], size)

@@ -16,8 +16,9 @@ from subspace2d.classifiers.base import StackClassifier
 from subspace2d.core.parameters import check_flags, check_number
 from subspace2d.core.state import State
 from subspace2d.datasets.dataset import Dataset
-from subspace2d.datasets.errors import check_pixels, some
+from subspace2d.datasets.errors import some
 from subspace2d.datasets.images import ImageSource
+from subspace2d.datasets.options import check_sides
 from subspace2d.datasets.preprocessing import Preprocessing
 from subspace2d.methods.validation import check_images, check_labels
 from subspace2d.recognition import custom_encoder, detection
@@ -268,12 +269,7 @@ class Recognizer(Matcher, StackClassifier):
             raise ValueError(f"detect must be None, 'face' or a function; got {self.detect!r}.")
         if self.size is None:
             return detection.CROP if self.detect else None
-        if np.shape(self.size) != (2,):
-            raise ValueError(f"size must be (height, width); got {self.size!r}.")
-        for side in self.size:
-            check_number("Each side of size", side, 1, whole=True)
-        check_pixels("size", self.size)
-        return tuple(map(int, self.size))
+        return check_sides("size", self.size)
 
     def _new_cropper(self, method: BaseEstimator | None, X: ImagesLike) -> Cropper:
         """Settle how images are prepared: by the parameters, and by what a data set has had."""
