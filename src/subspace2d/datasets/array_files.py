@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
-from subspace2d.datasets.errors import InputError, check_file_not_pointer, reading
+from subspace2d.datasets.errors import InputError, reading
 from subspace2d.datasets.hdf5 import hdf5_variables
 from subspace2d.datasets.matlab import matlab_variables
 from subspace2d.datasets.pictures import check_npy_length, npy_header
@@ -25,15 +25,10 @@ IDX_NAME = re.compile(r"(idx\d?(-\w+)?|ubyte)(\.gz)?$", re.IGNORECASE)
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 
 
-def is_zarr(path: Path) -> bool:
-    """Tell whether a folder is a Zarr store."""
-    return any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
-
-
 def is_array_file(path: Path) -> bool:
-    """Tell from its name whether a path holds arrays."""
+    """Tell whether a path is a Zarr store, or is named as a file of arrays."""
     if path.is_dir():
-        return is_zarr(path)
+        return any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
     return path.suffix.lower() in _READERS or bool(IDX_NAME.search(path.name))
 
 
@@ -41,7 +36,6 @@ def variables_in(path: Path) -> list[Variable]:
     """List the arrays in a file."""
     by_name = _READERS.get(path.suffix.lower(), ("an IDX file", _idx))
     kind, reader = ("a Zarr store", _zarr) if path.is_dir() else by_name
-    check_file_not_pointer(path)
     with reading(path, kind):
         return list(reader(path))
 
@@ -55,8 +49,8 @@ def _npy(path: Path) -> Iterator[Variable]:
     with path.open("rb") as file:
         shape, dtype = npy_header(file)
         check_npy_length(file, path, shape, dtype)
-    fetch = partial(DiskArray, dtype, partial(_read_npy, path.absolute()))
-    yield Variable(path, "", shape, kind_of(dtype), fetch, dtype.itemsize, on_disk=True)
+    array = DiskArray(dtype, partial(_read_npy, path.absolute()))
+    yield Variable(path, "", shape, kind_of(dtype), array)
 
 
 def _npz(path: Path) -> Iterator[Variable]:
@@ -103,11 +97,8 @@ def _zarr(path: Path) -> Iterator[Variable]:
     members = root.members(max_depth=None) if isinstance(root, zarr.Group) else [("", root)]
     for name, array in sorted(members, key=lambda member: member[0]):
         if isinstance(array, zarr.Array):
-            dtype = np.dtype(array.dtype)
-            fetch = partial(DiskArray, dtype, partial(_read_zarr, array))
-            yield Variable(
-                path, name, array.shape, kind_of(dtype), fetch, dtype.itemsize, on_disk=True
-            )
+            values = DiskArray(np.dtype(array.dtype), partial(_read_zarr, array))
+            yield Variable(path, name, array.shape, kind_of(values.dtype), values)
 
 
 def _read_zarr(array: "zarr.Array", key: Slices) -> np.ndarray:

@@ -1,23 +1,24 @@
 """Data sets held in arrays: stacks, flat images, grids of classes and shots, and cell arrays."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from subspace2d.core.arrays import size_text
 from subspace2d.datasets.array_files import variables_in
-from subspace2d.datasets.dataset import Dataset, SizeCount, Sizes, tally
+from subspace2d.datasets.dataset import Dataset
 from subspace2d.datasets.errors import InputError, announce, check_pixels, option, reading
 from subspace2d.datasets.images import ImageSource
 from subspace2d.datasets.labels import Labels, find_labels
 from subspace2d.datasets.layouts import Layout, choose_class_axis, choose_layout, grid_axes
 from subspace2d.datasets.lazy import LazyImages
 from subspace2d.datasets.options import ReadOptions
-from subspace2d.datasets.preprocessing import Preprocessing, announce_greying
+from subspace2d.datasets.preprocessing import announce_greying
 from subspace2d.datasets.stacking import check_stored_shape, stack
-from subspace2d.datasets.variables import StoredArray, Variable, find_images, is_matrix
+from subspace2d.datasets.variables import DiskArray, StoredArray, Variable, find_images, is_matrix
 
 
 def read_array_file(path: Path, options: ReadOptions) -> Dataset:
@@ -51,31 +52,25 @@ def _read_grid(
         labels = labels.repeat(images.shape[axes[1]])
     by_class = np.moveaxis(images.read(), axes, (0, 1))
     samples = by_class.reshape(n_images, *by_class.shape[2:])
-    stacked = replace(images, shape=samples.shape, fetch=lambda: samples, on_disk=False)
+    stacked = replace(images, shape=samples.shape, values=samples)
     return read_stack(stacked, labels, replace(options, sample_axis=0))
 
 
-@dataclass(frozen=True)
-class _ArrayRuns:
-    """Read, check and prepare runs of images from an array."""
-
-    name: str
-    array: StoredArray
-    layout: Layout
-    preprocessing: Preprocessing
-
-    def __call__(self, start: int, stop: int) -> np.ndarray:
-        with reading(self.name, "an array"):
-            block = self.layout.take(self.array, start, stop)
-        if block.dtype.kind == "f" and not np.isfinite(block).all():
-            index, row, column = np.unravel_index(np.argmin(np.isfinite(block)), block.shape)[:3]
-            raise InputError(
-                f"{self.name}: image {start + index} has a NaN or infinite value at row {row}, "
-                f"column {column} (all counted from 0)"
-            )
-        if self.preprocessing.changes(block.shape[1:]):
-            return np.stack([self.preprocessing.prepare(image) for image in block])
-        return block
+def _read_run(
+    name: str, array: StoredArray, layout: Layout, options: ReadOptions, start: int, stop: int
+) -> np.ndarray:
+    """Read, check and prepare a run of an array's images."""
+    with reading(name, "an array"):
+        block = layout.take(array, start, stop)
+    if block.dtype.kind == "f" and not np.isfinite(block).all():
+        index, row, column = np.unravel_index(np.argmin(np.isfinite(block)), block.shape)[:3]
+        raise InputError(
+            f"{name}: image {start + index} has a NaN or infinite value at row {row}, "
+            f"column {column} (all counted from 0)"
+        )
+    if options.changes(block.shape[1:]):
+        return np.stack([options.prepare(image) for image in block])
+    return block
 
 
 def read_stack(variable: Variable, labels: Labels | None, options: ReadOptions) -> Dataset:
@@ -93,11 +88,10 @@ def read_stack(variable: Variable, labels: Labels | None, options: ReadOptions) 
     n_images = 1 if layout.sample_axis is None else variable.shape[layout.sample_axis]
     shape = (n_images, *options.shape(stored))
     dtype = options.dtype(array.dtype)
-    sizes = {stored[:2]: SizeCount(n_images, [])}
-    runs = _ArrayRuns(str(variable), array, layout, options)
+    runs = partial(_read_run, str(variable), array, layout, options)
     images = LazyImages(str(variable), runs, shape, dtype, math.prod(stored) * array.dtype.itemsize)
-    lazy = options.lazy and variable.on_disk
-    return Dataset(images if lazy else images[:], labels, None, {}, options.keywords(), sizes)
+    kept = images if options.lazy and isinstance(array, DiskArray) else images[:]
+    return Dataset(kept, labels, None, {}, options.keywords(), {stored[:2]: []})
 
 
 def _read_cells(variable: Variable, variables: list[Variable], options: ReadOptions) -> Dataset:
@@ -140,9 +134,9 @@ def _read_cells(variable: Variable, variables: list[Variable], options: ReadOpti
     source = ImageSource(images, [f"{variable.path}: {name}" for name in names])
     prepared = (source.read(position, options).pixels for position in range(len(source)))
     labels = None if classes[0] is None else np.array(classes)
-    sizes: Sizes = {}
+    sizes: dict[tuple[int, ...], list[str]] = {}
     for name, image in zip(names, images, strict=True):
-        tally(sizes, image.shape[:2], name)
+        sizes.setdefault(image.shape[:2], []).append(name)
     stacked = stack(str(variable), names, prepared)
     return Dataset(stacked, labels, None, skipped, options.keywords(), sizes)
 

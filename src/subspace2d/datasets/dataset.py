@@ -8,27 +8,6 @@ from subspace2d.core.arrays import size_text
 from subspace2d.datasets.images import ImageSource
 from subspace2d.datasets.lazy import LazyImages
 
-_EXAMPLES = 4
-
-
-@dataclass
-class SizeCount:
-    """How many images are stored at one size, and the names of the first few."""
-
-    count: int
-    examples: list[str]
-
-
-Sizes = dict[tuple[int, ...], SizeCount]
-
-
-def tally(sizes: Sizes, size: tuple[int, ...], name: str) -> None:
-    """Count one more image under its size."""
-    entry = sizes.setdefault(size, SizeCount(0, []))
-    entry.count += 1
-    if entry.count <= _EXAMPLES:
-        entry.examples.append(name)
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
@@ -59,7 +38,8 @@ class Dataset:
     paths: list[str] | None = None
     skipped: dict[str, str] = field(default_factory=dict)
     preprocessing: dict[str, object] = field(default_factory=dict)
-    _stored_sizes: Sizes = field(default_factory=dict)
+    _stored_sizes: dict[tuple[int, ...], list[str]] = field(default_factory=dict)
+    """The images' names by their size before resizing. Those in one array have no names."""
     _files: ImageSource | None = None
     """The images before their preprocessing, if they are files on disk."""
     source: str | None = None

@@ -2,8 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from subspace2d.core.arrays import size_text
@@ -25,9 +25,6 @@ _POINTERS = {
 
 class InputError(ValueError):
     """A fault in the data whose message already names the file and the cause."""
-
-
-_ALREADY_CLEAR = (InputError, FileNotFoundError, PermissionError, MemoryError, Warning)
 
 
 def option(name: str) -> str:
@@ -59,9 +56,10 @@ def check_not_pointer(name: object, start: bytes) -> None:
 
 
 def check_file_not_pointer(path: Path) -> None:
-    """Refuse a file on disk that only stands in for the data."""
-    with suppress(OSError), path.open("rb") as file:
-        check_not_pointer(path, file.read(64))
+    """Refuse a file on disk that only stands in for the data. A folder or a pipe is not read."""
+    if path.is_file():
+        with path.open("rb") as file:
+            check_not_pointer(path, file.read(64))
 
 
 def too_long(name: object, excess: int) -> InputError:
@@ -73,35 +71,26 @@ def too_long(name: object, excess: int) -> InputError:
     )
 
 
-class reading:
-    """Name the file in whatever a decoder raises: damaged files raise nearly every type.
-
-    It is entered once for every picture, and ``contextmanager`` would take several times as long.
-    """
-
-    def __init__(self, name: object, kind: str) -> None:
-        self.name, self.kind = name, kind
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        if not isinstance(error, Exception) or isinstance(error, _ALREADY_CLEAR):
-            return
-        if isinstance(error, ModuleNotFoundError):
-            raise InputError(
-                f"reading {self.name} needs another package: pip install {error.name}"
-            ) from error
+@contextmanager
+def reading(name: object, kind: str) -> Iterator[None]:
+    """Name the file in whatever a decoder raises: damaged files raise nearly every type."""
+    try:
+        yield
+    except (InputError, FileNotFoundError, PermissionError, MemoryError, Warning):
+        raise
+    except ModuleNotFoundError as error:
         raise InputError(
-            f"{self.name} cannot be read as {self.kind}; it may be cut off or damaged "
+            f"reading {name} needs another package: pip install {error.name}"
+        ) from error
+    except Exception as error:
+        raise InputError(
+            f"{name} cannot be read as {kind}; it may be cut off or damaged "
             f"({str(error) or type(error).__name__})"
         ) from error
 
 
 def check_pixels(name: object, shape: Sequence[int]) -> None:
     """Refuse a sample above the limit. Three channels of colour count as one pixel."""
-    if math.prod(shape) <= MAX_PIXELS:
-        return
     sides = shape[:2] if tuple(shape[2:]) == (3,) else shape
     if math.prod(sides) > MAX_PIXELS:
         raise InputError(

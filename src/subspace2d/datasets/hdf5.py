@@ -60,8 +60,6 @@ def hdf5_variables(path: Path) -> Iterator[Variable]:
             is_array = isinstance(item, h5py.Dataset) and item.shape
             if is_array and not name.startswith("#") and item not in seen:
                 seen.add(item)
-                fetch = partial(DiskArray, item.dtype, partial(_read, path.absolute(), name))
+                array = DiskArray(item.dtype, partial(_read, path.absolute(), name))
                 kind: Kind = "text" if item.dtype.kind in "OS" else "numbers"
-                yield Variable(
-                    path, name, item.shape, kind, fetch, item.dtype.itemsize, on_disk=True
-                )
+                yield Variable(path, name, item.shape, kind, array)

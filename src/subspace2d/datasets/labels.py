@@ -11,7 +11,14 @@ from numpy.typing import NDArray
 
 from subspace2d.core.arrays import size_text
 from subspace2d.datasets.array_files import is_array_file, variables_in
-from subspace2d.datasets.errors import InputError, announce, option, reading, some
+from subspace2d.datasets.errors import (
+    InputError,
+    announce,
+    check_file_not_pointer,
+    option,
+    reading,
+    some,
+)
 from subspace2d.datasets.file_names import normalize_label
 from subspace2d.datasets.tables import LABEL_HEADING, MISSING, Row, read_lines, split_rows
 from subspace2d.datasets.variables import Variable, describe
@@ -107,6 +114,7 @@ def _from_file(images: Variable, others: list[Variable], name: str, counts: set[
         if others:
             message += f", nor a variable of {images.path}, which has {describe(others)}"
         raise InputError(message)
+    check_file_not_pointer(path)
     if is_array_file(path):
         variables = variables_in(path)
         if len(variables) > 1:

@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -214,7 +213,7 @@ def _read_named(name: str | None, options: ReadOptions) -> Dataset:
         except OSError as error:
             raise OSError(f"scikit-learn could not download the Olivetti faces: {error}") from error
         images = bunch.images * np.float32(255)  # The scale of picture files, so of probes.
-    variable = Variable(Path(name), "", images.shape, "numbers", partial(np.asarray, images))
+    variable = Variable(Path(name), "", images.shape, "numbers", images)
     return read_stack(variable, bunch.target, replace(options, sample_axis=0))
 
 
@@ -222,15 +221,15 @@ def _read_path(source: str, options: ReadOptions) -> Dataset:
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's version raises on '~name')
     if not source or not path.exists():
         raise FileNotFoundError(f"there is no file or folder '{source}'")
+    if path.is_dir():
+        path = _idx_images_in(path) or path
     if path.is_file() and not path.stat().st_size:
         raise InputError(f"{path} is empty")
-    if path.is_file():
-        check_file_not_pointer(path)
+    check_file_not_pointer(path)
     if is_array_file(path):
         return read_array_file(path, options)
     if path.is_dir():
-        idx = _idx_images_in(path)
-        return read_array_file(idx, options) if idx else read_folder(path, options)
+        return read_folder(path, options)
     ending = path.suffix.lower()
     if ending == ".zip":
         return read_zip(path, options)

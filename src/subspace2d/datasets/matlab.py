@@ -46,7 +46,7 @@ def _fields(path: Path, prefix: str, struct: np.ndarray) -> Iterator[Variable]:
             yield from _fields(path, name, value)
         elif isinstance(value, np.ndarray):
             kind: Kind = "cell" if value.dtype == object else kind_of(value.dtype)
-            yield Variable(path, name, value.shape, kind, partial(np.asarray, value))
+            yield Variable(path, name, value.shape, kind, value)
 
 
 def _v5(path: Path) -> Iterator[Variable]:

@@ -40,7 +40,7 @@ def read_pixel_table(table: Table, options: ReadOptions) -> Dataset:
     if pixels[3:].any() and np.allclose(pixels[-1], pixels[:-1].sum(axis=0), atol=0):
         raise InputError(f"{path}, line {label_rows[-1].line}: the row holds totals; delete it")
 
-    variable = Variable(path, "", pixels.shape, "numbers", lambda: pixels)
+    variable = Variable(path, "", pixels.shape, "numbers", pixels)
     if labels_in_file:
         labels = find_labels(variable, [], {len(pixels)}, options.labels)
     else:

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from subspace2d.core.arrays import size_text
-from subspace2d.datasets.dataset import Dataset, Sizes, tally
+from subspace2d.datasets.dataset import Dataset
 from subspace2d.datasets.errors import InputError, announce, check_room, option, some
 from subspace2d.datasets.file_names import wildcard_for
 from subspace2d.datasets.images import ImageSource, Opener, open_file
@@ -89,29 +90,24 @@ def _is_colour(path: str, opener: Opener) -> bool:
     return False
 
 
-@dataclass(frozen=True)
-class _FileRuns:
-    """Read runs of files for a lazy stack, whose first file has fixed the shape and type."""
-
-    files: ImageSource
-    preprocessing: Preprocessing
-    first: Picture
-
-    def __call__(self, start: int, stop: int) -> np.ndarray:
-        like, first_path = self.first.pixels, self.files.name(0)
-        images = np.empty((stop - start, *like.shape), like.dtype)
-        for position in range(start, stop):
-            image, scaled, *_ = self.files.read(position, self.preprocessing)
-            path = self.files.name(position)
-            if image.shape != like.shape:
-                raise _sizes_differ({like.shape: [first_path], image.shape: [path]})
-            if scaled != self.first.scaled or not np.can_cast(image.dtype, like.dtype):
-                raise InputError(
-                    f"{path} differs in bit depth from {first_path}; files that are streamed "
-                    "from disk must share one depth"
-                )
-            images[position - start] = image
-        return images
+def _read_run(
+    files: ImageSource, preprocessing: Preprocessing, first: Picture, start: int, stop: int
+) -> np.ndarray:
+    """Read a run of files for a lazy stack, whose first file has fixed the shape and type."""
+    like, first_path = first.pixels, files.name(0)
+    images = np.empty((stop - start, *like.shape), like.dtype)
+    for position in range(start, stop):
+        image, scaled, *_ = files.read(position, preprocessing)
+        path = files.name(position)
+        if image.shape != like.shape:
+            raise _sizes_differ({like.shape: [first_path], image.shape: [path]})
+        if scaled != first.scaled or not np.can_cast(image.dtype, like.dtype):
+            raise InputError(
+                f"{path} differs in bit depth from {first_path}; files that are streamed "
+                "from disk must share one depth"
+            )
+        images[position - start] = image
+    return images
 
 
 @dataclass
@@ -119,7 +115,7 @@ class _Survey:
     """What is noticed of the files as they are read, to be said once at the end."""
 
     preprocessing: Preprocessing
-    sizes: Sizes = field(default_factory=dict)
+    sizes: dict[tuple[int, ...], list[str]] = field(default_factory=dict)
     greyed: list[str] = field(default_factory=list)
     masks: set[str] = field(default_factory=set)
     scales: dict[str, str] = field(default_factory=dict)
@@ -129,7 +125,7 @@ class _Survey:
 
     def add(self, path: str, picture: Picture) -> None:
         """Take note of one file, before it is prepared."""
-        tally(self.sizes, picture.stored_shape[:2], path)
+        self.sizes.setdefault(picture.stored_shape[:2], []).append(path)
         if not picture.scaled and self.preprocessing.greys(picture.pixels.shape):
             self.greyed.append(path)
         if picture.has_few_levels:
@@ -218,7 +214,7 @@ def read_files(
         check_stored_shape(paths[0], stored_shape, options.image_shape)
     if lazy:
         first = files.read(0, options)
-        runs = _FileRuns(files, options, first)
+        runs = partial(_read_run, files, options, first)
         images = LazyImages(source, runs, (len(paths), *first.pixels.shape), first.pixels.dtype)
     originals = files if is_on_disk else None
     return Dataset(images, labels, paths, skipped, options.keywords(), survey.sizes, originals)

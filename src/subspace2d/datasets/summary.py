@@ -15,6 +15,7 @@ from subspace2d.datasets.errors import some
 
 _SLAB_PIXELS = 2**22
 _DETAILS_SHOWN = 6
+_EXAMPLES = 4
 
 
 class _Class(TypedDict):
@@ -212,7 +213,7 @@ def summarize(data: Dataset, source: str) -> DatasetSummary:
             "label": None if data.labels is None else data.labels[index].item(),
         }
 
-    sizes = sorted(data._stored_sizes.items(), key=lambda item: -item[1].count)
+    sizes = sorted(data._stored_sizes.items(), key=lambda item: -len(item[1]))
     return DatasetSummary(
         source=source,
         n_images=len(images),
@@ -222,8 +223,8 @@ def summarize(data: Dataset, source: str) -> DatasetSummary:
         max=high,
         classes=[{"label": label, "count": len(at)} for label, at in class_indices(data).items()],
         stored_sizes=[
-            {"size": list(size), "count": tally.count, "examples": tally.examples}
-            for size, tally in sizes
+            {"size": list(size), "count": len(names) or len(images), "examples": names[:_EXAMPLES]}
+            for size, names in sizes
         ],
         n_distinct=len(first_with),
         duplicates=[list(map(entry, copies[first])) for first in sorted(copies)],

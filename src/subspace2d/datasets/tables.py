@@ -15,7 +15,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from subspace2d.datasets.errors import InputError, announce, check_not_pointer, some
+from subspace2d.datasets.errors import InputError, announce, some
 from subspace2d.datasets.file_names import composed
 from subspace2d.datasets.pictures import image_suffixes, suffix
 
@@ -92,7 +92,6 @@ def read_lines(path: Path) -> list[str]:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise _not_text(path, line, "there is a NUL character, as in UTF-16")
-    check_not_pointer(path, text[:64].encode())
     if not text or text.isspace():
         raise InputError(f"{path} is empty")
     return [line + "\n" for line in text.split("\n")]

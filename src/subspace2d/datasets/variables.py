@@ -41,15 +41,18 @@ StoredArray: TypeAlias = np.ndarray | DiskArray
 
 @dataclass(frozen=True)
 class Variable:
-    """An array in a file, whose shape is known before ``fetch`` opens it."""
+    """An array in a file, whose shape is known before it is read.
+
+    ``values`` is the array, in memory or on disk, or a function that reads all of it, which then
+    takes ``itemsize`` bytes a value.
+    """
 
     path: Path
     name: str
     shape: tuple[int, ...]
     kind: Kind
-    fetch: Callable[[], StoredArray]
+    values: StoredArray | Callable[[], np.ndarray]
     itemsize: int = 1
-    on_disk: bool = False
 
     def __str__(self) -> str:
         return f"'{self.name}' in {self.path}" if self.name else str(self.path)
@@ -94,17 +97,19 @@ class Variable:
                 f"{self} holds Python objects, which could run code when loaded; save it as "
                 "numbers or text, for instance with .astype(str)"
             )
-        if not self.on_disk and self.size * self.itemsize > _SMALL_BYTES:
+        if not callable(self.values):
+            return self.values
+        if self.size * self.itemsize > _SMALL_BYTES:
             check_room(self, self.shape, self.itemsize)
         with reading(self.path, "an array file"):
-            return self.fetch()
+            return self.values()
 
     def read(self) -> np.ndarray:
         """Give the array, in memory."""
         array = self.open()
         if not isinstance(array, DiskArray):
             return array
-        check_room(self, self.shape, self.itemsize)
+        check_room(self, self.shape, array.dtype.itemsize)
         with reading(self.path, "an array file"):
             return np.array(array[...])
 
