@@ -340,3 +340,10 @@ def test_a_train_that_fails_leaves_no_file(shelf, tmp_path, capsys, name, messag
     assert main(["train", str(shelf / "gallery"), *flags]) == 2
     assert message in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_identify_warns_of_a_rate_that_is_not_supported(cli, shelf, model):
+    probe = shelf / "probes/7/3.png"
+    warning = "too few people to support a false-accept rate of 4%"
+    assert warning in cli("identify", model, probe).err
+    assert not cli("identify", model, probe, "--threshold", "0").err
