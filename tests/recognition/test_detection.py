@@ -16,10 +16,10 @@ pytestmark = pytest.mark.filterwarnings("ignore:There are too few people")
 
 THREADS = """
 from concurrent.futures import ThreadPoolExecutor
-from subspace2d.recognition.detection import require_detector
+from subspace2d.recognition.detection import face_cascade
 
 with ThreadPoolExecutor(8) as pool:
-    list(pool.map(lambda _: require_detector(), range(8)))
+    list(pool.map(lambda _: face_cascade(), range(8)))
 """
 
 

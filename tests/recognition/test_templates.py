@@ -13,7 +13,7 @@ def test_blocks_act_as_one_array(lengths, seed):
     rng = np.random.default_rng(seed)
     blocks = [rng.integers(-127, 128, (length, 7), np.int8) for length in lengths]
     whole, kept = np.concatenate(blocks), rng.random(sum(lengths)) < 0.7
-    store = Templates(blocks).keeping(kept).extended(blocks[:1])
+    store = Templates(blocks).keeping(kept).extended(blocks[0])
     whole, queries = np.concatenate([whole[kept], blocks[0]]), rng.normal(size=(3, 7))
     order = rng.permutation(len(whole))
     np.testing.assert_array_equal(store[order], whole[order])

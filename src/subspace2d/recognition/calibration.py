@@ -18,12 +18,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subspace2d.core.arrays import FloatArray, IntArray, spans
-from subspace2d.datasets.errors import some
 from subspace2d.recognition.descriptor import Descriptor
 from subspace2d.recognition.held_out import HeldOut, scores_left_out
 from subspace2d.recognition.rates import (
     FEWEST_PEOPLE,
-    finest_rate,
     fisher_z,
     fit_tail,
     interval,
@@ -127,8 +125,9 @@ class Calibration:
 
 
 def _supported(trials: Mapping[str, int], people: int) -> dict[str, float]:
+    """The smallest rate that each task's number of trials can vouch for."""
     enough = people >= FEWEST_PEOPLE
-    return {task: finest_rate(trials[task]) if enough else 1.0 for task in TASKS}
+    return {task: 1 / (1 + trials[task]) if enough else 1.0 for task in TASKS}
 
 
 class _Matches(NamedTuple):
@@ -324,12 +323,3 @@ def calibrate(
         tails["identify"].slope if matches else 0.0,
     )
     return calibration, np.unique(labels[~trusted]).tolist()
-
-
-def twins_warning(labels: list[Label]) -> str:
-    """Name the people whom the calibration left out."""
-    names = some([repr(label) for label in labels], 6)
-    return (
-        f"Images of {names} match another person's as if one person had two labels. "
-        "They were left out of the calibration; check them."
-    )

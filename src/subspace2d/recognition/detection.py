@@ -75,7 +75,7 @@ class Face(NamedTuple):
         return math.hypot(self.x - other.x, self.y - other.y) < self.width / 2
 
 
-def _cascade() -> Callable[..., NDArray[np.integer]]:
+def face_cascade() -> Callable[..., NDArray[np.integer]]:
     """This thread's detector, since OpenCV's keeps state while it works."""
     if not hasattr(_thread, "cascade"):
         _thread.cascade = _load_cascade()
@@ -99,11 +99,6 @@ def _load_cascade() -> Callable[..., NDArray[np.integer]]:
     if classifier.empty():
         raise ImportError(f"OpenCV's file {_CASCADE} is damaged. {_INSTALL}")
     return classifier.detectMultiScale  # type: ignore[return-value, unused-ignore]
-
-
-def require_detector() -> None:
-    """Fail at once if the detector is not installed."""
-    _cascade()
 
 
 def _turned(x: float, y: float, tilt: float) -> tuple[float, float]:
@@ -155,7 +150,7 @@ def _refined(grey: Image.Image, guess: Face, tone: _Tone) -> Face:
     patch = Image.fromarray(tone(_cut(grey, around, (outer, outer))))
     for tilt in (-_TILT, 0, _TILT):
         turned = np.asarray(patch.rotate(math.degrees(tilt), Image.Resampling.BICUBIC))
-        for left, top, side, _ in _cascade()(turned[_RIM:-_RIM, _RIM:-_RIM], 1.06, 0):
+        for left, top, side, _ in face_cascade()(turned[_RIM:-_RIM, _RIM:-_RIM], 1.06, 0):
             x, y = left + (side - _PATCH) / 2, top + (side - _PATCH) / 2
             rows.append((*_turned(x, y, guess.tilt + tilt), side, tilt))
     if not rows:
@@ -175,7 +170,7 @@ def _proposals(grey: Image.Image, search: _Search) -> list[Face]:
     if search.degrees:
         small = small.rotate(search.degrees, Image.Resampling.BILINEAR, expand=True)
     tilt, largest, faces = math.radians(search.degrees), search.largest * _WINDOW, []
-    boxes = _cascade()(
+    boxes = face_cascade()(
         search.tone(small), 1.08 if search.parts < 6 else 1.13, 1, maxSize=(round(largest),) * 2
     )
     for left, top, side, _ in np.asarray(boxes).tolist():
@@ -254,13 +249,6 @@ def _find_large_faces(grey: Image.Image) -> list[Face]:
     return faces
 
 
-def _crop(picture: Image.Image, face: Face, shape: tuple[int, int]) -> NDArray[np.uint8]:
-    """Cut out a face at ``shape``, without stretching it."""
-    height = _CROP_HEIGHT * face.height
-    frame = face._replace(width=height * shape[1] / shape[0], height=height)
-    return np.asarray(_cut(picture, frame, shape))
-
-
 def _users_boxes(detector: Detector, photograph: Image.Image) -> list[Box]:
     """Return the boxes that a user's function finds, the largest first."""
     answer = detector(np.array(photograph.convert("RGB")))
@@ -274,12 +262,6 @@ def _users_boxes(detector: Detector, photograph: Image.Image) -> list[Box]:
                 f"the photograph; got {box.tolist()}."
             )
     return sorted((Box(*map(round, box.tolist())) for box in boxes), key=lambda b: -b[2] * b[3])
-
-
-def _crop_box(picture: Image.Image, box: Box, shape: tuple[int, int]) -> NDArray[np.uint8]:
-    """Cut out just this box, resized to ``shape``."""
-    frame = Face(box.left + box.width / 2, box.top + box.height / 2, box.width, box.height)
-    return np.asarray(_cut(picture, frame, shape))
 
 
 def _eight_bits(pixels: NDArray[np.number]) -> Image.Image:
@@ -303,7 +285,13 @@ def cut_out_faces(
     most = 1 if which == "largest" else None
     if callable(detector):
         boxes = _users_boxes(detector, photograph)[:most]
-        return [(_crop_box(picture, box, size), box) for box in boxes]
-    grey = picture.convert("L")
-    faces = _find_large_faces(grey) if which == "large" else _find_faces(grey, which == "all")
-    return [(_crop(picture, face, size), face.box) for face in faces[:most]]
+        frames = [Face(x + w / 2, y + h / 2, w, h) for x, y, w, h in boxes]
+    else:
+        grey = picture.convert("L")
+        faces = _find_large_faces(grey) if which == "large" else _find_faces(grey, which == "all")
+        boxes, frames = [face.box for face in faces[:most]], []
+        for face in faces[:most]:  # Unlike a user's box, a face is not stretched to the shape.
+            height = _CROP_HEIGHT * face.height
+            frames.append(face._replace(width=height * size[1] / size[0], height=height))
+    crops = [np.asarray(_cut(picture, frame, size)) for frame in frames]
+    return list(zip(crops, boxes, strict=True))

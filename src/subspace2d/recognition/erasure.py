@@ -5,7 +5,6 @@ Eigenfaces span the training faces, and a kernel method or another library's may
 """
 
 from dataclasses import replace
-from typing import TypeGuard
 
 import numpy as np
 from sklearn.base import clone
@@ -44,7 +43,8 @@ def _erased(view: View, shape: tuple[int, ...]) -> View:
     if not isinstance(encoder, TransformerEncoder) or isinstance(encoder.transformer, Subspace):
         return view  # A few filters, or bases of rows and columns, describe no one image.
     method = encoder.transformer
-    if encoder.takes == "unit gain" and _has_only_a_mean_image(method):
+    is_ours = encoder.takes == "unit gain"
+    if is_ours and isinstance(method, LinearTransformer) and not method._holds_images:
         if not method.mean_.any():
             return view
         offset = encoder.templates(np.zeros((1, *shape)))
@@ -58,10 +58,6 @@ def _erased(view: View, shape: tuple[int, ...]) -> View:
         "they could be rebuilt from what it has learnt. Nobody was removed: train again without "
         "them."
     )
-
-
-def _has_only_a_mean_image(method: object) -> TypeGuard[LinearTransformer]:
-    return isinstance(method, LinearTransformer) and not method._holds_images
 
 
 def _learns_nothing(encoder: TransformerEncoder, shape: tuple[int, ...]) -> bool:

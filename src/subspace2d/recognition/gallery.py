@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subspace2d.core.arrays import FloatArray, IntArray
+from subspace2d.datasets.errors import some
 from subspace2d.datasets.file_names import normalize_label
-from subspace2d.recognition.calibration import Calibration, calibrate, twins_warning
+from subspace2d.recognition.calibration import Calibration, calibrate
 from subspace2d.recognition.descriptor import Descriptor
 from subspace2d.recognition.encoders import Images, encode
 from subspace2d.recognition.familiarity import Familiarity
@@ -35,12 +36,6 @@ class Members(NamedTuple):
     starts: IntArray
 
 
-def _members(labels: Labels) -> Members:
-    classes, people = np.unique(labels, return_inverse=True)
-    order = np.argsort(people, kind="stable")
-    return Members(classes, people, order, np.searchsorted(people[order], np.arange(len(classes))))
-
-
 @dataclass(frozen=True, eq=False)
 class Gallery:
     """Labelled templates, and all that follows from them.
@@ -60,7 +55,10 @@ class Gallery:
     @cached_property
     def members(self) -> Members:
         """Who is in the gallery, and where."""
-        return _members(self.labels)
+        classes, people = np.unique(self.labels, return_inverse=True)
+        order = np.argsort(people, kind="stable")
+        starts = np.searchsorted(people[order], np.arange(len(classes)))
+        return Members(classes, people, order, starts)
 
     @property
     def n_features(self) -> int:
@@ -138,7 +136,11 @@ class Gallery:
         folds = [(self.views, self.folds < 0), *unseen]
         calibration, twins = calibrate(folds, self.labels, rate, self.seed)
         if twins:
-            warnings.warn(twins_warning(twins), stacklevel=4)
+            warnings.warn(
+                f"Images of {some(list(map(repr, twins)), 6)} match another person's as if one "
+                "person had two labels. They were left out of the calibration; check them.",
+                stacklevel=4,
+            )
         return calibration
 
     def calibrated(self, rate: float | None, before: int = 0) -> Self:
@@ -169,8 +171,11 @@ class Gallery:
 
     def enrolled(self, batches: Iterable[Images], labels: Labels, n_jobs: int | None) -> Self:
         """Return the gallery with more images. It is then to be `calibrated`."""
-        _check_same_kind(self.labels, labels)
-        if isinstance(labels[0], str):
+        is_text = isinstance(labels[0], str)
+        if len(self.labels) and isinstance(self.labels[0], str) != is_text:
+            kind = "numbers" if is_text else "text"  # NumPy would turn the numbers into text.
+            raise ValueError(f"The gallery's labels are {kind}, but {labels.tolist()[0]!r} is not.")
+        if is_text:
             spelled = self.spelled(labels.tolist())
             labels = labels if spelled == labels.tolist() else np.array(spelled)
         joined, size = _joined(self.labels, labels), len(self.labels)
@@ -227,13 +232,6 @@ class Gallery:
             familiarity=self.familiarity and self.familiarity.keeping(kept, people),
         )
         return gallery.whitened() if any(seen) and not is_large else gallery
-
-
-def _check_same_kind(old: Labels, new: Labels) -> None:
-    """Refuse to mix text and numbers, as NumPy would turn the numbers into text."""
-    if len(old) and isinstance(old[0], str) != isinstance(new[0], str):
-        kind = "text" if isinstance(old[0], str) else "numbers"
-        raise ValueError(f"The gallery's labels are {kind}, but {new.tolist()[0]!r} is not.")
 
 
 def _joined(old: Labels, new: Labels) -> Labels:

@@ -58,11 +58,6 @@ def fit_tail(trials: Sequence[FloatArray], rate: float) -> Tail:
     return Tail(float(np.tanh(z[count] + rise)), scale)
 
 
-def finest_rate(trials: int) -> float:
-    """The smallest rate that so many trials can vouch for."""
-    return 1 / (1 + trials)
-
-
 def interval(rate: float, trials: int) -> tuple[float, float]:
     """Wilson's 95% interval for the true rate of a threshold that was set by so many trials."""
     if not trials:

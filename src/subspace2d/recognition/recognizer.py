@@ -165,7 +165,6 @@ class Recognizer(Matcher, StackClassifier):
             self._usable_labels(images, labels_of(X, y)),
             with_strangers=rate is not None,
             seed=seed,
-            n_jobs=self.n_jobs,
         )
         self._model = Model(gallery.calibrated(rate), images.fitted_cropper())
         self._n_trained, self.skipped_ = len(images.used), images.skipped
@@ -264,7 +263,7 @@ class Recognizer(Matcher, StackClassifier):
     def _crop_size(self) -> tuple[int, ...] | None:
         """Check ``detect`` and ``size``, and return the size that they ask for."""
         if isinstance(self.detect, str) and self.detect == "face":
-            detection.require_detector()
+            detection.face_cascade()  # Fail at once if OpenCV is not installed.
         elif not (self.detect is None or callable(self.detect)):
             raise ValueError(f"detect must be None, 'face' or a function; got {self.detect!r}.")
         if self.size is None:

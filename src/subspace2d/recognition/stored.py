@@ -44,12 +44,8 @@ _KEYS = {
     "descriptor": ("window", "filters", "basis", "offsets", "edge_gain", "edge_offset"),
     "counts": ("filters", "grid", "padding", "spread", "level", "separable"),
 }
-_RENAMED = {("matcher", "reader"): "cropper", ("reader", "preprocessing"): "keywords"}
-"""From a type and a key to the field, where that has another name than the key."""
-
-
-def _field(name: str, key: str) -> str:
-    return _RENAMED.get((name, key), key)
+_FIELDS = {"reader": "cropper", "preprocessing": "keywords"}
+"""From a key to its field, where that has another name."""
 
 
 def to_plain(value: object) -> object:
@@ -61,7 +57,7 @@ def to_plain(value: object) -> object:
     if type(value) not in _TYPES:
         return value
     name = _TYPES[type(value)]
-    plain = {key: to_plain(getattr(value, _field(name, key))) for key in _KEYS[name]}
+    plain = {key: to_plain(getattr(value, _FIELDS.get(key, key))) for key in _KEYS[name]}
     if callable(plain.get("detect")):
         plain["detect"] = USERS_FUNCTION
     return {"type": name, **plain}
@@ -95,7 +91,7 @@ def _part(value: object) -> object:
         case {"type": "foreign", "method": method, "flat": flat}:
             return TransformerEncoder(method, "rows" if flat else "stack")
         case {"type": name, **items}:
-            fields = {_field(name, str(key)): _part(item) for key, item in items.items()}
+            fields = {_FIELDS.get(str(key), str(key)): _part(item) for key, item in items.items()}
             return _CLASSES[name](**fields)
     return value
 

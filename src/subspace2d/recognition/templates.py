@@ -1,6 +1,6 @@
 """A gallery's templates, in blocks that an edit shares with the gallery before it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -47,14 +47,12 @@ class Templates:
         for start, block in zip(self._starts, self.blocks, strict=False):
             yield slice(start, start + len(block)), block
 
-    def extended(self, parts: Iterable[Block]) -> Self:
+    def extended(self, added: Block) -> Self:
         """Return these templates and then those. Only the last block is copied."""
         blocks = list(self.blocks)
-        for part in parts:
-            if blocks and blocks[-1].nbytes < _BLOCK_BYTES:
-                part = np.concatenate([blocks.pop(), part])
-            blocks.append(part)
-        return type(self)(blocks)
+        if blocks and blocks[-1].nbytes < _BLOCK_BYTES:
+            added = np.concatenate([blocks.pop(), added])
+        return type(self)([*blocks, added])
 
     def keeping(self, kept: NDArray[np.bool_]) -> Self:
         """Return the marked templates. Only blocks that lose one are copied."""

@@ -31,12 +31,7 @@ from subspace2d.recognition.familiarity import Familiarity
 from subspace2d.recognition.gallery import Gallery, Labels
 from subspace2d.recognition.held_out import scores_left_out
 from subspace2d.recognition.templates import Templates
-from subspace2d.recognition.views import (
-    View,
-    copy_sources,
-    limit_with_copies,
-    whitening_sample,
-)
+from subspace2d.recognition.views import View, copy_sources, limit_with_copies, whitening_sample
 from subspace2d.solvers.cascade import MAX_FILTERS
 
 # Components a side, and ridge: fine and lightly whitened, or coarse and close to PCA + LDA.
@@ -119,7 +114,6 @@ def build_gallery(
     *,
     with_strangers: bool,
     seed: int,
-    n_jobs: int | None,
 ) -> Gallery:
     """Fit ``method``, or the default if it is None, to a sample of the images, and enrol them all.
 
@@ -130,11 +124,10 @@ def build_gallery(
     folds = np.full(len(people), -1)
     if method is None:
         sample = whitening_sample(people, limit_with_copies(), seed)
-        views = _default_views(n_filters, images[sample], people[sample], seed, n_jobs)
+        views = _default_views(n_filters, images[sample], people[sample], seed, images.n_jobs)
         if len(sample) < len(people):
             views[0] = replace(views[0], copied=sample[views[0].copied])
-            views = _filled(views, images, people, n_jobs)
-        views = [view.whitened(people, seed) for view in views]
+            views = _filled(views, images)
     else:
         sample = whitening_sample(people, _FITTED_IMAGES, seed)
         fitted_to = images[sample]
@@ -143,27 +136,21 @@ def build_gallery(
             fold_views, folds = custom_encoder.fold_views(
                 method, views[0], fitted_to, sample, people, seed
             )
-        first, *rest = _filled(views + fold_views, images, people, n_jobs)
-        views = [first.whitened(people, seed)]
-        fold_views = [
-            view.whitened(np.where(folds == fold, -1, people), seed)
-            for fold, view in enumerate(rest)
-        ]
+        first, *fold_views = _filled(views + fold_views, images)
+        views = [first]
     limits = _familiarity(views[0], images, people, seed) if with_strangers else None
-    return Gallery(labels, views, fold_views, folds, seed, limits)
+    return Gallery(labels, views, fold_views, folds, seed, limits).whitened()
 
 
-def _filled(
-    views: list[View], images: TrainingSet, people: IntArray, n_jobs: int | None
-) -> list[View]:
+def _filled(views: list[View], images: TrainingSet) -> list[View]:
     """Give the views the templates of all the images, which are read once."""
     stores = [Templates([]) for _ in views]
     for number, batch in enumerate(images):
-        parts = [encode(view.encoder, batch, n_jobs) for view in views]
+        parts = [encode(view.encoder, batch, images.n_jobs) for view in views]
         if not number:
-            size = len(people) * sum(part[0].nbytes for part in parts)
+            size = len(images.used) * sum(part[0].nbytes for part in parts)
             memory.require(size, "the gallery", "use fewer images")
-        stores = [store.extended([part]) for store, part in zip(stores, parts, strict=True)]
+        stores = [store.extended(part) for store, part in zip(stores, parts, strict=True)]
     return [replace(view, templates=store) for view, store in zip(views, stores, strict=True)]
 
 
@@ -251,8 +238,8 @@ def _with_a_subspace(
         linear_scores = scores_left_out(linear)
         for weight in _SUBSPACE_WEIGHTS:
             fused = _mistakes((1 - weight) * scores + weight * linear_scores, people)
-            fusions.append((fused, linear.weighted(weight)))
+            fusions.append((fused, replace(linear, weight=weight)))
     fused, linear = min(fusions, key=lambda fusion: (fusion[0].sum(), fusion[1].weight))
     if _gain(_mistakes(scores, people), fused) <= 1:
         return [view]
-    return [view.weighted(1 - linear.weight), linear]
+    return [replace(view, weight=1 - linear.weight), linear]

@@ -11,12 +11,7 @@ from subspace2d.core import memory
 from subspace2d.core.arrays import FloatArray, IntArray
 from subspace2d.recognition.encoders import CascadeEncoder, Encoder
 from subspace2d.recognition.templates import Block, Templates
-from subspace2d.solvers.whitening import (
-    Whitening,
-    deviations,
-    inverse_lengths,
-    squared_norms,
-)
+from subspace2d.solvers.whitening import Whitening, deviations, inverse_lengths, squared_norms
 
 PEOPLE_FOR_A_CENTRE = 3  # The mean of fewer is those people, not what all have in common.
 HANDFUL = 9  # People, who are too few to show how people differ.
@@ -176,10 +171,6 @@ class View:
         vars(view).update({k: v for k, v in vars(self).items() if k in ("centre", "whitening")})
         return view
 
-    def weighted(self, weight: float) -> Self:
-        """Return a copy with this share of the score."""
-        return self._derived(weight=weight)
-
     def _factored(self, squares: FloatArray) -> Self:
         factor = self.whitening.factor
         return self._derived(factor=factor[np.tri(len(factor), dtype=bool)], squares=squares)
@@ -203,7 +194,7 @@ class View:
         """Return a copy with a longer gallery, and the same whitening."""
         squares = self._squares(Templates([added]))
         return self._derived(
-            templates=self.templates.extended([added]),
+            templates=self.templates.extended(added),
             fitted=np.concatenate([self.fitted, np.full(len(added), -1, np.int32)]),
             squares=np.concatenate([self.squares, squares]),
         )
