@@ -260,7 +260,7 @@ def evaluate(
         facts = {"Model": model, "Probes": data}
         note(f"Wrote {s2d.write_report(result, folder.path, overwrite=overwrite, facts=facts)}")
     if json:
-        print_json(result.document())
+        print_json(result.to_dict())
     else:
         rows = [(name, f"{v:.4f}" if isinstance(v, float) else v) for name, v in result.rows()]
         print_table(["Measure", "Value"], rows)

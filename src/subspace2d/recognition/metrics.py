@@ -81,7 +81,7 @@ class Assessment:
         figures = self._figures().items()
         return [(_TITLES[name], value) for name, value in figures if value is not None]
 
-    def document(self) -> dict[str, object]:
+    def to_dict(self) -> dict[str, object]:
         """Return the figures and the curves in JSON's types, as the command ``evaluate`` does."""
         roc = dict(zip(_ROC_COLUMNS, self.roc.T.tolist(), strict=True))
         return {**self._figures(), "cmc": self.cmc.tolist(), "roc": roc}

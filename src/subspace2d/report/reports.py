@@ -75,7 +75,7 @@ def write_report(
     """
     out = OutputFolder(folder, overwrite)
     if isinstance(result, Assessment):
-        report, saved = assessment_report(result), json.dumps(result.document()).encode()
+        report, saved = assessment_report(result), json.dumps(result.to_dict()).encode()
     else:
         report, saved = _report(Results.read(result)), results_json(result)
     given = {name: without_folders(str(value)) for name, value in (facts or {}).items()}
