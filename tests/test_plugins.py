@@ -219,6 +219,17 @@ def test_a_name_that_is_taken_or_unusable_is_refused(name):
         s2d.register(name, RidgeClassifier)
 
 
+def test_an_installed_plugin_cannot_take_a_built_in_name(tmp_path, monkeypatch):
+    (tmp_path / "rival-1.dist-info").mkdir()
+    (tmp_path / "rival-1.dist-info/METADATA").write_text("Name: rival\nVersion: 1\n")
+    points = "[subspace2d.methods]\npca = sklearn.decomposition:PCA\n"
+    (tmp_path / "rival-1.dist-info/entry_points.txt").write_text(points)
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.warns(UserWarning, match="'pca' is taken"):
+        assert s2d.list_methods().count("pca") == 1
+    assert isinstance(s2d.make_method("pca"), s2d.FlatPCA)
+
+
 def test_a_setting_of_an_ensemble_means_the_same_everywhere(data):
     text = "rs-2dlda:regularization=0.01:n_estimators=3"
     expected = s2d.RandomSubspace2D(s2d.LDA2D(regularization=0.01), n_estimators=3)

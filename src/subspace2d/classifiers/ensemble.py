@@ -15,8 +15,8 @@ from subspace2d.classifiers.subspaces import Panel, Sizes, available, pooled
 from subspace2d.classifiers.tuning import Trials
 from subspace2d.core.arrays import FloatArray, IntArray, to_numpy
 from subspace2d.core.dimensions import per_mode, require_at_most
+from subspace2d.core.moments import SIDES
 from subspace2d.core.parameters import check_choice, check_number
-from subspace2d.core.schemes import SIDES
 from subspace2d.methods.catalogue import METHODS
 from subspace2d.methods.projection import Projection2D
 from subspace2d.methods.validation import check_images, check_labels

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     import dask.array
 
 SIDES = ("left", "right")
+"""The names of an image's modes."""
 
 _MANY_PIXELS = 2**20
 """From so many, it pays to see whether a wider type holds 8-bit pixels."""

@@ -23,9 +23,6 @@ SINGLE_PASS = (*SEPARATE, "sequential")
 
 SCHEMES = (*SINGLE_PASS, "alternating")
 
-SIDES = ("left", "right")
-"""The names of an image's modes."""
-
 Bases: TypeAlias = dict[int, Basis]
 """The basis of each reduced mode, with a mean that is unfolded for that mode."""
 

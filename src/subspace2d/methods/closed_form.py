@@ -13,11 +13,11 @@ from subspace2d.core.arrays import Array, Stack, asarray_like, namespace, to_num
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension, Dimensions
 from subspace2d.core.fit_cache import FitCache
-from subspace2d.core.moments import Moments, merge, moments, moments_key
+from subspace2d.core.moments import SIDES, Moments, merge, moments, moments_key
 from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_number
 from subspace2d.core.paths import declares
-from subspace2d.core.schemes import SCHEMES, SEPARATE, SIDES, Bases, sequential
+from subspace2d.core.schemes import SCHEMES, SEPARATE, Bases, sequential
 from subspace2d.core.state import State, field
 from subspace2d.methods.projection import Projection2D
 from subspace2d.methods.validation import check_images, check_labels, check_same_namespace

@@ -9,9 +9,9 @@ from subspace2d.core.arrays import Array, Stack, asarray_like, namespace, to_num
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension, Dimensions
 from subspace2d.core.fit_cache import FitCache
-from subspace2d.core.moments import Moments
+from subspace2d.core.moments import SIDES, Moments
 from subspace2d.core.parameters import check_number
-from subspace2d.core.schemes import SIDES, Bases, alternating, dimensions_of
+from subspace2d.core.schemes import Bases, alternating, dimensions_of
 from subspace2d.methods.closed_form import ClosedForm
 from subspace2d.solvers.criteria import inseparable, separation
 

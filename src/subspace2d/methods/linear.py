@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from subspace2d.core.arrays import Array, Stack, flatten, plain, working_dtype
 from subspace2d.core.basis import Basis
+from subspace2d.core.moments import SIDES
 from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.parameters import check_choice, check_number
-from subspace2d.core.schemes import SIDES
 from subspace2d.core.stacks import apply
 from subspace2d.core.state import State, field, learnt
 from subspace2d.methods.base import INPUT_KINDS, ImageTransformer

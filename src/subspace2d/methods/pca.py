@@ -8,9 +8,9 @@ from subspace2d.core.arrays import Array, Stack
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension, Dimensions, resolve
 from subspace2d.core.fit_cache import FitCache
-from subspace2d.core.moments import Moments
+from subspace2d.core.moments import SIDES, Moments
 from subspace2d.core.parameters import check_flags, check_number
-from subspace2d.core.schemes import SIDES, Bases, alternating, dimensions_of
+from subspace2d.core.schemes import Bases, alternating, dimensions_of
 from subspace2d.core.stacks import slabs
 from subspace2d.methods.closed_form import ClosedForm
 from subspace2d.solvers.centred import interleave, reduced, side_scatter
