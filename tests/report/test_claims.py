@@ -1,10 +1,14 @@
 """A report calls a tie a tie, and cites for each data set its own source."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
+from sklearn.neighbors import NearestCentroid
 
 import subspace2d as s2d
 from subspace2d.evaluation.results import Results
-from subspace2d.report import answers, detail_tables, escaping
+from subspace2d.report import answers, detail_tables, escaping, summary_tables, text
 from subspace2d.report.bibliography import Bibliography
 
 pytestmark = pytest.mark.filterwarnings("ignore::subspace2d.evaluation.grids.DimensionWarning")
@@ -51,3 +55,37 @@ def test_entries_under_one_key_stay_apart():
 
 def test_pandoc_reads_no_citation_or_superscript_in_a_name():
     assert escaping.markdown("rank@k x^2^") == r"rank\@k x\^2\^"
+
+
+def test_an_ensemble_that_is_ours_is_marked_against_other_classifiers(make_images):
+    methods = ["rs-2dpca:n_estimators=3:n_components=4", "pca:n_components=1"]
+    data = make_images(classes=8, each=12, noise=40)
+    result = s2d.compare(*data, methods, ["crc"], cv=3, ours=methods[0])
+    (test,), results = result.paired_tests(), Results.read(result)
+    assert test["p_holm"] < 0.05 < test["difference"]
+    assert summary_tables.scores(results)[0].texts()[1][2].endswith("*")
+    assert len(summary_tables.against_ours(results, methods[0]).rows) == 1
+
+
+def test_a_method_that_is_its_own_classifier_has_its_p_once(make_images):
+    methods = {"2dpca": "2dpca", "mine": NearestCentroid()}
+    result = s2d.compare(*make_images(), methods, ["nn", "crc"], n_components=2, cv=2, ours="2dpca")
+    table = summary_tables.everything(Results.read({1: result, 2: result}))
+    assert [row[-1] != "-" for row in table.texts() if row[1] == "mine"] == [True, True]
+    assert [row[1] for row in table.data.rows].count("mine") == 2
+
+
+def test_a_first_row_that_trails_on_the_test_images_has_no_lead(make_images):
+    methods = ["pca:n_components=1", "pca:n_components=8"]
+    result = s2d.compare(*make_images(classes=8, each=12, noise=40), methods, "crc", cv=3)
+    inner = {(m, "crc"): np.full((3, 1), score) for m, score in zip(methods, (1, 0.5), strict=True)}
+    best, lead, *_ = answers.answer(Results.read(replace(result, selection_scores=inner)).plain())
+    assert methods[0] in best and f"trails {methods[1]} with crc by 0." in lead
+    assert "lead" not in lead and "more than noise" in lead
+
+
+def test_the_protocol_gives_the_search_of_each_tuned_classifier(make_images):
+    tune = {"svm": {"C": [1, 10]}, "nn": {"n_neighbors": [1, 2]}}
+    result = s2d.compare(*make_images(), "pca", ["nn", "svm"], n_components=2, cv=2, tune=tune)
+    searches = text.grids(Results.read(result))
+    assert "with NN, the search covers n_neighbors = 1, 2." in searches and "C = 1, 10." in searches

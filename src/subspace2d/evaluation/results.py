@@ -84,13 +84,15 @@ class Condition:
         """The tests of the best row against each other row, corrected for all pairs."""
         return self.tests_of_all_pairs[: len(self.summary) - 1]
 
-    def test(self, method: str, classifier: str) -> PairedTest | None:
-        """The test of ours against a method, where both use this classifier or their own."""
-        for test in self.tests:
-            used = {test["classifier"], test["other_classifier"]}
-            if test["other_method"] == method and used <= {classifier, OWN_CLASSIFIER}:
-                return test
-        return None
+    def tested(self, key: Key, classifier: str) -> SummaryRow:
+        """A row of the summary with its test against ours, if a method is ours.
+
+        Where ours meets the row with several classifiers, the test is that with ``classifier``
+        or, failing that, with the best of them.
+        """
+        tests = [t for t in self.tests if (t["other_method"], t["other_classifier"]) == key]
+        alike = [test for test in tests if test["classifier"] == classifier]
+        return replace(self.summary[key], test=next(iter(alike or tests), None))
 
 
 class Results:
@@ -165,10 +167,10 @@ class Results:
         rows = []
         for condition in self.conditions:
             for method in self.methods:
-                row = condition.summary.get((method, classifier))
-                row = row or condition.summary.get((method, OWN_CLASSIFIER))
-                if row is not None:
-                    rows.append(replace(row, test=condition.test(method, classifier)))
+                for key in ((method, classifier), (method, OWN_CLASSIFIER)):
+                    if key in condition.summary:
+                        rows.append(condition.tested(key, classifier))
+                        break
         return rows
 
     @cached_property

@@ -60,17 +60,25 @@ def _its_lead(results: Results) -> list[str]:
     best, *others = condition.summary.values()
     if not others:
         return []
-    close = [test for test in condition.tests_of_best if test["p_holm"] >= ALPHA]
+    close = [test for test in condition.tests_of_best if significant_sign(test) != 1]
     tied = [row for row in others if f"{row.score:.4f}" == f"{best.score:.4f}"]
-    if tied:
+    # A variant that is ranked first by its inner scores may have a lower test score than others.
+    test = min(close or condition.tests_of_best, key=lambda test: min(test["difference"], 0))
+    gap = names.score(abs(test["difference"])).replace("%", " points")
+    rival = names.pair(test["other_method"], test["other_classifier"])
+    noise = (
+        f"{'more than' if significant_sign(test) else 'within'} noise ({p_text(test['p_holm'])})"
+    )
+    if test["difference"] < 0:
+        line = (
+            f"It did best inside the training data, but on the test images it trails {rival} by "
+            f"{gap}, which is {noise}."
+        )
+    elif tied:
         more = f" and {len(tied) - 1} more" if len(tied) > 1 else ""
         line = f"It ties with {names.pair(tied[0].method, tied[0].classifier)}{more}."
     else:
-        test = (close or condition.tests_of_best)[0]
-        gap = names.score(test["difference"]).replace("%", " points")
-        rival = names.pair(test["other_method"], test["other_classifier"])
-        verdict = "within" if close else "more than"
-        line = f"Its lead of {gap} over {rival} is {verdict} noise ({p_text(test['p_holm'])})."
+        line = f"Its lead of {gap} over {rival} is {noise}."
     if len(others) > 1:
         some = f"{len(others) - len(close) or 'none'} of the" if close else "all"
         line += f" It is clearly ahead of {some} {len(others)} others."

@@ -2,10 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
 from subspace2d.evaluation.axes import DATASET
+from subspace2d.evaluation.base_result import OWN_CLASSIFIER
+from subspace2d.evaluation.comparison import PairedTest
 from subspace2d.evaluation.names import Names
 from subspace2d.evaluation.ranks import Ranking, wilcoxon_holm
 from subspace2d.evaluation.results import Results, SummaryRow, significant_sign
@@ -141,18 +144,22 @@ def everything(results: Results) -> Table:
     if results.ours:
         header.append("p")
         note += f" p: against {names[results.ours]}, with Holm's correction."
-    body, in_full = [], []
-    for condition in results.conditions:
-        for key, row in condition.summary.items():
-            cells: list[object] = [results.label(row.place), names.pair(*key)]
-            cells += [row.n_components, row.picked_on]
-            cells += [names.scale * figure for figure in (row.score, row.std, row.low, row.high)]
-            if results.ours:
-                test = condition.test(*key)
-                cells.append(p_cell(test["p_holm"]) if test else None)
-            body.append(cells)
-        part = results.at(condition.place)
-        in_full += [row for name in results.classifiers for row in part.summary(name)]
+    rows = [each.tested(key, key[1]) for each in results.conditions for key in each.summary]
+    body = []
+    for row in rows:
+        cells: list[object] = [results.label(row.place), names.pair(row.method, row.classifier)]
+        cells += [row.n_components, row.picked_on]
+        cells += [names.scale * figure for figure in (row.score, row.std, row.low, row.high)]
+        if results.ours:
+            cells.append(p_cell(row.test["p_holm"]) if row.test else None)
+        body.append(cells)
+    rows = [
+        each.tested((method, classifier), classifier)
+        for each in results.conditions
+        for classifier in results.all_classifiers
+        for method in results.methods
+        if (method, classifier) in each.summary
+    ]
     return Table(
         "results",
         f"{names.heading} in every condition",
@@ -163,7 +170,7 @@ def everything(results: Results) -> Table:
         format=names.format,
         folded=True,
         setup=text.caption(results),
-        data=_long_form(results, in_full),
+        data=_long_form(results, rows),
     )
 
 
@@ -256,21 +263,24 @@ def _tally(tests: Sequence[Tally]) -> str:
 def against_ours(results: Results, ours: str) -> Table:
     """How often ours is ahead of each other method: by split, and significantly."""
     names, body, numbers = results.names, [], []
-    for classifier in results.classifiers:
-        rows = results.summary(classifier)
-        for method in results.methods:
-            tests = [row.test for row in rows if row.method == method and row.test]
-            if not tests:
-                continue
-            signs = Counter(map(significant_sign, tests))
-            significant = (signs[1], signs[0], signs[-1])
-            gap = float(np.mean([test["difference"] for test in tests]))
-            rival = names.pair(method, tests[0]["other_classifier"])
-            if tests[0]["other_classifier"] != classifier:
-                rival += f" (ours{names.with_classifier(classifier)})"
-            last = "/".join(map(str, significant)) if results.varied else p_cell(tests[0]["p_holm"])
-            body.append([rival, Cell(names.scale * gap, f"+z{names.format}"), _tally(tests), last])
-            numbers.append([method, classifier, gap, *_totals(tests), *significant])
+    by_pair: dict[tuple[str, str, str], list[PairedTest]] = {}
+    for test in (test for condition in results.conditions for test in condition.tests):
+        pair = (test["classifier"], test["other_method"], test["other_classifier"])
+        by_pair.setdefault(pair, []).append(test)
+    for key in product(results.all_classifiers, results.methods, results.all_classifiers):
+        if key not in by_pair:
+            continue
+        (our_classifier, method, its_classifier), tests = key, by_pair[key]
+        signs = Counter(map(significant_sign, tests))
+        significant = (signs[1], signs[0], signs[-1])
+        gap = float(np.mean([test["difference"] for test in tests]))
+        rival = names.pair(method, its_classifier)
+        if our_classifier not in (its_classifier, OWN_CLASSIFIER):
+            rival += f" (ours{names.with_classifier(our_classifier)})"
+        last = "/".join(map(str, significant)) if results.varied else p_cell(tests[0]["p_holm"])
+        body.append([rival, Cell(names.scale * gap, f"+z{names.format}"), _tally(tests), last])
+        listed = our_classifier if its_classifier == OWN_CLASSIFIER else its_classifier
+        numbers.append([method, listed, gap, *_totals(tests), *significant])
     points = ", in percentage points" if names.percent else ""
     note = (
         f"Lead: the mean difference in {names.metric}{points}. Splits: those that {names[ours]} "

@@ -1,6 +1,6 @@
 """What was done, in words: for captions, and as a paragraph for a paper."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -187,14 +187,21 @@ def grids(results: Results) -> str:
         values = "; ".join(f"{grid} for {listed(methods)}" for grid, methods in groups.items())
     noun = dimension_noun(results.first.n_components)
     sentences = [f"The values tried for {noun} are {values}."] if values else []
-    tried = {m: t.settings for each in results.comparisons for (m, _), t in each.tuning.items()}
-    for method, candidates in tried.items():
-        ranges = []
-        for key in dict.fromkeys(key for setting in candidates for key in setting):
-            choices = dict.fromkeys(str(setting[key]) for setting in candidates if key in setting)
-            ranges.append(f"{key} = {', '.join(choices)}")
-        sentences.append(f"For {results.names[method]}, the search covers {'; '.join(ranges)}.")
-    return joined(*sentences)
+    searches = {k: _search(t.settings) for r in results.comparisons for k, t in r.tuning.items()}
+    for key, search in searches.items():
+        alike = all(other == search for (method, _), other in searches.items() if method == key[0])
+        name = results.names[key[0]] if alike else results.names.pair(*key)
+        sentences.append(f"For {name}, the search covers {search}.")
+    return joined(*dict.fromkeys(sentences))
+
+
+def _search(candidates: Sequence[Mapping[str, object]]) -> str:
+    """As in "p = 1, 2; s = 0.5"."""
+    ranges = []
+    for key in dict.fromkeys(key for setting in candidates for key in setting):
+        choices = dict.fromkeys(str(setting[key]) for setting in candidates if key in setting)
+        ranges.append(f"{key} = {', '.join(choices)}")
+    return "; ".join(ranges)
 
 
 def _tests(results: Results) -> list[Sentence]:
