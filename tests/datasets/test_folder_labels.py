@@ -123,10 +123,10 @@ def test_sessions_inside_each_class(tmp_path, small, write_folder, load):
     assert load(tmp_path, warns="nested").labels.tolist() == [*"aaabbb"]
 
 
-def test_folders_outrank_the_file_names(tmp_path, small, load):
+def test_file_names_that_cut_across_the_folders_are_announced(tmp_path, small, load):
     for part in ("indoor", "outdoor"):
         flat_folder(tmp_path / part, small.images, ["al_1.gif", "bo_1.gif", "cy_1.gif"])
-    assert set(load(tmp_path).labels) == {"indoor", "outdoor"}
+    load(tmp_path, warns="files named al, bo, cy recur.*--label-pattern")
 
 
 @pytest.mark.parametrize(

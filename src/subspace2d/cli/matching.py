@@ -25,12 +25,7 @@ def _threshold(matcher: "s2d.Matcher", task: str, given: float | None) -> float:
     """Return a task's threshold, with a warning if there were too few people to vouch for it."""
     if given is not None:
         return given
-    rate = matcher.describe()["false_accept_rate"]
-    if rate is not None and rate < matcher.supported_rates_[task]:
-        note(
-            f"warning: There are too few people to support a false-accept rate of {100 * rate:g}%, "
-            "so more strangers than that may be accepted. Give `calibrate` more strangers."
-        )
+    matcher.warn_if_unsupported(task)
     return matcher.thresholds_[task]
 
 

@@ -55,6 +55,8 @@ def labels_from_paths(source: str, names: Sequence[str]) -> dict[str, str] | Non
         labels = {name: each[0] for name, each in kept.items()}
         if any(len(each) > 1 for each in kept.values()):
             _check_inner_folders(source, kept)
+        else:
+            _check_file_names(source, labels)
     else:
         labels = _labels_in_file_names(source, list(kept))
         if not labels and wrapper:
@@ -121,6 +123,23 @@ def _recurring(pairs: Iterable[tuple[str, str]]) -> list[str]:
     for first, second in pairs:
         firsts[second].add(first)
     return [second for second, each in firsts.items() if len(each) > 1]
+
+
+def _check_file_names(source: str, labels: dict[str, str]) -> None:
+    """Warn where the file names make more classes than the folders, and cut across them."""
+    pairs = []
+    for name, label in labels.items():
+        match = _CONVENTIONS[0].match(_stem(name))
+        if not match:
+            return
+        pairs.append((label, match[1]))
+    shared = _recurring(pairs)
+    if len(shared) > len(set(labels.values())):
+        announce(
+            f"{source}: the folders are taken as the classes, but files named {some(shared, 3)} "
+            f"recur in them; if those are the classes, give {option('label_pattern')} "
+            "'([^/]+)[-_. ]\\d+[^/]*$'"
+        )
 
 
 def _stem(name: str) -> str:

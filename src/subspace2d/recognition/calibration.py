@@ -66,9 +66,9 @@ class Calibration:
     labelled: bool = True
     """Whether ``people`` was counted from labels, and not estimated from the images."""
 
-    def shortfall(self) -> str | None:
-        """Say so if the rate is too fine for any task."""
-        return shortfall(self.rate, max(self.supported.values()))
+    def shortfall(self, *tasks: str) -> str | None:
+        """Say so if the rate is too fine for these tasks, or by default for any."""
+        return shortfall(self.rate, max(self.supported[task] for task in tasks or TASKS))
 
     def interval(self) -> tuple[float, float] | None:
         """A 95% interval for the share of strangers that `identify` accepts with this gallery."""

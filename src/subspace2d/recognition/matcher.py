@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from subspace2d.core.arrays import FloatArray
-from subspace2d.core.parameters import check_number
+from subspace2d.core.parameters import check_choice, check_number
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.datasets.images import ImageSource
+from subspace2d.recognition.calibration import TASKS
 from subspace2d.recognition.crops import Cropper, ImagesLike
 from subspace2d.recognition.detection import USERS_FUNCTION
 from subspace2d.recognition.gallery import Gallery, Labels
@@ -261,6 +262,17 @@ class Matcher:
             ],
         }
 
+    def warn_if_unsupported(self, task: str = "identify") -> None:
+        """Warn, as `fit` did, if there were too few people to vouch for a task's threshold.
+
+        Parameters
+        ----------
+        task : {"identify", "verify", "claim"}, default="identify"
+        """
+        check_choice("task", task, TASKS)
+        if message := self._gallery.calibration.shortfall(task):
+            warnings.warn(message, stacklevel=2)
+
     def _fitted(self) -> Model:
         """The model as it is now."""
         return self._model
@@ -295,6 +307,11 @@ class Matcher:
     @property
     def thresholds_(self) -> dict[str, float]:
         return self._gallery.calibration.thresholds
+
+    @thresholds_.setter
+    def thresholds_(self, thresholds: dict[str, float]) -> None:
+        calibration = replace(self._gallery.calibration, thresholds=self.thresholds_ | thresholds)
+        self._model = self._model._replace(gallery=replace(self._gallery, calibration=calibration))
 
     @property
     def supported_rates_(self) -> dict[str, float]:
