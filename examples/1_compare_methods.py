@@ -26,7 +26,7 @@ s2d.plot(result, "accuracy-stored", ax=right)
 plt.show()
 
 # %%
-# Each method at its best count, with a 95% interval. ``select=True`` would pick the counts inside
+# Each method at its best dimension, with a 95% interval. ``select=True`` would pick it inside
 # the training images, which is the figure to publish.
 
 for row in result.summary():

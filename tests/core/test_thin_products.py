@@ -59,7 +59,7 @@ def test_a_read_only_stack_is_not_copied_whole():
     assert 3000 * 80 * 8 < peak < samples.nbytes / 4
 
 
-@pytest.mark.filterwarnings("ignore:The best count")
+@pytest.mark.filterwarnings("ignore:The best dimension")
 @pytest.mark.parametrize("method", ["db2dpca", "b2dlda", "l2dpca", "glram"])
 def test_a_sweep_predicts_the_same_with_the_kernel(method, make_images, kernels):
     images, labels = make_images(4, 6, (9, 8), noise=90)

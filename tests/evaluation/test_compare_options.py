@@ -17,7 +17,7 @@ from subspace2d.core.folds import inner_folds
 from subspace2d.evaluation.corruption import read_damage
 from subspace2d.evaluation.grids import DimensionWarning, edge
 
-pytestmark = pytest.mark.filterwarnings("ignore:The best count")
+pytestmark = pytest.mark.filterwarnings("ignore:The best dimension")
 TUNE = {"2dlda": {"regularization": [1e-6, 10]}, "nn": {"n_neighbors": [1, 3]}}
 
 

@@ -1,4 +1,4 @@
-"""Intervals, paired tests, and the count that a summary picks."""
+"""Intervals, paired tests, and the dimension that a summary picks."""
 
 import numpy as np
 import pytest

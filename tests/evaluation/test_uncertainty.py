@@ -126,7 +126,7 @@ def test_the_best_of_unrelated_counts_pays_for_the_search(cv):
     assert 4 * p_value(alone) < p_value(result) < 16.001 * p_value(alone)
     assert bounds(result)[0] < bounds(alone)[0]
     assert bounds(result)[1] == bounds(alone)[1]
-    assert "pick of a count" in result.describe_tests()[-1].text
+    assert "pick of a dimension" in result.describe_tests()[-1].text
 
 
 def test_counts_that_agree_cost_nothing():

@@ -230,7 +230,7 @@ def test_a_method_of_matrices_says_that_it_takes_no_tensors(name):
         s2d.make_method(name).fit(tensors((6, 5, 4))[0])
 
 
-@pytest.mark.filterwarnings("ignore:The best count")
+@pytest.mark.filterwarnings("ignore:The best dimension")
 def test_tensors_go_through_compare_and_an_experiment(cli, tmp_path):
     samples, labels = tensors((6, 5, 3))
     np.savez(tmp_path / "clips.npz", images=samples, labels=labels)

@@ -26,7 +26,9 @@ def experiment(make_images):
         for cv, corrupt in product(["per-class:2x3", "per-class:4x3"], ["none", "block:0.2"]):
             damage = None if corrupt == "none" else corrupt
             options = {"n_components": [1, 2], "cv": cv, "corrupt": damage}
-            with warnings.catch_warnings(action="ignore"):  # The best count is at the grid's edge.
+            with warnings.catch_warnings(
+                action="ignore"
+            ):  # The best dimension is at the grid's edge.
                 result = s2d.compare(*data, ["pca", "2dpca", "db2dlda"], ["nn", "crc"], **options)
             inner = {("db2dlda", c): rng.random((3, 2, 2)) for c in ("nn", "crc")}
             result.tuning = {key: Tuning([{"p": 1}, {"p": 2}], v) for key, v in inner.items()}

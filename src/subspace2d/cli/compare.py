@@ -51,7 +51,7 @@ def compare(
     classifiers
         Names from `subspace2d methods`, as nn, svm or crc. Settings follow a name, as in svm:C=10.
     components
-        Counts, as 1-16, 2-30:2 or 1,2,4, or shares of the variance, as 0.9. By default 1 to 16,
+        Dimensions, as 1-16, 2-30:2 or 1,2,4, or shares of the variance, as 0.9. By default 1 to 16,
         or as far as every method goes. Repeat it to give a method its own, as pca=10-150:10.
     cv
         10x10 (ten random folds, ten times over), stratified:10x10, grouped:5x2, per-class:5x30

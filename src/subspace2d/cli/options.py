@@ -52,4 +52,4 @@ def parse_dimension(text: str | None) -> int | float | tuple[int, int] | None:
             return dimension
         case [[left], [right]]:
             return cast("tuple[int, int]", (left, right))  # Either side may also be a share.
-    raise ValueError(f"--components takes one count, as 8, 6x4 or 0.9; got '{text}'.")
+    raise ValueError(f"--components takes one dimension, as 8, 6x4 or 0.9; got '{text}'.")

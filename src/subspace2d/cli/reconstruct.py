@@ -35,7 +35,7 @@ def reconstruct(
     methods
         Names from `subspace2d methods`. Settings follow a name, as in db2dpca:fusion=least-squares.
     components
-        Counts, as 1-16, 2-30:2 or 1,2,4, or shares of the variance, as 0.9. By default 1 to 16,
+        Dimensions, as 1-16, 2-30:2 or 1,2,4, or shares of the variance, as 0.9. By default 1 to 16,
         or as far as every method goes. Repeat it to give a method its own, as pca=10-150:10.
     cv
         Rebuild the test images of these splits, as for compare, not the images that were fitted.

@@ -44,8 +44,8 @@ def compare(
 ) -> Comparison:
     """Measure each method with each classifier at each number of components, on the same splits.
 
-    A nested method is fitted once a split, and all counts cost little more than the largest.
-    Any other is refitted for each count. Nothing is learnt from test images.
+    A nested method is fitted once a split, and all dimensions cost little more than the largest.
+    Any other is refitted for each dimension. Nothing is learnt from test images.
 
     Parameters
     ----------
@@ -57,16 +57,17 @@ def compare(
     methods : list or dict, default=("pca", "2dpca", "a2dpca", "2d2pca", "db2dpca")
         Catalogue or registered names, "rs-NAME" or "recognizer", each with any settings as in
         ``"db2dlda:regularization=0.01"``; scikit-learn estimators; or (name, either) pairs.
-        An estimator's ``n_components`` takes each count. It gets the stack of images or, if it
+        An estimator's ``n_components`` takes each dimension. It gets the stack of images or, if it
         refuses that with a ValueError, flat rows. A method that is a classifier is listed
         under the classifier "nn" if it is ours, and otherwise under "own".
     classifiers : list or dict, default=("nn", "svm", "crc")
         Those or other names, with any settings as in ``"svm:C=10"``;
         scikit-learn classifiers; or (name, either) pairs.
     n_components : int, float, list, str or dict, optional
-        Counts, or shares of the variance; text such as "10-150:10" also serves. A dict gives
+        Dimensions, or shares of the variance; text such as "10-150:10" also serves. A dict gives
         methods their own, by name, and under "*" those of the rest. By default 1 to 16, or as far
-        as every method goes. A count beyond one method's limit is left out for that method alone.
+        as every method goes. A dimension beyond one method's limit is left out for that method
+        alone.
     cv : str, int, splitter or list of (train, test), optional
         "10x10" is ten random folds, ten times over; "stratified:10x10" and "grouped:5x2" are
         alike. "per-class:5x30" trains on five images a class, thirty times over, and "first:7"
@@ -75,12 +76,12 @@ def compare(
     groups : array-like of shape (n,), optional
         For grouped folds: images of one group are never on both sides of a split.
     select : bool, default=False
-        Also score every count on five folds inside each training set, so that a count can be
-        picked without looking at test images. This takes about five times as long.
+        Also score every dimension on five folds inside each training set, so that a dimension can
+        be picked without looking at test images. This takes about five times as long.
     tune : dict, optional
         From the name of a method or a classifier to the values of its settings, as
         ``{"db2dlda": {"regularization": [0.001, 0.1]}}``. Each split chooses among all their
-        combinations, and the counts, on five folds inside its training set.
+        combinations, and the dimensions, on five folds inside its training set.
     scoring : str or callable, optional
         What is reported and tuned for, in place of accuracy: the name of a scikit-learn scorer,
         as "balanced_accuracy", a scorer, or a function of the true and the predicted labels.
@@ -156,7 +157,8 @@ def warn_of_edges(result: Comparison) -> None:
     if result.at_edge:
         pairs = "; ".join(f"{method} with {rule} at {k}" for method, rule, k in result.at_edge)
         warnings.warn(
-            f"The best count lies at the edge of its grid, so one beyond may do better: {pairs}.",
+            f"The best dimension lies at the edge of its grid, so one beyond may do better: "
+            f"{pairs}.",
             DimensionWarning,
             stacklevel=3,
         )

@@ -65,8 +65,8 @@ class Tuning:
     ----------
     settings : list of dict
         The candidates, each from parameter to value.
-    scores : ndarray of shape (splits, settings, counts)
-        Each split uses, at each count, the first of the best settings.
+    scores : ndarray of shape (splits, settings, dimensions)
+        Each split uses, at each dimension, the first of the best settings.
     """
 
     settings: list[Setting]
@@ -79,14 +79,14 @@ class Comparison(Result):
 
     Attributes
     ----------
-    scores : dict of (method, classifier) to ndarray of shape (splits, counts)
+    scores : dict of (method, classifier) to ndarray of shape (splits, dimensions)
         Accuracy, or the metric that ``scoring`` names, on each split's test images.
     n_components : list
-        The counts of all methods, in the order of the columns of ``scores``.
+        The dimensions of all methods, in the order of the columns of ``scores``.
     counts : dict of method to list
-        The count that the method really used in each column. Where that is None, it was not
+        The dimension that the method really used in each column. Where that is None, it was not
         measured: its scores are NaN, and its ``n_features`` and ``predictions`` mean nothing.
-    n_features : dict of method to ndarray of shape (splits, counts)
+    n_features : dict of method to ndarray of shape (splits, dimensions)
         The numbers stored per image; 0 for a method that is a classifier itself.
     selection_scores : dict like ``scores``, or None
         The score on inner folds of each split's training images: of tuned methods and, with
@@ -104,7 +104,7 @@ class Comparison(Result):
     jackknife : dict of (method, classifier) to ndarray
         For a metric other than accuracy and balanced accuracy, its values without each block of
         test images in turn.
-    predictions : dict of (method, classifier) to list of ndarray of shape (counts, test images)
+    predictions : dict of (method, classifier) to list of ndarray of shape (dimensions, test images)
         For each split, the predicted positions in ``classes``.
     settings : dict
         A copy of the seed, the ``cv`` text, the corruption, each estimator's text, the data's size
@@ -196,7 +196,7 @@ class Comparison(Result):
         return f"The mean of {len(self.splits)} splits." if len(self.splits) > 1 else ""
 
     def records(self) -> list[Record]:
-        """One dict for each method, classifier and count, as ``pandas.DataFrame`` takes them.
+        """One dict for each method, classifier and dimension, as ``pandas.DataFrame`` takes them.
 
         ``accuracy`` and ``score`` are means over the splits, and differ only under ``scoring=``.
         ``std`` is the sample standard deviation of the score.
@@ -214,8 +214,8 @@ class Comparison(Result):
         -------
         list of dict
             The keys of `records`, and these. ``low`` and ``high`` bound the score's 95% interval.
-            ``picked_on`` is "test" where the count is the best on the test images, which is
-            optimistic; "training" where each split picks its own count and setting, and the
+            ``picked_on`` is "test" where the dimension is the best on the test images, which is
+            optimistic; "training" where each split picks its own dimension and setting, and the
             commonest are shown; and None where there was no choice. ``tuned`` is that setting,
             or None; ``tuned_ties`` lists any that were best at least as often, since a split
             takes the first of equally good ones. ``ranked_on`` is "training" for variants of one
@@ -281,7 +281,7 @@ class Comparison(Result):
         ]
 
     def confusion(self, method: str, classifier: str) -> np.ndarray:
-        """How often each class (row) was taken for each (column), at the count of `summary`.
+        """How often each class (row) was taken for each (column), at the dimension of `summary`.
 
         The order is that of ``classes``. An image counts once for each split that tests it.
         """
@@ -312,7 +312,7 @@ class Comparison(Result):
         if design.n_distinct == 1:
             sentences.append(Sentence("They hold for these training images only"))
         if any(self._picked_on(key) == "test" for key in self.scores):
-            text = "Lower bounds and p-values allow for the pick of a count on the test scores"
+            text = "Lower bounds and p-values allow for the pick of a dimension on the test scores"
             sentences.append(Sentence(text))
         return sentences
 
@@ -335,10 +335,10 @@ class Comparison(Result):
         }
 
     def _columns(self, method: str) -> np.ndarray:
-        """The first column of each count that was measured, from the smallest count up."""
-        counts = self.counts[method]
-        distinct = {(c, isinstance(c, float)): i for i, c in [*enumerate(counts)][::-1] if c}
-        return np.array([distinct[count] for count in sorted(distinct)])
+        """The first column of each dimension that was measured, from the smallest dimension up."""
+        dimensions = self.counts[method]
+        distinct = {(c, isinstance(c, float)): i for i, c in [*enumerate(dimensions)][::-1] if c}
+        return np.array([distinct[dimension] for dimension in sorted(distinct)])
 
     def _picked_on(self, key: Key) -> str | None:
         swept = len(self.protocol.dimensions(key[0])) > 1
@@ -347,7 +347,7 @@ class Comparison(Result):
         return "test" if swept else None
 
     def _picks(self, key: Key) -> np.ndarray:
-        """The column of ``scores`` that each split uses. A tie goes to the smallest count."""
+        """The column of ``scores`` that each split uses. A tie goes to the smallest dimension."""
         columns = self._columns(key[0])
         if (inner := (self.selection_scores or {}).get(key)) is not None:
             return columns[inner[:, columns].argmax(axis=1)]

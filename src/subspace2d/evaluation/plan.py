@@ -304,14 +304,14 @@ def _check_training_sets(plan: Plan[object]) -> None:
     selects = any(plan.selects(*pair) for pair in plan.pairs())
     if selects and poorest.max() < 2:
         raise ValueError(
-            "To select a count or tune a setting, some class needs two training images."
+            "To select a dimension or tune a setting, some class needs two training images."
         )
     if selects and plan.groups is not None:
         rng = np.random.default_rng(0)
         trains = [(plan.codes[train], plan.groups[train]) for train, _ in plan.splits]
         if not all(grouped_inner_folds(*train, rng) for train in trains):
             warnings.warn(
-                "In some training sets no class has two groups, so counts and settings are "
+                "In some training sets no class has two groups, so dimensions and settings are "
                 "chosen on folds that ignore the groups. They may suit new groups poorly.",
                 stacklevel=4,
             )

@@ -24,13 +24,13 @@ class Reconstruction(Result):
 
     Attributes
     ----------
-    errors : dict of method to ndarray of shape (counts,)
-        The mean over the images of the Frobenius norm of the error; NaN at a count that the
+    errors : dict of method to ndarray of shape (dimensions,)
+        The mean over the images of the Frobenius norm of the error; NaN at a dimension that the
         method was not given, or cannot reach.
-    std : dict of method to ndarray of shape (counts,)
+    std : dict of method to ndarray of shape (dimensions,)
         The standard deviation of that norm over the images.
     n_components : list
-    n_features : dict of method to ndarray of shape (counts,)
+    n_features : dict of method to ndarray of shape (dimensions,)
         The numbers stored per image.
     variance : dict of method to dict of side to ndarray
         The cumulative share of the variance, by component, for methods that report one. The side
@@ -43,7 +43,7 @@ class Reconstruction(Result):
         Those images, rebuilt from ``rebuilt_components``. All these pictures are thinned to at
         most 256 pixels a side. A tensor is shown by the middle slice of its later modes.
     rebuilt_components : int or float
-        The count nearest to a quarter of the images' shorter side, or to 10 if that is less.
+        The dimension nearest to a quarter of the images' shorter side, or to 10 if that is less.
     seconds : dict of method to float
     settings : dict
     """
@@ -62,10 +62,12 @@ class Reconstruction(Result):
     seconds: dict[str, float] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        return f"<Reconstruction by {', '.join(self.errors)} at {len(self.n_components)} count(s)>"
+        return (
+            f"<Reconstruction by {', '.join(self.errors)} at {len(self.n_components)} dimension(s)>"
+        )
 
     def records(self) -> list[ErrorRecord]:
-        """One dict for each method and count, as ``pandas.DataFrame`` takes them."""
+        """One dict for each method and dimension, as ``pandas.DataFrame`` takes them."""
         return [
             {
                 "method": method,

@@ -24,15 +24,16 @@ def _check_comparison(result: Comparison) -> None:
     _require(result.classes.ndim == 1 and _positions(result.codes, len(result.classes)), "classes")
     _require(result.groups is None or _numbers(result.groups, (n,)), "groups")
     _require(all(_positions(part, n) for split in result.splits for part in split), "splits")
-    _require(bool(result.scores) and _counts(result.n_components), "counts")
+    _require(bool(result.scores) and _dimensions(result.n_components), "dimensions")
     _require(_numbers(list(result.seconds.values()), (len(result.seconds),)), "times")
     _require(isinstance(result.scoring, str), "settings")
     _require(result.protocol.ours in (None, *result.counts), "settings")
     for key, scores in result.scores.items():
-        counts, name = result.counts[key[0]], " with ".join(key)
-        measured = np.array([count is not None for count in counts])
+        dimensions, name = result.counts[key[0]], " with ".join(key)
+        measured = np.array([dimension is not None for dimension in dimensions])
         _require(
-            len(counts) == shape[1] and _counts([c for c in counts if c is not None]), "counts"
+            len(dimensions) == shape[1] and _dimensions([c for c in dimensions if c is not None]),
+            "dimensions",
         )
         _require(_numbers(result.n_features[key[0]], shape), f"features of {name}")
         for table in scores, (result.selection_scores or {}).get(key, scores):
@@ -60,7 +61,9 @@ def _check_comparison(result: Comparison) -> None:
 
 
 def _check_reconstruction(result: Reconstruction) -> None:
-    _require(_counts(result.n_components) and _counts([result.rebuilt_components]), "counts")
+    _require(
+        _dimensions(result.n_components) and _dimensions([result.rebuilt_components]), "dimensions"
+    )
     _require(bool(result.errors), "errors")
     for method in result.errors:
         columns = [table[method] for table in (result.errors, result.std, result.n_features)]
@@ -85,5 +88,5 @@ def _positions(values: np.ndarray, n: int) -> bool:
     return whole and 0 <= values.min() <= values.max() < n
 
 
-def _counts(counts: list[int | float]) -> bool:
-    return bool(counts) and _numbers(counts, (len(counts),)) and min(counts) > 0
+def _dimensions(dimensions: list[int | float]) -> bool:
+    return bool(dimensions) and _numbers(dimensions, (len(dimensions),)) and min(dimensions) > 0

@@ -206,18 +206,18 @@ def _grouped_folds(
 
 
 def _per_class(
-    count: int, repeats: int, classes: np.ndarray, codes: np.ndarray, seed: int | None
+    n_train: int, repeats: int, classes: np.ndarray, codes: np.ndarray, seed: int | None
 ) -> list[Split]:
-    """``count`` training images of each class: at random, or without a seed the first ones."""
+    """``n_train`` training images of each class: at random, or without a seed the first ones."""
     least, reason = _smallest(classes, codes)
-    if count > least:
-        raise ValueError(f"Cannot train on {count} images a class: {reason}.")
-    if count * len(classes) == len(codes):
-        raise ValueError(f"Training on {count} images a class leaves none to test on.")
+    if n_train > least:
+        raise ValueError(f"Cannot train on {n_train} images a class: {reason}.")
+    if n_train * len(classes) == len(codes):
+        raise ValueError(f"Training on {n_train} images a class leaves none to test on.")
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     arrange = np.asarray if seed is None else np.random.default_rng(seed).permutation
     trains = [
-        np.sort([arrange(each)[:count] for each in members], axis=None) for _ in range(repeats)
+        np.sort([arrange(each)[:n_train] for each in members], axis=None) for _ in range(repeats)
     ]
     return [(train, np.setdiff1d(np.arange(len(codes)), train)) for train in trains]
 
@@ -256,9 +256,9 @@ def warn_of_copies(images: np.ndarray, splits: list[Split]) -> None:
     if (distinct := kinds.max() + 1) == len(images):
         return
     leaks = [test[np.isin(kinds[test], kinds[train], kind="table")] for train, test in splits]
-    if count := len(np.unique(np.concatenate(leaks))):
+    if n_leaks := len(np.unique(np.concatenate(leaks))):
         warnings.warn(
-            f"{count} test image(s) have an identical copy among the training images "
+            f"{n_leaks} test image(s) have an identical copy among the training images "
             f"({distinct} of the {len(images)} images are distinct), which biases accuracy.",
             stacklevel=3,
         )

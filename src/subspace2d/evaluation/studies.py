@@ -135,7 +135,8 @@ def compare_reshaped(
     n_shuffles : int, default=2
         Variants 1 to this permute the pixels at random before reshaping. Variant 0 does not.
     n_components : list, default=(0.5, 0.6, 0.7, 0.8)
-        Shares of the variance, which each side meets by itself; or counts that every height allows.
+        Shares of the variance, which each side meets by itself; or dimensions that every height
+        allows.
 
     Returns
     -------

@@ -42,7 +42,7 @@ class Evidence:
     """What a method and classifier did on the test images.
 
     ``scores`` has one score for each split. ``predicted`` has the answers of all splits, end to
-    end. ``hits`` has a row for each count among which the best was picked on these scores, and
+    end. ``hits`` has a row for each dimension among which the best was picked on these scores, and
     in it each image's weighted hits; ``picked`` is that best row. ``jackknife`` is from
     `Design.jackknife`, for a metric that is not a mean of hits.
     """
@@ -113,7 +113,7 @@ class Design:
     def interval(self, row: Evidence, perfect: float, slope: float) -> tuple[float, float]:
         """The 95% interval of a score, which falls from ``perfect`` by ``slope`` times the errors.
 
-        A count that was picked on these scores is more likely lucky than unlucky, so only the
+        A dimension that was picked on these scores is more likely lucky than unlucky, so only the
         lower bound allows for the pick.
         """
         mean, hits = float(row.scores.mean()), row.hits[row.picked]
@@ -136,7 +136,7 @@ class Design:
         return max(low, self._lowest), high
 
     def p_value(self, row: Evidence, other: Evidence) -> float:
-        """The two-sided p of a difference, allowing for the leader's pick of a count."""
+        """The two-sided p of a difference, allowing for the leader's pick of a dimension."""
         if (gap := float(np.mean(row.scores - other.scores))) < -1e-12:
             return self.p_value(other, row)
         paths = row.hits - other.hits[other.picked]

@@ -100,7 +100,7 @@ class Experiment:
     corrupt : str, callable, dict or list of them, default="none"
         As for `compare`; "none" is clean.
     components : str, int or list, optional
-        The counts of the methods that have none of their own. By default 1 to 16.
+        The dimensions of the methods that have none of their own. By default 1 to 16.
     ours, select, scoring
         As for `compare`.
     seed : int, default=0
@@ -341,7 +341,7 @@ def _warn_of_edges(comparisons: Mapping[_Place, Comparison]) -> None:
             datasets.setdefault((method, dimension), []).append(dataset)
     for (method, dimension), names in datasets.items():
         warnings.warn(
-            f"In {len(names)} cell(s), on {', '.join(dict.fromkeys(names))}, the best count of "
+            f"In {len(names)} cell(s), on {', '.join(dict.fromkeys(names))}, the best dimension of "
             f"{method} lies at the edge of its grid, {dimension}. "
             f"Widen methods.{method}.components.",
             DimensionWarning,

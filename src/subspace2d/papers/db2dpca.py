@@ -123,7 +123,7 @@ def measure(
     X, y = images[kept], labels[kept]
     shared = _Shared(cv=f"10x{repeats}", random_state=seed, n_jobs=n_jobs, checkpoint=checkpoint)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The best count lies")  # The paper fixes the grid.
+        warnings.filterwarnings("ignore", "The best dimension lies")  # The paper fixes the grid.
         for number in (number for number in steps if number >= 6):
             bar = bars[number]
             if number == 6:

@@ -31,8 +31,8 @@ def edges(results: Results) -> list[str]:
     whose = listed(dict.fromkeys(results.names[method] for method in methods))
     where = " in at least one condition" if len(results.conditions) > 1 else ""
     return [
-        f"The best count of {whose} lies at the edge of its grid{where}, so a wider grid may do "
-        "better."
+        f"The best dimension of {whose} lies at the edge of its grid{where}, so a wider grid may "
+        "do better."
     ]
 
 
@@ -92,14 +92,14 @@ def _picks(results: Results) -> list[str]:
         for source in ("test", "training")
     )
     if on_test:
-        whose = f"the count of {listed(on_test)}" if on_training else "each count"
+        whose = f"the dimension of {listed(on_test)}" if on_training else "each dimension"
         lines.append(
             f"Optimistic: {whose} was picked on the test scores. --select picks it inside the "
             "training data."
         )
     if on_training:
         whose = f" for {listed(on_training)}" if on_test else ""
-        what = "count and settings" if results.comparisons[0].tuning else "count"
+        what = "dimension and settings" if results.comparisons[0].tuning else "dimension"
         lines.append(f"Each split picked its {what}{whose} inside its own training data.")
         if len(rows) > 1:
             lines[-1] += " The best row is still named by its test scores."

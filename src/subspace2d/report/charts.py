@@ -185,7 +185,9 @@ def of_dataset(results: Results, part: Results, stem: str) -> Iterator[Chart]:
             yield chart(f"by-{axis_slug}-{tail}", title, ax, note)
         if len(part.first.n_components) > 1:
             ax = plots.by_dimension(first, classifier, new_axes())
-            title = titled(f"{metric} against the count", results.label(first.conditions[0].place))
+            title = titled(
+                f"{metric} against the dimension", results.label(first.conditions[0].place)
+            )
             yield chart(f"count-{tail}", title, ax, band)
 
 
@@ -206,7 +208,7 @@ def of_methods(results: Results) -> Iterator[Chart]:
                 name or title: r.tuning[key] for name, r in firsts.items() if key in r.tuning
             }
             heading = f"Sensitivity of {results.names.pair(*key)}"
-            best = "count and other settings" if n_varied > 2 else "count"
+            best = "dimension and other settings" if n_varied > 2 else "dimension"
             note = joined(
                 f"The mean score on folds inside the training images, at the best {best}.",
                 "No test image is used.",
@@ -232,7 +234,7 @@ def confusion(results: Results) -> Chart:
     """The confusion matrix of a comparison's winner."""
     best = next(iter(results.conditions[0].summary))
     ax = plots.confusion(results.comparisons[0], best, new_axes(5.0, 4.2))
-    note = "Over the test images of all splits, at the count of the ranking."
+    note = "Over the test images of all splits, at the dimension of the ranking."
     return chart("confusion", f"Confusion matrix of {results.names.pair(*best)}", ax, note)
 
 

@@ -30,10 +30,12 @@ def by_dimension(results: Results, classifier: str) -> Table:
         body.append([Cell("mean"), *means])
     limits = {row.method: row.n_components for row in rows if row.n_components != row.requested}
     notes = [result.describe_score()]
-    notes += [f"{names[m]} stops at {k}, which larger counts repeat." for m, k in limits.items()]
+    notes += [
+        f"{names[m]} stops at {k}, which larger dimensions repeat." for m, k in limits.items()
+    ]
     tuned = [names[m] for each in results.comparisons for m, c in each.tuning if c == classifier]
     if tuned:
-        notes.append(f"Tuned inside the training data at each count: {listed(tuned)}.")
+        notes.append(f"Tuned inside the training data at each dimension: {listed(tuned)}.")
     name = result.score_name
     if classifier != NO_CLASSIFIER:
         name += f"-{slugs(results.all_classifiers)[classifier]}"
@@ -60,7 +62,7 @@ def errors_within(results: Results) -> Table:
         "Least error within so many numbers per image",
         ["at most", *(results.names[method] for method in largest)],
         body,
-        "Among the counts that were run. A dash is a size outside their range.",
+        "Among the dimensions that were run. A dash is a size outside their range.",
         setup=text.setup(results),
     )
 
@@ -78,7 +80,7 @@ def records(results: Results) -> Table:
     header = list(rows[0])
     return Table(
         "results",
-        "Every count",
+        "Every dimension",
         header,
         [list(row.values()) for row in rows],
         f"std is over the {'splits' if results.comparisons else 'images'}.",

@@ -201,10 +201,10 @@ def time(results: Results, ax: Axes) -> Axes:
     ax.margins(x=0.3)
     ax.locator_params("x", nbins=3)
     if results.comparisons:
-        finish(ax, "Seconds per split, all counts", "", legend=False)
+        finish(ax, "Seconds per split, all dimensions", "", legend=False)
         _name_rows(ax, [f"{names[method]}: {names[step or 'fit']}" for method, step in seconds])
     else:
-        finish(ax, "Seconds, for all counts", "", legend=False)
+        finish(ax, "Seconds, for all dimensions", "", legend=False)
         _name_rows(ax, [names[method] for method, _ in seconds])
     return ax
 
@@ -213,7 +213,9 @@ def confusion(result: Comparison, key: Key, ax: Axes) -> Axes:
     """Each true class's share of predictions, on a scale that shows rare mistakes too."""
     matrix, classes, n = result.confusion(*key), result.classes, len(result.classes)
     shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
-    image = ax.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), interpolation="none")
+    # With a fixed aspect, the layout engine would push the axis's label off the figure.
+    norm = PowerNorm(0.5, 0, 1)
+    image = ax.imshow(shares, cmap="Blues", norm=norm, interpolation="none", aspect="auto")
     bar = ax.figure.colorbar(image, ax=ax, format=PercentFormatter(1), shrink=0.8)
     bar.set_ticks([0, 0.01, 0.05, 0.2, 0.5, 1])
     bar.set_label("Share of the true class", size=ax.xaxis.label.get_fontsize())

@@ -181,12 +181,12 @@ def ranking(results: Results) -> Table:
     sources = {row.picked_on for row in rows} - {None}
     title = names.heading
     if sources == {"test"}:
-        title += " at the count that is best on the test scores (optimistic)"
+        title += " at the dimension that is best on the test scores (optimistic)"
     elif sources == {"training"}:
-        what = "count and settings" if result.tuning else "count"
+        what = "dimension and settings" if result.tuning else "dimension"
         title += f" with each row's {what} picked inside the training data"
     elif sources:
-        title += " with counts picked as each row says (on test images is optimistic)"
+        title += " with dimensions picked as each row says (on test images is optimistic)"
     header = ["method", "classifier", dimension_symbol(result.n_components), "stored"]
     header += ["accuracy" if result.scoring == "accuracy" else "score", "low", "high", "p"]
     p_values = [None, *(p_cell(test["p_holm"]) for test in condition.tests_of_best)]
