@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from threading import local
-from typing import TYPE_CHECKING, Literal, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -31,19 +31,13 @@ CACHE_LINE = 64
 _FINITE = {"nnan", "ninf", "nsz"}
 
 _lock, _waits = fork_safe_lock(), local()
-_subroutines: list[tuple[Callable[..., object], Literal["always", "never"]]] = []
+_subroutines: list[Callable[..., object]] = []
 _loaded: set[Callable[..., object]] = set()
 
 
 def subroutine(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Let kernels call this function, which then rounds as they may."""
-    _subroutines.append((function, "never"))
-    return function
-
-
-def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """As `subroutine`, but compiled into each caller, whose constants then shape its loops."""
-    _subroutines.append((function, "always"))
+    _subroutines.append(function)
     return function
 
 
@@ -124,8 +118,7 @@ def _compile(
     from numba.extending import register_jitable
 
     while _subroutines:
-        helper, inline = _subroutines.pop()
-        register_jitable(error_model="numpy", inline=inline)(helper)
+        register_jitable(error_model="numpy")(_subroutines.pop())
     # Numba watches only a kernel's own file, but names its cache after the function.
     function.__qualname__ = f"{function.__name__}_{source_digest()[:16]}"
 
@@ -164,7 +157,6 @@ def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     return spare[-spare.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
-@inlined
 def padded_length(length: int, step: int) -> int:
     """The next multiple of ``step``, at which a vector loop leaves no remainder."""
     return -(-length // step) * step

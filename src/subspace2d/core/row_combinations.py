@@ -4,7 +4,7 @@ import numpy as np
 from numpy import uint64
 
 from subspace2d.core.arrays import FloatArray
-from subspace2d.core.compiled import inlined, padded_length
+from subspace2d.core.compiled import padded_length, subroutine
 
 GROUP = 4
 """The rows that one pass adds up. A matrix must leave room for whole groups of rows and columns."""
@@ -22,14 +22,14 @@ def padded_basis(basis: FloatArray) -> FloatArray:
     return padded
 
 
-@inlined
+@subroutine
 def combine_rows(matrix: FloatArray, width: int, basis: FloatArray, results: FloatArray) -> None:
     """Write each component's weighted sum of the rows to a line of ``results``.
 
     ``matrix`` and ``results`` are flat, and ``basis`` is padded. Two components share each pass
     over a group of rows, which is as many weights as stay in registers.
     """
-    padded, n_pairs = padded_length(width, GROUP), basis.shape[1] // 2
+    padded, n_pairs = (width + GROUP - 1) & -GROUP, basis.shape[1] // 2
     for component in range(2 * n_pairs):
         for column in range(padded):
             results[component * LINE + column] = 0

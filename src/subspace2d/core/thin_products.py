@@ -69,8 +69,10 @@ def project(
     right_places = places[: right.shape[1], :height]
     left_places = places[n_right_lines : n_right_lines + left.shape[1], :width]
     sources = np.concatenate([right_places, left_places.T], axis=None)[order]
-    origin = mean.astype(float, order="C")
-    work = aligned_zeros((2, math.prod(padded_length(n + 1, GROUP) for n in mean.shape)), float)
+    origin = mean.astype(float).ravel()
+    room = padded_length(height + 1, GROUP) * padded_length(width + 1, GROUP)
+    work = aligned_zeros((2, room), float)
+    buffers = (work[0], work[1], sums, sums[n_right_lines * LINE :])
 
     results: list[FloatArray] = []
     for stack in stacks:
@@ -79,7 +81,14 @@ def project(
         for span in spans(len(stack), _COPIED_PIXELS // mean.size):
             images = np.require(stack[span], requirements=["C", "A", "W"]).reshape(-1, mean.size)
             _project(
-                images, origin, right_weights, left_weights, sources, work, sums, features[span]
+                images,
+                origin,
+                width,
+                right_weights,
+                left_weights,
+                *buffers,
+                sources,
+                features[span],
             )
         results.append(features)
     return results
@@ -88,30 +97,30 @@ def project(
 @compiled_sums
 def _project(
     images: NDArray[np.number],
-    mean: FloatArray,
+    origin: FloatArray,
+    width: int,
     right: FloatArray,
     left: FloatArray,
-    sources: IntArray,
-    work: FloatArray,
+    centred: FloatArray,
+    turned: FloatArray,
     sums: FloatArray,
+    left_sums: FloatArray,
+    sources: IntArray,
     features: FloatArray,
 ) -> None:
     """Fill ``features`` from flat images. ``sources`` has the place of each among the sums.
 
-    The two rows of ``work`` hold an image and its transpose, with room to read past their ends.
+    ``centred`` and ``turned`` hold an image and its transpose, with room to read past their ends.
     """
-    height, width = mean.shape
-    origin, centred, turned = mean.ravel(), work[0], work[1]
-    padded = padded_length(height, GROUP)
+    padded = len(left)  # The height, in whole groups.
     for image in range(len(images)):
         for pixel in range(len(origin)):
             centred[pixel] = images[image, pixel] - origin[pixel]
-        combine_rows(centred, width, left, sums[right.shape[1] * LINE :])
-        for group in range(padded // GROUP if right.size else 0):
+        combine_rows(centred, width, left, left_sums)
+        if right.shape[1]:
             for column in range(width):
-                for step in range(GROUP):
-                    row = group * GROUP + step
+                for row in range(padded):
                     turned[uint64(column * padded + row)] = centred[uint64(row * width + column)]
-        combine_rows(turned, padded, right, sums)
+            combine_rows(turned, padded, right, sums)
         for feature in range(len(sources)):
             features[image, feature] = sums[sources[feature]]

@@ -33,7 +33,7 @@ METRICS = ("euclidean", "cosine", "columns")
 _BLOCK_PAIRS = 2**20
 _FEWEST_QUERIES = 64
 _FEW_PAIRS = 0.2  # The share of the pairs below which following them beats a product of all.
-_CACHED_ROWS = 32
+_CACHED_ROWS = 64
 _SLACK = 1e-9  # Far above rounding, so that a query's present neighbour is never dropped.
 _TOO_CLOSE = 1e-8  # A squared distance below this share of a squared length has few true digits.
 _ROOT_ROUNDING = 1e-6  # Of a length: far above what rounding adds to a distance near zero.
@@ -221,8 +221,8 @@ def _pruned(
     least = np.full(winners.shape, np.finfo(float).max)
     gallery = np.require(search.gallery, float, ["C", "W"])
     queries = np.require(search.queries, float, ["C", "W"])
-    cuts = np.array(widths, np.uint64)
-    _follow(gallery, queries, search.scores, search.squares, limits, cuts, least, winners)
+    cuts, near = np.array(widths, np.uint64), np.empty(_CACHED_ROWS, np.uint64)
+    _follow(gallery, queries, search.scores, search.squares, limits, cuts, near, least, winners)
     for width, found in zip(widths[1:], winners[..., None], strict=True):
         if len(close_calls):
             found[close_calls] = _by_differences(gallery, queries, close_calls, known, width, 1)
@@ -237,6 +237,7 @@ def _follow(
     squares: FloatArray,
     limits: FloatArray,
     cuts: IntArray,
+    near: IntArray,
     least: FloatArray,
     winners: IntArray,
 ) -> None:
@@ -246,7 +247,12 @@ def _follow(
         last = first + _CACHED_ROWS if first + _CACHED_ROWS < n else n
         for asked in range(len(queries)):
             limit, square = limits[asked], squares[asked]
-            for known in range(first, last):
+            n_near = 0  # Listing the few pairs within the limit takes no branch.
+            for known in range(np.uint64(first), np.uint64(last)):
+                near[np.uint64(n_near)] = known
+                n_near += square - 2 * scores[asked, known] <= limit
+            for place in range(n_near):
+                known = near[place]
                 distance, step = square - 2 * scores[asked, known], 0
                 while distance <= limit and step < n_steps:
                     for feature in range(cuts[step], cuts[step + 1]):

@@ -18,7 +18,7 @@ from subspace2d.core.row_combinations import GROUP, LINE, combine_rows, padded_b
 from subspace2d.solvers.iteration import chunks
 
 _COMPILED_FROM = 2**17  # Fewer pixels are not worth the time that loading a kernel takes.
-_STRIP = 64
+_STRIP = 128
 """The rows whose signs are checked together."""
 
 
@@ -81,17 +81,18 @@ def _correct(
     for strip in range(len(strips)):
         combine_rows(strips[strip], _STRIP, rounded, cosines)
         for k in range(n_components):
-            end = int32(min(_STRIP, len(rows) - strip * _STRIP))
-            while True:
-                # Few signs are in doubt, and a maximum finds the last by vector instructions.
-                last = int32(-1)
-                for each in range(_STRIP):
-                    in_doubt = cosines[k * LINE + each] * signs[strip, k, each] <= margin
-                    key = int32(each) if in_doubt & (int32(each) < end) else int32(-1)
-                    last = key if key > last else last
-                if last < 0:
-                    break
-                end = last
+            last = int32(min(_STRIP, len(rows) - strip * _STRIP))
+            while last > 0:
+                # Step back to the next sign that is in doubt, which at the first call is each one.
+                last = int32(last - 1)
+                if cosines[k * LINE + last] * signs[strip, k, last] > margin:
+                    end, last = last, int32(-1)
+                    for each in range(_STRIP):  # A maximum runs on vector instructions.
+                        in_doubt = cosines[k * LINE + each] * signs[strip, k, each] <= margin
+                        key = int32(each) if in_doubt & (int32(each) < end) else int32(-1)
+                        last = key if key > last else last
+                    if last < 0:
+                        break
                 row = uint64(strip * _STRIP + last)
                 mean_row = row % uint64(len(mean))
                 score = float(cosines[k * LINE + last])
