@@ -102,6 +102,8 @@ class Moments(NamedTuple):
     @property
     def mean(self) -> Array:
         """The mean image."""
+        if len(self.counts) == 1:
+            return namespace(self.means).asarray(self.means[0, ...], copy=True)
         shares = asarray_like(self.means, self.counts / self.counts.sum())
         return namespace(self.means).reshape(shares @ flatten(self.means), self.means.shape[1:])
 

@@ -52,7 +52,7 @@ class Rows:
         vectors, sums = np.zeros((2, n_components, width))
         rounded = padded_basis(vectors.T).astype(float32)
         cosines = aligned_zeros(rounded.shape[1] * LINE, float32)
-        signs = aligned_zeros((len(strips), n_components, _STRIP), float32)
+        signs = aligned_zeros((len(strips), n_components, _STRIP), np.int8)
         margin = (width + 4) * np.finfo(float32).eps
 
         def gradient(basis: FloatArray) -> FloatArray:
@@ -73,7 +73,7 @@ def _correct(
     rounded: FloatArray,
     margin: float32,
     cosines: FloatArray,
-    signs: FloatArray,
+    signs: NDArray[np.int8],
     sums: FloatArray,
 ) -> None:
     """Bring the signs and the sums up to date. ``margin`` bounds float32's error in a cosine."""
@@ -88,8 +88,9 @@ def _correct(
                 if cosines[k * LINE + last] * signs[strip, k, last] > margin:
                     end, last = last, int32(-1)
                     for each in range(_STRIP):  # A maximum runs on vector instructions.
-                        in_doubt = cosines[k * LINE + each] * signs[strip, k, each] <= margin
-                        key = int32(each) if in_doubt & (int32(each) < end) else int32(-1)
+                        agreement = cosines[k * LINE + each] * float32(signs[strip, k, each])
+                        in_doubt = (agreement <= margin) & (int32(each) < end)
+                        key = int32(each) if in_doubt else int32(-1)
                         last = key if key > last else last
                     if last < 0:
                         break
@@ -101,6 +102,6 @@ def _correct(
                     for j in range(width):
                         score += (rows[row, j] - mean[mean_row, j]) * vectors[k, j]
                 change = np.sign(score) - signs[strip, k, last]
-                signs[strip, k, last] += change
+                signs[strip, k, last] = np.sign(score)
                 for j in range(width):
                     sums[k, j] += change * (rows[row, j] - mean[mean_row, j])
