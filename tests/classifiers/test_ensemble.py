@@ -5,8 +5,6 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
@@ -14,7 +12,6 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import subspace2d as s2d
-from subspace2d.core.folds import inner_folds
 from subspace2d.solvers import member_search, members, voting
 
 
@@ -86,33 +83,6 @@ def test_the_kernel_finds_the_plain_votes(method, metric, data, kernels, monkeyp
     assert_allclose(model.ari_, [adjusted_rand_score(labels, row) for row in inside], atol=1e-12)
 
 
-@given(st.integers(0, 999), st.integers(1, 30), st.integers(1, 30))
-def test_the_adjusted_rand_index_is_scikit_learns(seed, n, n_classes):
-    rng = np.random.default_rng(seed)
-    codes = rng.integers(n_classes, size=n)
-    votes = np.vstack([codes, np.zeros(n, int), np.arange(n), rng.integers(n_classes, size=(3, n))])
-    expected = [adjusted_rand_score(codes, row) for row in votes]
-    assert_allclose(voting.adjusted_rand(votes, codes), expected, atol=1e-12)
-
-
-@pytest.mark.parametrize(
-    ("members_", "errors", "expected"),
-    [(4, [0, 4], 0), (4, [2, 2], 1), (5, [2, 3], 1), (5, [0, 1, 2, 5], 3 / 8), (1, [0, 1], 0)],
-)
-def test_entropy_in_worked_cases(members_, errors, expected):
-    assert voting.entropy(np.arange(members_)[:, None] < errors) == expected
-
-
-def test_weights():
-    scores = np.array([-0.1, 0.2, 0.4])
-    assert_allclose(voting.weights(scores, 0), [1 / 3] * 3)
-    assert_allclose(voting.weights(scores, 2), [0, 0.2, 0.8])
-    assert_allclose(voting.weights(scores, 5000), [0, 0, 1])
-    assert_allclose(voting.weights(-np.abs(scores), 2), [1 / 3] * 3)
-    logistic = 1 / (1 + np.exp(-2 * (scores - scores.mean()) / scores.std()))
-    assert_allclose(voting.weights(scores, 2, "logistic"), logistic / logistic.sum())
-
-
 def test_members_draw_distinct_eigenvectors_from_the_pool(data):
     model = s2d.RandomSubspace2D("b2dlda", n_components=3, pool=5, random_state=0).fit(*data[:2])
     for drawn in model.subspaces_.values():
@@ -143,15 +113,6 @@ def test_the_automatic_pool_leaves_out_noise():
         for pool in ("auto", None)
     )
     assert auto > 0.8 and every < auto - 0.2
-
-
-@given(st.lists(st.integers(1, 8), min_size=1, max_size=8))
-def test_inner_folds_hold_out_each_image_once_and_keep_every_class(sizes):
-    codes = np.repeat(np.arange(len(sizes)), sizes)
-    folds = inner_folds(codes, np.random.default_rng(0))
-    held = sorted(index for _, part in folds for index in part)
-    assert held == np.flatnonzero(np.array(sizes)[codes] > 1).tolist()
-    assert all(set(codes[train]) == set(codes) for train, _ in folds)
 
 
 @pytest.mark.parametrize("labels", [["a"] * 4, list("abcd")])

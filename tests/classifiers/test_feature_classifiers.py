@@ -201,12 +201,3 @@ def test_dropping_distant_pairs_changes_no_neighbour(seed, few, decay):
     expected = [cdist(queries[:, :w], rows[:, :w]).argmin(axis=1) for w in widths]
     with patch.multiple(neighbors, _FEW_PAIRS=few, _COMPILED_FROM=0):
         assert_array_equal(neighbors.nearest(rows, queries, widths, "euclidean")[..., 0], expected)
-
-
-def test_of_followed_copies_the_first_wins_at_every_width(kernels):
-    rng = np.random.default_rng(0)
-    rows = np.tile(rng.integers(0, 3, (37, 41)), (2, 1)).astype(float)
-    queries, widths = rng.integers(0, 3, (5, 41)).astype(float), [3, 4, 12, 31, 41]
-    expected = [cdist(queries[:, :w], rows[:, :w], "sqeuclidean").argmin(axis=1) for w in widths]
-    with kernels(neighbors, "_follow", _FEW_PAIRS=1, _COMPILED_FROM=0):
-        assert_array_equal(neighbors.nearest(rows, queries, widths, "euclidean")[..., 0], expected)

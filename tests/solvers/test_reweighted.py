@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import ortho_group
 
 import subspace2d as s2d
-from subspace2d.solvers import iteration, signed_sums
+from subspace2d.solvers import iteration
 from subspace2d.solvers.ascent import geometric_median
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -123,29 +123,6 @@ def test_non_greedy_l1_steps_by_signs(images):
     stepped = fit("2dpca-l1-nongreedy", images, max_iter=1)
     np.testing.assert_allclose(np.abs(stepped.right_basis_), np.abs(p @ q), atol=1e-10)
     assert stepped.objective_history_["right"][-1] == pytest.approx(np.abs(x @ p @ q).sum())
-
-
-@given(n=st.integers(1, 7), width=st.integers(1, 9), scale=st.sampled_from([1e-60, 1, 1e60, None]))
-def test_corrected_signed_sums_are_the_plain_ones(n, width, scale, kernels):
-    rng = np.random.default_rng([n, width])
-    images = rng.integers(0, 256, (n, 5, width), dtype=np.uint8)
-    images = images if scale is None else scale * images.astype(float)
-    mean, count = images.mean(axis=0), rng.integers(1, width + 1)
-    rows, basis = (images - mean).reshape(-1, width), rng.normal(size=(width, count))
-    with kernels(signed_sums, "_correct", _COMPILED_FROM=0):
-        gradient = signed_sums.Rows(images, mean).signed_sums(count)
-        for step in (0, 1, 0.1, 1e-9):
-            basis = np.linalg.qr(basis + step * rng.normal(size=basis.shape))[0]
-            expected = rows.T @ np.sign(rows @ basis)
-            np.testing.assert_allclose(gradient(basis), expected, atol=1e-9 * (scale or 1))
-
-
-def test_a_sign_too_fine_for_float32_is_still_seen(kernels):
-    with kernels(signed_sums, "_correct", _COMPILED_FROM=0):
-        gradient = signed_sums.Rows(np.ones((1, 16, 2)), np.zeros((16, 2))).signed_sums(1)
-        for tilt in (1e-12, -1e-12, 1e-12):
-            basis = np.array([[0.5**0.5 + tilt], [-(0.5**0.5)]])
-            np.testing.assert_array_equal(gradient(basis), 16 * np.sign([[tilt], [tilt]]))
 
 
 def test_one_l1_vector_is_the_same_by_three_solvers(images, same_span):

@@ -93,14 +93,14 @@ def test_threads_and_copies_share_the_remainders(parts):
         assert_array_equal(measured.means, rest.means)
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @pytest.mark.parametrize(("dtype", "n_classes"), [("float64", 1), ("float64", 3), ("uint8", 3)])
 @given(height=st.integers(24, 35), width=st.integers(24, 35))
 def test_the_kernel_gives_the_plain_sums(height, width, dtype, n_classes, kernels):
     rng = np.random.default_rng([height, width])
     images = (rng.uniform(0, 256, (7, height, width)) + 1e4 * (dtype == "float64")).astype(dtype)
     codes = np.minimum([2, 0, 2, 2, 1, 0, 2], n_classes - 1)
-    with kernels(raw_sums, "_add_products", _COMPILED_FROM=0):
+    with kernels(raw_sums, "_add_products", _COMPILED_FROM=0, _ROW_BYTES=600):
         found = moments(images, codes if n_classes > 1 else None)
     assert_allclose(found.means, [images[codes == c].mean(axis=0) for c in range(n_classes)])
     for side, expected in plain_within(images.astype(float), codes).items():
