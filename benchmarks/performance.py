@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 if __name__ == "__main__":
-    for script, *parts in (["fit"], ["sweep"], ["ensemble", "speed", "scaling"], ["solvers"]):
+    scripts = (["fit"], ["sweep"], ["kernels"], ["ensemble", "speed", "scaling"], ["solvers"])
+    for script, *parts in scripts:
         path = Path(__file__).with_name(f"{script}.py")
         subprocess.run([sys.executable, path, *parts, *sys.argv[1:]], check=True)

@@ -42,7 +42,7 @@ def test_the_kernel_gives_the_plain_features(shape, n, direct, dtype, data, kern
     samples = rng.uniform(0, 256, (2 * n, *shape)).astype(dtype)
     samples.flags.writeable = False
     stacks, order = [samples[::2], samples[:3]], rng.permutation(fitted.n_features)
-    with kernels(thin_products, "_project", _FEWEST_PRODUCTS=0, _COPIED_PIXELS=2 * samples[0].size):
+    with kernels(thin_products, "_project", _COMPILED_FROM=0, _COPIED_PIXELS=2 * samples[0].size):
         found = fitted.project_all(stacks, order)
     for stack, features in zip(stacks, found, strict=True):
         assert_allclose(features, plain_features(stack, fitted)[:, order], atol=1e-9)
@@ -64,6 +64,6 @@ def test_a_read_only_stack_is_not_copied_whole():
 def test_a_sweep_predicts_the_same_with_the_kernel(method, make_images, kernels):
     images, labels = make_images(4, 6, (9, 8), noise=90)
     expected = s2d.compare(images, labels, method, "nn", n_components=[3, 5], cv=2)
-    with kernels(thin_products, "_project", _FEWEST_PRODUCTS=0):
+    with kernels(thin_products, "_project", _COMPILED_FROM=0):
         found = s2d.compare(images, labels, method, "nn", n_components=[3, 5], cv=2)
     assert_array_equal(found.scores[method, "nn"], expected.scores[method, "nn"])

@@ -28,7 +28,7 @@ EXACT_TERMS = 1024
 CHUNK_BYTES = 400_000
 _ELONGATED = 4
 _ROW_BYTES = 3600
-"""The length of the kernel's rows: enough to repay the start and the end of a vector loop."""
+"""The length of the kernel's rows: long for a vector loop, yet within `EXACT_TERMS` in float32."""
 _COMPILED_FROM = 2e10  # Fewer products are not worth the time that loading a kernel takes.
 
 

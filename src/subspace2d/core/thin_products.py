@@ -17,7 +17,7 @@ from subspace2d.core.arrays import FloatArray, IntArray, spans
 from subspace2d.core.compiled import aligned_zeros, compiled_sums, padded_length
 from subspace2d.core.row_combinations import GROUP, LINE, WIDEST, combine_rows, padded_basis
 
-_FEWEST_PRODUCTS = 1e7  # Fewer are not worth the time that loading a kernel takes.
+_COMPILED_FROM = 1e7  # Fewer products are not worth the time that loading a kernel takes.
 _MOST_PIXELS = 2**14
 _MOST_COMPONENTS = 32
 _SHORTEST = 8
@@ -35,7 +35,7 @@ def is_thin(stacks: Sequence[object], counts: Mapping[int, int], n_maps: int) ->
         return False
     shape = arrays[0].shape[1:]
     return (
-        n_maps * sum(array.size for array in arrays) * sum(counts.values()) >= _FEWEST_PRODUCTS
+        n_maps * sum(array.size for array in arrays) * sum(counts.values()) >= _COMPILED_FROM
         and len(shape) == 2
         and _SHORTEST <= min(shape) <= max(shape) <= WIDEST
         and math.prod(shape) <= _MOST_PIXELS
