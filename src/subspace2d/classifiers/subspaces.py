@@ -1,11 +1,12 @@
 """The members of a random-subspace ensemble: a fitted basis, a gallery, and who draws what."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from subspace2d.core.arrays import FloatArray, IntArray, to_numpy
+from subspace2d.core.arrays import Array, FloatArray, IntArray, to_numpy
 from subspace2d.core.paths import is_trusted
 from subspace2d.methods.projection import Projection2D
 from subspace2d.solvers import members
@@ -26,10 +27,10 @@ def pooled(model: Projection2D, images: NDArray[np.number], pool: int) -> list[F
     smaller = model.truncate(pool)
     if not is_trusted(model, "feature_matrices"):
         blocks = smaller.feature_matrices(images)
+        matrices: Sequence[Array] = blocks if isinstance(blocks, tuple) else [blocks]
     else:
         flat = smaller._features(images, "feature_matrices", by_kernel=True)
-        blocks = tuple(smaller._map.unflatten(flat))
-    matrices = blocks if isinstance(blocks, tuple) else (blocks,)
+        matrices = smaller._map.unflatten(flat)
     return [to_numpy(matrix).astype(float, copy=False) for matrix in matrices]
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from types import ModuleType
-from typing import Any, TypeAlias, TypeGuard, TypeVar, overload
+from typing import Any, Protocol, TypeAlias, TypeGuard, TypeVar, cast, overload
 
 import array_api_compat as compat
 import numpy as np
@@ -16,10 +16,53 @@ DType: TypeAlias = object
 """A number type of any array library. It is only compared, and handed back to that library."""
 
 
-Stack: TypeAlias = Any
-"""Images that need not be in memory, of which ``stack[a:b]`` reads some."""
-Array: TypeAlias = Any
-"""An array of NumPy or of any library that follows the array API standard."""
+class Stack(Protocol):
+    """Images that need not be in memory, of which ``stack[a:b]`` reads some.
+
+    It may be an array, a memory map, an HDF5, Zarr or Dask array, or a folder of files. Each has
+    its own types for an index and for what that reads.
+    """
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> DType: ...
+    def __getitem__(self, key: Any, /) -> Any: ...
+
+
+class Array(Protocol):
+    """An array of NumPy, or of another library that follows the array API standard.
+
+    These are the members that the standard promises and this package uses. Indices and operands
+    are ``Any``, as each library has its own types for them.
+    """
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def ndim(self) -> int: ...
+    @property
+    def dtype(self) -> DType: ...
+    @property
+    def mT(self) -> "Array": ...
+    def __getitem__(self, key: Any, /) -> "Array": ...
+    def __setitem__(self, key: Any, value: Any, /) -> None: ...
+    def __float__(self) -> float: ...
+    def __neg__(self) -> "Array": ...
+    def __add__(self, other: Any, /) -> "Array": ...
+    def __radd__(self, other: Any, /) -> "Array": ...
+    def __sub__(self, other: Any, /) -> "Array": ...
+    def __rsub__(self, other: Any, /) -> "Array": ...
+    def __mul__(self, other: Any, /) -> "Array": ...
+    def __rmul__(self, other: Any, /) -> "Array": ...
+    def __truediv__(self, other: Any, /) -> "Array": ...
+    def __rtruediv__(self, other: Any, /) -> "Array": ...
+    def __matmul__(self, other: Any, /) -> "Array": ...
+    def __rmatmul__(self, other: Any, /) -> "Array": ...
+    def __pow__(self, other: Any, /) -> "Array": ...
+    def __gt__(self, other: Any, /) -> object: ...
+    def __ge__(self, other: Any, /) -> object: ...
+
 
 SameArray = TypeVar("SameArray", bound=Array)
 """For a function whose result is of the same library as its argument."""
@@ -31,6 +74,14 @@ _NUMPY = (np.ndarray, np.generic)
 def namespace(array: object) -> ModuleType:
     """The module whose functions work on ``array``; NumPy for stacks that are read lazily."""
     return compat.array_namespace(array) if is_foreign(array) else np
+
+
+def as_result(array: Array) -> FloatArray:
+    """The array unchanged, typed as NumPy's for a public function to return.
+
+    That is true for a caller who gave NumPy's, who should not be held to the members of `Array`.
+    """
+    return cast(FloatArray, array)
 
 
 def is_foreign(array: object) -> TypeGuard[Array]:
@@ -47,7 +98,7 @@ def device(array: object) -> object:
     return compat.device(array) if is_foreign(array) else "cpu"
 
 
-def asarray_like(reference: Stack, values: object, dtype: DType = None) -> Array:
+def asarray_like(reference: object, values: object, dtype: DType = None) -> Array:
     """``values`` as an array of the library and device of ``reference``."""
     return namespace(reference).asarray(values, dtype=dtype, device=device(reference))
 
@@ -79,7 +130,11 @@ def contiguous(array: Array, dtype: DType) -> Array:
     return xp.astype(xp.reshape(flat, array.shape), dtype, copy=False)
 
 
-def take_rows(array: SameArray, positions: IntArray) -> SameArray:
+@overload
+def take_rows(array: SameArray, positions: IntArray) -> SameArray: ...
+@overload
+def take_rows(array: Stack, positions: IntArray) -> Array: ...
+def take_rows(array: Stack, positions: IntArray) -> Array:
     """A copy of these places along the first axis, in row-major order."""
     xp = namespace(array)
     if xp is np:  # NumPy's take copies a strided array whole.

@@ -30,9 +30,9 @@ class Basis:
 
     vectors: Array
     _: KW_ONLY
-    mean: Array = None
-    values: Array = None
-    inverse: Array = None
+    mean: Array | None = None
+    values: Array | None = None
+    inverse: Array | None = None
     history: tuple[float, ...] = ()
     converged: bool = True
 
@@ -63,3 +63,17 @@ class Basis:
 def _close(a: Array, b: Array) -> bool:
     xp = namespace(a)
     return float(xp.max(xp.abs(a - b))) <= 1e-8 * float(xp.max(xp.abs(b)))
+
+
+def mean_of(basis: Basis) -> Array:
+    """The mean of a basis that a fit has checked, and so has given one."""
+    if basis.mean is None:
+        raise ValueError("The basis has no mean.")
+    return basis.mean
+
+
+def values_of(basis: Basis) -> Array:
+    """The eigenvalues of a basis whose solver gives them."""
+    if basis.values is None:
+        raise ValueError("The basis has no eigenvalues.")
+    return basis.values

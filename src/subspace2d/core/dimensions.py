@@ -68,10 +68,14 @@ def require_at_most(dimension: Dimension, limit: int, reason: str) -> None:
         raise ValueError(f"n_components={dimension} is too many: the limit is {limit}, {reason}.")
 
 
-def resolve(dimension: Dimension, values: Array) -> int:
+def resolve(dimension: Dimension, values: Array | None) -> int:
     """How many of these eigenvalues to keep; for a share, the fewest whose sum exceeds it."""
-    if not isinstance(dimension, float):
-        return values.shape[0] if dimension is None else dimension
+    if not isinstance(dimension, float | None):
+        return dimension
+    if values is None:
+        raise ValueError(f"n_components={dimension} needs eigenvalues, and this solver gives none.")
+    if dimension is None:
+        return values.shape[0]
     running = np.cumsum(np.maximum(to_numpy(values), 0))
     if running[-1] == 0:
         return 1

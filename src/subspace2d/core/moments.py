@@ -191,7 +191,7 @@ class Remainders:
     parts hold every image once, as folds do, the whole is their sum, on which all threads work.
     """
 
-    def __init__(self, images: Array, parts: Sequence[IntArray]) -> None:
+    def __init__(self, images: Stack, parts: Sequence[IntArray]) -> None:
         self._images, self._parts = images, parts
         n, height, width = images.shape
         n_folds = int(np.searchsorted(np.cumsum([len(part) for part in parts]), n)) + 1

@@ -7,16 +7,26 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from subspace2d.core import thin_products
-from subspace2d.core.arrays import Array, asarray_like, flatten, namespace, side_by_side
-from subspace2d.core.basis import Basis
+from subspace2d.core.arrays import (
+    Array,
+    FloatArray,
+    SameArray,
+    Stack,
+    asarray_like,
+    flatten,
+    namespace,
+    side_by_side,
+    to_numpy,
+)
+from subspace2d.core.basis import Basis, mean_of
 
 
-def mode_product(samples: Array, matrix: Array, mode: int) -> Array:
+def mode_product(samples: SameArray, matrix: Array, mode: int) -> SameArray:
     """Multiply one mode of a stack (n, d0, d1, ...) by a matrix (d_mode, k)."""
     xp, shape = namespace(samples), samples.shape
     before, length, after = shape[: mode + 1], shape[mode + 1], shape[mode + 2 :]
@@ -34,7 +44,7 @@ def multiply(samples: Array, matrices: Mapping[int, Array]) -> Array:
     return samples
 
 
-def unfold(samples: Array, mode: int) -> Array:
+def unfold(samples: SameArray, mode: int) -> SameArray:
     """The stack of matrices (n, all other modes, d_mode), whose right side is this mode."""
     xp = namespace(samples)
     moved = xp.moveaxis(samples, mode + 1, -1)
@@ -49,7 +59,7 @@ def fold(matrix: Array, mode: int, shape: tuple[int, ...]) -> Array:
 
 def common_mean(bases: Mapping[int, Basis], shape: tuple[int, ...]) -> Array:
     """The average of the bases' means, as a sample of this shape."""
-    means = [fold(bases[mode].mean, mode, shape) for mode in sorted(bases, reverse=True)]
+    means = [fold(mean_of(bases[mode]), mode, shape) for mode in sorted(bases, reverse=True)]
     return means[0] if len(means) == 1 else sum(means[1:], means[0]) / len(means)
 
 
@@ -88,7 +98,9 @@ class MultilinearMap:
     def from_bases(cls, bases: Mapping[int, Basis], shape: tuple[int, ...], direct: bool) -> Self:
         """The map of solved modes. Unless it is direct, they share the average of their means."""
         if direct:
-            means = [fold(bases[mode].mean, mode, shape) for mode in sorted(bases, reverse=True)]
+            means = [
+                fold(mean_of(bases[mode]), mode, shape) for mode in sorted(bases, reverse=True)
+            ]
         else:
             means = [common_mean(bases, shape)]
         without_means = {mode: replace(bases[mode], mean=None) for mode in sorted(bases)}
@@ -164,18 +176,19 @@ class MultilinearMap:
         return np.lexsort((self.columns, level, entry)), widths.tolist()
 
     def project_all(
-        self, stacks: list[Array], order: np.ndarray, n_maps: int = 1
-    ) -> list[np.ndarray] | None:
+        self, stacks: list[Stack], order: np.ndarray, n_maps: int = 1
+    ) -> list[FloatArray] | None:
         """The float64 features of finite stacks, in this order, if a kernel is the quicker way.
 
         ``n_maps`` says how many such maps will project them.
         """
         if not thin_products.is_thin(stacks, self.dimensions, n_maps):
             return None
-        if not all(np.array_equal(mean, self.mean) for mean in self.means[1:]):
+        mean = to_numpy(self.mean)
+        if not all(np.array_equal(to_numpy(other), mean) for other in self.means[1:]):
             return None
-        blocks = [{m: self.bases[m].vectors for m in reversed(modes)} for modes in self.blocks]
-        return thin_products.project(stacks, self.mean, blocks, order)
+        blocks = [{m: to_numpy(self.bases[m].vectors) for m in modes} for modes in self.blocks]
+        return thin_products.project([to_numpy(stack) for stack in stacks], mean, blocks, order)
 
     def projector(self, dtype: object, order: np.ndarray | None = None) -> Callable[[Array], Array]:
         """A function from samples to flat features of ``dtype``, in the given ``order`` if any."""
@@ -191,6 +204,7 @@ class MultilinearMap:
 
         def project(samples: Array) -> Array:
             # 8-bit pixels lose no digits to an offset, so the mean comes off the few features.
+            rest: Array | None
             if samples.dtype == xp.uint8 and dtype == xp.float64:
                 shifted, rest = xp.astype(samples, dtype), offsets
             else:
@@ -251,7 +265,8 @@ class MultilinearMap:
             blocks = self.unflatten(namespace(flat).astype(flat, dtype, copy=False))
             if fusion != "least-squares":
                 versions = [
-                    multiply(*part) + mean for *part, mean in zip(blocks, back, means, strict=True)
+                    multiply(block, matrices) + mean
+                    for block, matrices, mean in zip(blocks, back, means, strict=True)
                 ]
                 return generalised_mean(versions, 1.0 if fusion == "average" else float(fusion))
             samples = multiply(blocks[0], back[0]) + means[0]
@@ -271,7 +286,7 @@ class MultilinearMap:
         return {"bases": bases, "means": list(self.means), "direct": self.direct}
 
     @classmethod
-    def from_state(cls, bases: list[dict[str, Array]], means: list[Array], direct: bool) -> Self:
+    def from_state(cls, bases: list[dict[str, Any]], means: list[Array], direct: bool) -> Self:
         """Undo `to_state`."""
         by_mode = {b["mode"]: Basis(**{key: b[key] for key in _STORED}) for b in bases}
         return cls(by_mode, tuple(means), direct)

@@ -10,7 +10,7 @@ from functools import partial
 from typing import TypeAlias
 
 from subspace2d.core.arrays import Array, Stack, namespace
-from subspace2d.core.basis import Basis
+from subspace2d.core.basis import Basis, mean_of
 from subspace2d.core.dimensions import Dimension, Dimensions
 from subspace2d.core.multilinear import common_mean, fold, multiply, unfold
 from subspace2d.core.stacks import view
@@ -59,7 +59,7 @@ def sequential(solver: Solver, samples: Stack, first: Bases, dimensions: Dimensi
         basis = solver(_reduced(_centred(samples, mean), bases, mode), dimensions[mode])
         # The features have a mean of their own, which is taken back to the samples' space.
         kept = dimensions_of(bases)
-        shift = fold(basis.mean, mode, tuple(kept.get(m, n) for m, n in enumerate(shape)))
+        shift = fold(mean_of(basis), mode, tuple(kept.get(m, n) for m, n in enumerate(shape)))
         inverses = {m: earlier.synthesis for m, earlier in bases.items()}
         mean = mean + multiply(shift[None, ...], inverses)[0, ...]
         bases[mode] = basis
@@ -67,14 +67,14 @@ def sequential(solver: Solver, samples: Stack, first: Bases, dimensions: Dimensi
 
 
 def alternating(
-    solver: Solver,
+    solver: Callable[..., Basis],
     samples: Stack,
     mean: Array,
     start: Bases,
     dimensions: Dimensions,
     max_iter: int,
     tol: float | None,
-    reduce: Callable[[Bases, int], Stack] | None = None,
+    reduce: Callable[[Bases, int], object] | None = None,
 ) -> Bases:
     """Solve each mode in turn, on the samples less ``mean``, reduced in the other modes.
 

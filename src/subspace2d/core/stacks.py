@@ -44,7 +44,7 @@ def is_finite(array: Array) -> bool:
     return not xp.isdtype(array.dtype, "real floating") or bool(xp.all(xp.isfinite(array)))
 
 
-def require_finite(images: Array, first: int = 0) -> None:
+def require_finite(images: Stack, first: int = 0) -> None:
     """Raise an error that names the first image with a NaN or infinite pixel."""
     for span in slabs(images):
         if not is_finite(images[span, ...]):

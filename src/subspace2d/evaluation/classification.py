@@ -43,7 +43,7 @@ class Classification(Measure[Comparison]):
         most = max(k if isinstance(k, int) else max(shape) for k in plan.protocol.grid.columns)
         features = sum(min(most, length) * pixels // length for length in shape[:2])
         threads = min(thread_count(n_jobs), len(plan.splits) * len(plan.methods))
-        needed = threads * (plan.images.nbytes + 3 * 8 * n * features)
+        needed = threads * (to_numpy(plan.images[:1]).nbytes * n + 3 * 8 * n * features)
         has_flat = any(isinstance(m.estimator, VectorProjection) for m in plan.methods.values())
         if has_flat and n_train < pixels:
             needed += min(threads, len(plan.splits)) * FACTOR_COPIES * 8 * n_train * pixels

@@ -16,7 +16,7 @@ from subspace2d.classifiers.base import FeatureClassifier, StackClassifier
 from subspace2d.classifiers.ensemble import RandomSubspace2D
 from subspace2d.classifiers.neighbors import NearestNeighbor
 from subspace2d.core import stacks
-from subspace2d.core.arrays import Array, IntArray, Stack, size_text
+from subspace2d.core.arrays import IntArray, Stack, size_text
 from subspace2d.core.dimensions import Components
 from subspace2d.core.paths import is_trusted
 from subspace2d.datasets.preprocessing import to_grey
@@ -142,13 +142,13 @@ class Method(Named):
             )
         return replace(self, takes_grey=is_colour and not tensor and kind in ("matrix", "vector"))
 
-    def view(self, images: Array) -> Array:
+    def view(self, images: Stack) -> Stack:
         """The images as this method takes them."""
         return to_grey(images) if self.takes_grey else images
 
     def view_stack(self, stack: Stack) -> Stack:
         """As ``view``, for a stack that may be on disk."""
-        return stacks.view(stack, self.view) if self.takes_grey else stack
+        return stacks.view(stack, to_grey) if self.takes_grey else stack
 
 
 def _text_of(estimator: BaseEstimator) -> str:

@@ -7,7 +7,7 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 
 from subspace2d.core import stacks
-from subspace2d.core.arrays import Array, Stack, flatten, to_numpy
+from subspace2d.core.arrays import Stack, flatten, to_numpy
 from subspace2d.core.paths import is_trusted
 from subspace2d.methods.validation import reads_stacks
 
@@ -18,17 +18,18 @@ class Fitted(NamedTuple):
     model: BaseEstimator
     flat: bool = False
 
-    def given(self, images: Array) -> Array:
+    def given(self, images: Stack) -> Stack:
         """The images in the form that the model takes."""
         return images if takes_any_stack(self.model) else private_copy(images, flat=self.flat)
 
-    def predict(self, images: Array) -> np.ndarray:
+    def predict(self, images: Stack) -> np.ndarray:
         """The labels that a classifier gives the images."""
         return self.model.predict(self.given(images))
 
-    def features(self, images: Array) -> np.ndarray:
+    def features(self, images: Stack) -> np.ndarray:
         """The model's output as flat float64 rows."""
-        images = images.astype(float) if images.dtype == np.float32 else images
+        if images.dtype == np.float32:
+            images = to_numpy(images).astype(float)
         output = self.model.transform(self.given(images))
         return flatten(np.asarray(output.toarray() if issparse(output) else output, dtype=float))
 
@@ -53,7 +54,7 @@ def fit(model: BaseEstimator, images: Stack, labels: np.ndarray | None) -> Fitte
     return Fitted(model)
 
 
-def private_copy(images: Array, *, flat: bool = False) -> np.ndarray:
+def private_copy(images: Stack, *, flat: bool = False) -> np.ndarray:
     """A float64 copy, which other people's code can neither overflow nor spoil for the rest."""
     copy = to_numpy(images).astype(float)
     return flatten(copy) if flat else copy

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
-from subspace2d.core.arrays import Stack, asarray_like, is_foreign, plain, to_numpy
+from subspace2d.core.arrays import Array, Stack, asarray_like, is_foreign, plain, to_numpy
 from subspace2d.core.parameters import check_number
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.methods.validation import check_images
@@ -36,7 +36,11 @@ def as_dataset(X: ArrayLike | Dataset, y: ArrayLike | None) -> Dataset:
 
 
 def as_images(
-    X: ArrayLike, image_shape: tuple[int, ...] | None, *, stream: bool = False, tensor: bool = False
+    X: ArrayLike | Array,
+    image_shape: tuple[int, ...] | None,
+    *,
+    stream: bool = False,
+    tensor: bool = False,
 ) -> Stack:
     """Check images or tensors as an estimator would. Another library's array stays there."""
     given = plain(X)

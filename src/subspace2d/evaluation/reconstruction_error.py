@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from subspace2d.core import stacks
-from subspace2d.core.arrays import flatten, is_foreign, to_numpy
+from subspace2d.core.arrays import Stack, flatten, is_foreign, to_numpy
 from subspace2d.core.compiled import clock
 from subspace2d.core.dimensions import Dimension
 from subspace2d.core.paths import is_trusted
@@ -171,8 +171,8 @@ def _fold(plan: Plan[Reconstruction], number: int) -> Fold:
         train_seed, test_seed = [plan.seed, number, 0], [plan.seed, number, 1]
     test = clean
     if plan.damage is not None:
-        train = plan.damage.apply(train, "train", np.random.default_rng(train_seed))
-        test = plan.damage.apply(clean, "test", np.random.default_rng(test_seed))
+        train = plan.damage.apply(to_numpy(train), "train", np.random.default_rng(train_seed))
+        test = plan.damage.apply(to_numpy(clean), "test", np.random.default_rng(test_seed))
     codes = plan.codes[plan.splits[number][0]]
     return Fold(train, codes, plan.classes, test, plan.seed, {}, clean_test=clean, number=number)
 
@@ -204,14 +204,20 @@ def _rebuild(fitted: Fitted, images: np.ndarray) -> tuple[np.ndarray, int]:
     return rebuilt, math.prod(features.shape[1:])
 
 
+def _clean(fold: Fold) -> Stack:
+    """The test images before any damage."""
+    return fold.test if fold.clean_test is None else fold.clean_test
+
+
 def _errors(
     method: Method, fits: list[Fitted], fold: Fold, span: slice
 ) -> tuple[np.ndarray, np.ndarray]:
     """For one slab, the error norms (dimensions, images), and each dimension's features."""
-    truth = stacks.read(fold.clean_test, span).astype(float)
+    truth = given = to_numpy(stacks.read(_clean(fold), span)).astype(float)
     stacks.require_finite(truth, span.start)
-    given = truth if fold.test is fold.clean_test else stacks.read(fold.test, span).astype(float)
-    given, norms, widths = method.view(given), [], []
+    if fold.test is not fold.clean_test:
+        given = to_numpy(stacks.read(fold.test, span)).astype(float)
+    given, norms, widths = to_numpy(method.view(given)), [], []
     for fitted in fits:
         rebuilt, width = _rebuild(fitted, given)
         error = flatten((rebuilt if rebuilt.ndim == truth.ndim else rebuilt[..., None]) - truth)
@@ -232,17 +238,17 @@ def _examples(fold: Fold) -> tuple[np.ndarray, np.ndarray]:
     """A few clean images, and the same as they are projected: damaged ones, if there are any."""
     positions = np.arange(fold.test.shape[0])
     if fold.test is not fold.clean_test:
-        is_damaged = flatten(fold.test != fold.clean_test).any(axis=1)
+        is_damaged = flatten(to_numpy(fold.test) != to_numpy(fold.clean_test)).any(axis=1)
         positions = positions[is_damaged] if is_damaged.any() else positions
     picks = previews.spread(positions)
-    return previews.examples(fold.clean_test, picks), previews.examples(fold.test, picks)
+    return previews.examples(_clean(fold), picks), previews.examples(fold.test, picks)
 
 
 def _pictures(
     plan: Plan[Reconstruction], method: Method, fits: list[Fitted], fold: Fold
 ) -> dict[str, np.ndarray]:
     """A method's arrays for the figures, under "rebuilt", "variance SIDE" and "bases SIDE"."""
-    seen, largest = method.view(_examples(fold)[1]).astype(float), fits[-1].model
+    seen, largest = to_numpy(method.view(_examples(fold)[1])).astype(float), fits[-1].model
     pictures = {f"variance {side}": v for side, v in previews.variance(largest).items()}
     pictures |= {f"bases {side}": v for side, v in previews.bases(largest, seen.shape[1:]).items()}
     grid = plan.protocol.grid

@@ -226,7 +226,7 @@ def _run(
     flat: dict[Cell, Outcome] = {}
     with connected(scheduler) as client:
         for position, (case, plan) in enumerate(plans):
-            has_same_pixels = plan.images.size == n_pixels and plan.damage is None
+            has_same_pixels = math.prod(plan.images.shape) == n_pixels and plan.damage is None
             (job,) = run(
                 [plan],
                 n_jobs=n_jobs,

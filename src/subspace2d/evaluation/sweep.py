@@ -2,13 +2,14 @@
 
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import get_tags
 
-from subspace2d.core.arrays import Array, is_foreign, to_numpy
+from subspace2d.core.arrays import Array, Stack, is_foreign, to_numpy
 from subspace2d.core.compiled import clock
 from subspace2d.core.dimensions import Dimension
 from subspace2d.core.fit_cache import FitCache
@@ -25,15 +26,15 @@ _BLENDS = 256
 class Fold(NamedTuple):
     """The images of one split. ``codes`` numbers the training images' ``classes`` from 0."""
 
-    train: Array
+    train: Stack
     codes: np.ndarray
     classes: np.ndarray
-    test: Array
+    test: Stack
     seed: int
     shared: dict[bool, FitCache]
     """For the images as they are, under False, and made grey, under True."""
     wants_evidence: bool = False
-    clean_test: Array | None = None
+    clean_test: Stack | None = None
     """For a measure that compares with them, the test images before any damage."""
     number: int = 0
     """The position in its plan of the split that it is, or that it lies within."""
@@ -144,7 +145,7 @@ def _classifier_evidence(classifier: BaseEstimator, path: FeaturePath, fold: Fol
     return _on_blends(predict, path.train)
 
 
-def _on_blends(predict: Callable[[np.ndarray], np.ndarray], samples: Array) -> str:
+def _on_blends(predict: Callable[[np.ndarray], np.ndarray], samples: Stack) -> str:
     """A digest of the answers to samples of which each entry lies between those of two others.
 
     They lie near the borders of classes, so a change to a classifier shows in its answers to
@@ -159,7 +160,7 @@ def _on_blends(predict: Callable[[np.ndarray], np.ndarray], samples: Array) -> s
     return _digest(np.asarray(answers))
 
 
-def _digest(*arrays: Array) -> str:
+def _digest(*arrays: Stack) -> str:
     return str(fingerprint([to_numpy(array) for array in arrays]))
 
 
@@ -222,13 +223,13 @@ def _predict(classifier: BaseEstimator, path: FeaturePath, fold: Fold) -> np.nda
 def _call(
     estimator: BaseEstimator,
     name: str,
-    train: Array,
+    train: Stack,
     codes: np.ndarray,
-    test: Array,
+    test: Stack,
     sizes: Sequence[Dimension],
     **optional: object,
-) -> Array:
-    """Call a path method, with those optional arguments that it takes."""
+) -> Any:
+    """Call a path method, with those optional arguments that it takes. It may be a user's."""
     if not is_trusted(estimator, name):
         estimator, codes = clone(estimator), codes.copy()
         train, test = private_copy(train), private_copy(test)
@@ -236,7 +237,7 @@ def _call(
     return getattr(estimator, name)(train, codes, test, sizes, **extra)
 
 
-def _coded(labels: Array, classes: np.ndarray) -> np.ndarray:
+def _coded(labels: ArrayLike, classes: np.ndarray) -> np.ndarray:
     flat = np.ravel(labels)
     if not np.isin(flat, classes).all():
         raise ValueError("A classifier predicted a label that no training image has.")

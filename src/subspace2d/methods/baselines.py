@@ -44,7 +44,7 @@ class _OfRows(ImageTransformer):
         """The features (n, n_features): float32 for float32 samples, otherwise float64."""
         check_is_fitted(self)
         samples = to_numpy(check_images(self, X, reset=False))
-        rows = flatten(materialise(samples, "the samples as rows", 2))
+        rows = flatten(to_numpy(materialise(samples, "the samples as rows", 2)))
         return self._encode(rows).astype(working_dtype(samples))
 
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:

@@ -9,8 +9,15 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from subspace2d.core.arrays import Array, Stack, asarray_like, namespace, to_numpy
-from subspace2d.core.basis import Basis
+from subspace2d.core.arrays import (
+    FloatArray,
+    Stack,
+    as_result,
+    asarray_like,
+    namespace,
+    to_numpy,
+)
+from subspace2d.core.basis import Basis, values_of
 from subspace2d.core.dimensions import Dimension, Dimensions
 from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.moments import SIDES, Moments, merge, moments, moments_key
@@ -147,11 +154,12 @@ class ClosedForm(Projection2D):
             self.classes_ = asarray_like(y, classes)
         return self
 
-    def _kept_values(self) -> dict[str, Array]:
-        return {side: b.values[: b.vectors.shape[1]] for side, b in self._by_side().items()}
+    def _kept_values(self) -> dict[str, FloatArray]:
+        bases = self._by_side().items()
+        return {side: as_result(values_of(b)[: b.vectors.shape[1]]) for side, b in bases}
 
     @property
-    def explained_variance_ratio_(self) -> dict[str, Array]:
+    def explained_variance_ratio_(self) -> dict[str, FloatArray]:
         """For each side, every kept eigenvalue's share of the sum of all."""
         totals = {side: namespace(b.values).sum(b.values) for side, b in self._by_side().items()}
         return {s: kept / (float(totals[s]) or 1.0) for s, kept in self._kept_values().items()}

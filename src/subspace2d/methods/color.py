@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from subspace2d.core.arrays import Stack
-from subspace2d.core.basis import Basis
+from subspace2d.core.arrays import FloatArray, Stack, to_numpy
+from subspace2d.core.basis import Basis, mean_of
 from subspace2d.core.dimensions import Dimension, require_at_most
 from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.parameters import check_number
@@ -71,16 +71,18 @@ class QuaternionPCA2D(Projection2D):
 
     def solve(self, X: Stack, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         # The first of each four rows says all, so only those are read.
-        rows = materialise(view(X, lambda part: part[:, ::4].copy()), "a quaternion fit", 8)
+        firsts = view(X, lambda part: to_numpy(part)[:, ::4].copy())
+        rows = to_numpy(materialise(firsts, "a quaternion fit", 8))
         basis = self._improve(rows, quaternion.quaternion_start(rows, n_components))
-        return replace(basis, mean=quaternion.embed(basis.mean.reshape(len(basis.mean), -1, 4)))
+        mean = to_numpy(mean_of(basis))
+        return replace(basis, mean=quaternion.embed(mean.reshape(len(mean), -1, 4)))
 
     def _improve(self, rows: np.ndarray, start: Start) -> Basis:
         """The method's basis, given 2D-QPCA's. ``rows`` is (n, h, 4 w)."""
         return Basis(start.basis, mean=start.mean)
 
     @property
-    def bases_(self) -> list[np.ndarray | None]:
+    def bases_(self) -> list[FloatArray | None]:
         """The basis of each side, as (length, components, 4)."""
         return [None if basis is None else quaternion.extract(basis) for basis in super().bases_]
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
+from subspace2d.core.arrays import to_numpy
 from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.paths import FeaturePath, has_parameter, has_path
 from subspace2d.core.schemes import SEPARATE
@@ -135,7 +136,7 @@ def _has_a_path_that_equals_refits(case: _Case) -> None:
         paths = (
             FeaturePath(*p) for p in case.at().transform_path(X.copy(), y, X[::2], dimensions) or ()
         )
-        features = [path.test[:, :width] for path in paths for width in path.widths]
+        features = [to_numpy(path.test)[:, :width] for path in paths for width in path.widths]
         for dimension, given in zip(dimensions, features, strict=bool(features)):
             complaint = f"transform_path differs from a fit with n_components={dimension}"
             _require_same_features(given, _output(case.fitted(dimension), X[::2]), complaint)

@@ -8,8 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from subspace2d.core.arrays import Array, Stack, asarray_like, flatten, namespace
-from subspace2d.core.basis import Basis
+from subspace2d.core.arrays import (
+    Array,
+    FloatArray,
+    Stack,
+    as_result,
+    asarray_like,
+    flatten,
+    namespace,
+)
+from subspace2d.core.basis import Basis, mean_of, values_of
 from subspace2d.core.dimensions import Dimension, check_dimension, require_at_most, resolve
 from subspace2d.core.eigen import eigh, fix_signs, spectrum
 from subspace2d.core.moments import moments
@@ -79,13 +87,13 @@ class FlatProjection(VectorProjection):
     """What PCA and Fisherfaces share. Their ``solve`` takes rows, or a stack (n, 1, d)."""
 
     @property
-    def components_(self) -> Array:
+    def components_(self) -> FloatArray:
         """The basis vectors as rows, with pixels in row order."""
-        return self._fitted().bases[1].vectors.mT
+        return as_result(self._fitted().bases[1].vectors.mT)
 
-    def _kept_values(self) -> Array:
+    def _kept_values(self) -> FloatArray:
         basis = self._fitted().bases[1]
-        return basis.values[: basis.vectors.shape[1]]
+        return as_result(values_of(basis)[: basis.vectors.shape[1]])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -129,12 +137,12 @@ class FlatPCA(FlatProjection):
         return principal_basis(_as_stack(X), n_components)
 
     @property
-    def explained_variance_(self) -> Array:
+    def explained_variance_(self) -> FloatArray:
         """The variance along each component."""
         return self._kept_values()
 
     @property
-    def explained_variance_ratio_(self) -> Array:
+    def explained_variance_ratio_(self) -> FloatArray:
         """Each component's share of the total variance."""
         values = self._fitted().bases[1].values
         return self._kept_values() / (float(namespace(values).sum(values)) or 1.0)
@@ -227,7 +235,7 @@ class Fisherfaces(FlatProjection):
         automatic = min(max(c - 1, min((n - c) // 3, 200)), rows.shape[2])
         size = automatic if self.pca_components == "auto" else check_dimension(self.pca_components)
         pca = principal_basis(rows, size)
-        project = MultilinearMap({1: pca}, (pca.mean,)).projector(namespace(rows).float64)
+        project = MultilinearMap({1: pca}, (mean_of(pca),)).projector(namespace(rows).float64)
         scores = apply(rows, project, least=LAYOUTS["vector"].batch)[:, None, :]
         self.pca_components_ = int(scores.shape[2])
         measured = moments(scores, y, ("right",))
@@ -235,6 +243,6 @@ class Fisherfaces(FlatProjection):
         return Basis(fix_signs(pca.vectors @ lda.vectors), mean=pca.mean, values=lda.values)
 
     @property
-    def eigenvalues_(self) -> Array:
+    def eigenvalues_(self) -> FloatArray:
         """The ratio of between- to within-class scatter of each component."""
         return self._kept_values()

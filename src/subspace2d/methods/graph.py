@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from subspace2d.core import memory
-from subspace2d.core.arrays import Stack
+from subspace2d.core.arrays import Stack, to_numpy
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension, Dimensions, require_at_most, resolve
 from subspace2d.core.eigen import fix_signs
@@ -167,7 +167,8 @@ class TSA(_Neighbourly, TensorProjection):
         graph = self._graph(X, y)
 
         def solver(stack: Stack, dimension: Dimension) -> Basis:
-            return locality(read(stack, slice(0, len(X))), graph, dimension, self.regularization)
+            samples = to_numpy(read(stack, slice(0, len(X))))
+            return locality(samples, graph, dimension, self.regularization)
 
         mean, every = X.mean(axis=0), dict.fromkeys(n_components)
         bases = alternating(solver, X, mean, {}, every, self.max_iter, None)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from subspace2d.core.arrays import Array, flatten, to_numpy, working_dtype
-from subspace2d.core.basis import Basis
+from subspace2d.core.arrays import Array, as_result, flatten, to_numpy, working_dtype
+from subspace2d.core.basis import Basis, mean_of, values_of
 from subspace2d.core.dimensions import Dimension, check_dimension, require_at_most, resolve
 from subspace2d.core.parameters import check_choice, check_number
 from subspace2d.core.paths import FeaturePath, is_trusted
@@ -79,12 +79,11 @@ class _KernelMethod(ImageTransformer):
         self.gamma_ = kernels.natural_gamma(self.kernel, lines) if automatic else float(self.gamma)
         self._kernel_settings = (str(self.kernel), int(self.degree))
         basis = self._solve(rows, dimension, codes)
-        existing = max(int(basis.vectors.any(axis=0).sum()), 1)
-        self.n_components_ = kept = (
-            existing if dimension is None else resolve(dimension, basis.values)
-        )
-        self.coef_, self.eigenvalues_ = basis.vectors[:, :kept].copy(), basis.values[:kept]
-        self._mean = basis.mean.reshape(rows.shape[1], -1)
+        vectors, values = to_numpy(basis.vectors), to_numpy(values_of(basis))
+        existing = max(int(vectors.any(axis=0).sum()), 1)
+        self.n_components_ = kept = existing if dimension is None else resolve(dimension, values)
+        self.coef_, self.eigenvalues_ = vectors[:, :kept].copy(), values[:kept]
+        self._mean = to_numpy(mean_of(basis)).reshape(rows.shape[1], -1)
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
@@ -100,7 +99,7 @@ class _KernelMethod(ImageTransformer):
                 features.append(flatten((centred @ self.coef_).mT))
             return np.concatenate(features).astype(working_dtype(rows), copy=False)
 
-        return apply(samples, project, least=512)
+        return as_result(apply(samples, project, least=512))
 
     def transform_path(
         self,
@@ -114,7 +113,9 @@ class _KernelMethod(ImageTransformer):
         if not is_trusted(self, "fit", "transform") or len(whole) < len(n_components):
             return None
         self.set_params(n_components=n_components[-1]).fit(X_train, y_train)
-        train, test = (np.asarray(self.transform(part), float) for part in (X_train, X_test))
+        train, test = (
+            np.asarray(self.transform(to_numpy(part)), np.float64) for part in (X_train, X_test)
+        )
         height = len(self._mean)
         widths = [height * dimension for dimension in whole]
         return [FeaturePath(train, test, widths, columns=np.arange(widths[-1]) // height)]

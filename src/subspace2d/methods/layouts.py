@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from subspace2d.core.arrays import Array, Stack, flatten, namespace
+from subspace2d.core.arrays import Array, Stack, flatten, namespace, to_numpy
 from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.core.stacks import view
 from subspace2d.solvers import quaternion
@@ -49,11 +49,11 @@ class _Channels(Layout):
     is_flat = True
     batch = 64
 
-    def arrange(self, images: np.ndarray) -> np.ndarray:
-        return images.reshape(len(images), -1, 3).mT
+    def arrange(self, images: Array) -> Array:
+        return to_numpy(images).reshape(images.shape[0], -1, 3).mT
 
-    def restore(self, samples: np.ndarray, image_shape: tuple[int, ...]) -> np.ndarray:
-        return samples.mT.reshape(-1, *image_shape, 3)
+    def restore(self, samples: Array, image_shape: tuple[int, ...]) -> Array:
+        return to_numpy(samples).mT.reshape(-1, *image_shape, 3)
 
 
 class QuaternionMap(MultilinearMap):
@@ -77,25 +77,25 @@ class QuaternionMap(MultilinearMap):
     def truncate(self, dimensions: Mapping[int, int]) -> Self:
         return super().truncate({mode: 4 * dimension for mode, dimension in dimensions.items()})
 
-    def projector(
-        self, dtype: object, order: np.ndarray | None = None
-    ) -> Callable[[np.ndarray], np.ndarray]:
+    def projector(self, dtype: object, order: np.ndarray | None = None) -> Callable[[Array], Array]:
         real, project = self._real, self._real.projector(dtype)
 
-        def extracted(samples: np.ndarray) -> np.ndarray:
-            blocks = map(quaternion.extract, real.unflatten(project(samples)))
+        def extracted(samples: Array) -> Array:
+            blocks = [quaternion.extract(to_numpy(b)) for b in real.unflatten(project(samples))]
             flat = np.hstack([flatten(block.swapaxes(1, 2)) for block in blocks])
             return flat if order is None else flat.take(order, axis=1)
 
         return extracted
 
-    def unflatten(self, flat: np.ndarray) -> list[np.ndarray]:
-        return [np.moveaxis(block, 1, -1) for block in super().unflatten(flat)]
+    def unflatten(self, flat: Array) -> list[Array]:
+        return [np.moveaxis(to_numpy(block), 1, -1) for block in super().unflatten(flat)]
 
-    def rebuilder(self, dtype: object, fusion: str | float) -> Callable[[np.ndarray], np.ndarray]:
+    def rebuilder(self, dtype: object, fusion: str | float) -> Callable[[Array], Array]:
         rebuild = self._real.rebuilder(dtype, fusion)
         return lambda flat: rebuild(
-            np.hstack([flatten(quaternion.embed(block).mT) for block in self.unflatten(flat)])
+            np.hstack(
+                [flatten(quaternion.embed(to_numpy(block)).mT) for block in self.unflatten(flat)]
+            )
         )
 
 
@@ -104,11 +104,11 @@ class _Quaternions(Layout):
 
     map_type = QuaternionMap
 
-    def arrange(self, images: np.ndarray) -> np.ndarray:
-        return quaternion.embed(images)
+    def arrange(self, images: Array) -> Array:
+        return quaternion.embed(to_numpy(images))
 
-    def restore(self, samples: np.ndarray, image_shape: tuple[int, ...]) -> np.ndarray:
-        return quaternion.extract(samples)[..., 1:]
+    def restore(self, samples: Array, image_shape: tuple[int, ...]) -> Array:
+        return quaternion.extract(to_numpy(samples))[..., 1:]
 
 
 PLAIN = Layout()

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from subspace2d.core.arrays import Array, Stack, asarray_like, namespace, to_numpy
+from subspace2d.core.arrays import FloatArray, Stack, asarray_like, namespace, to_numpy
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension, Dimensions
 from subspace2d.core.fit_cache import FitCache
@@ -111,6 +111,6 @@ class LDA2D(ClosedForm):
         return alternating(solver, images, mean, start, wanted, self.max_iter, None)
 
     @property
-    def eigenvalues_(self) -> dict[str, Array]:
+    def eigenvalues_(self) -> dict[str, FloatArray]:
         """For each side, the ratio of between- to within-class scatter of each component."""
         return self._kept_values()

@@ -10,7 +10,15 @@ from array_api_compat import is_dask_array
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from subspace2d.core.arrays import Array, Stack, flatten, plain, working_dtype
+from subspace2d.core.arrays import (
+    Array,
+    FloatArray,
+    Stack,
+    as_result,
+    flatten,
+    plain,
+    working_dtype,
+)
 from subspace2d.core.basis import Basis
 from subspace2d.core.moments import SIDES
 from subspace2d.core.multilinear import MultilinearMap
@@ -46,7 +54,7 @@ class LinearTransformer(ImageTransformer):
         else:
             check_number("fusion", self.fusion, -math.inf)
 
-    def transform(self, X: ArrayLike) -> Array:
+    def transform(self, X: ArrayLike) -> FloatArray:
         """Project images.
 
         Parameters
@@ -59,9 +67,9 @@ class LinearTransformer(ImageTransformer):
             Each feature matrix stacked column by column; for the direct scheme, ``X U`` and
             then ``V'X``. float32 for float32 images, otherwise float64.
         """
-        return self._features(X, "transform")
+        return as_result(self._features(X, "transform"))
 
-    def feature_matrices(self, X: ArrayLike) -> Array | tuple[Array, ...]:
+    def feature_matrices(self, X: ArrayLike) -> FloatArray | tuple[FloatArray, ...]:
         """Project images, and keep the features as matrices.
 
         Returns
@@ -70,10 +78,10 @@ class LinearTransformer(ImageTransformer):
             For the direct scheme, the pair of (n, h, k) and (n, l, w).
         """
         flat = self._features(X, "feature_matrices")
-        blocks = self._map.unflatten(flat)
+        blocks = [as_result(block) for block in self._map.unflatten(flat)]
         return tuple(blocks) if self._map.direct else blocks[0]
 
-    def inverse_transform(self, X: ArrayLike) -> Array:
+    def inverse_transform(self, X: ArrayLike) -> FloatArray:
         """Rebuild images from features.
 
         Parameters
@@ -96,7 +104,7 @@ class LinearTransformer(ImageTransformer):
             images = self._layout.restore(rebuild(part), self.image_shape_)
             return flatten(images) if self._flat_input else images
 
-        return apply(flat, restore, self.n_jobs, least=self._layout.batch)
+        return as_result(apply(flat, restore, self.n_jobs, least=self._layout.batch))
 
     def truncate(self, n_components: int) -> Self:
         """A fitted copy with at most so many leading components on each side.
@@ -162,7 +170,7 @@ class LinearTransformer(ImageTransformer):
         if kernel_maps and layout is PLAIN:
             positions = np.arange(self._map.n_features) if order is None else order
             if features := self._map.project_all(stacks, positions, kernel_maps):
-                return features
+                return list(features)
         projector = self._map.projector(dtype, order)
 
         def project(images: Array) -> Array:
@@ -186,25 +194,25 @@ class LinearTransformer(ImageTransformer):
         return {SIDES[m] if is_matrix else f"mode {m}": b for m, b in fitted.bases.items()}
 
     @property
-    def mean_(self) -> Array:
+    def mean_(self) -> FloatArray:
         """What is subtracted from each image."""
         mean = self._fitted().mean
-        return self._layout.restore(mean[None, ...], self.image_shape_)[0, ...]
+        return as_result(self._layout.restore(mean[None, ...], self.image_shape_)[0, ...])
 
     @property
-    def bases_(self) -> list[Array | None]:
+    def bases_(self) -> list[FloatArray | None]:
         """The basis of each mode; None for one that is not reduced."""
         fitted = self._fitted()
-        vectors = {mode: basis.vectors for mode, basis in fitted.bases.items()}
+        vectors = {mode: as_result(basis.vectors) for mode, basis in fitted.bases.items()}
         return [vectors.get(mode) for mode in range(fitted.mean.ndim)]
 
     @property
-    def left_basis_(self) -> Array | None:
+    def left_basis_(self) -> FloatArray | None:
         """V, the basis of the first mode."""
         return self.bases_[0]
 
     @property
-    def right_basis_(self) -> Array | None:
+    def right_basis_(self) -> FloatArray | None:
         """U, the basis of the last mode."""
         return self.bases_[-1]
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from subspace2d.core.arrays import Array, Stack
-from subspace2d.core.basis import Basis
+from subspace2d.core.arrays import FloatArray, Stack, to_numpy
+from subspace2d.core.basis import Basis, mean_of
 from subspace2d.core.dimensions import Dimension, Dimensions, resolve
 from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.moments import SIDES, Moments
@@ -96,15 +96,15 @@ class PCA2D(ClosedForm):
         wanted = dict.fromkeys(dimensions) if cache.repeated else dimensions
         bilateral = cache.get("start", lambda: self._solve_moments(measured, wanted))
         start = {m: b.truncate(resolve(dimensions[m], b.values)) for m, b in bilateral.items()}
-        mean, whole = start[1].mean, dimensions_of(start)
+        mean, whole = mean_of(start[1]), dimensions_of(start)
         if not isinstance(images, np.ndarray) or len(slabs(images)) > 1:
             return alternating(self.solve, images, mean, start, whole, self.max_iter, self.tol)
 
         # Of few images, a centred copy gives each step's scatter in two products.
-        centred = cache.get("centred", lambda: interleave(images, mean))
+        centred = cache.get("centred", lambda: interleave(images, to_numpy(mean)))
 
         def reduce(bases: Bases, mode: int) -> Moments:
-            features = reduced(centred, bases[1 - mode].vectors, SIDES[1 - mode])
+            features = reduced(centred, to_numpy(bases[1 - mode].vectors), SIDES[1 - mode])
             scatter = side_scatter(features, SIDES[mode])
             return Moments(measured.counts, np.zeros((1, 1, len(scatter))), {"right": scatter})
 
@@ -114,6 +114,6 @@ class PCA2D(ClosedForm):
         return alternating(solver, images, mean, start, whole, self.max_iter, self.tol, reduce)
 
     @property
-    def explained_variance_(self) -> dict[str, Array]:
+    def explained_variance_(self) -> dict[str, FloatArray]:
         """For each side, the variance along each component."""
         return self._kept_values()

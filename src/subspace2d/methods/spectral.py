@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from subspace2d.core import memory
-from subspace2d.core.arrays import to_numpy
+from subspace2d.core.arrays import Stack, to_numpy
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension
 from subspace2d.core.parameters import check_number
 from subspace2d.core.schemes import SINGLE_PASS
-from subspace2d.core.stacks import Stack, materialise
+from subspace2d.core.stacks import materialise
 from subspace2d.methods.projection import Projection2D
 from subspace2d.solvers.lanczos import lanczos
 from subspace2d.solvers.locality import locality, neighbour_graph, require_graph_size

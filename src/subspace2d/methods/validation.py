@@ -5,10 +5,11 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from numbers import Integral
+from typing import cast
 
 import numpy as np
 from array_api_compat import is_dask_array
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
@@ -33,7 +34,7 @@ from subspace2d.datasets.dataset import Dataset
 
 
 def check_images(
-    estimator: BaseEstimator, X: Stack, *, reset: bool, color: bool = False, stream: bool = False
+    estimator: BaseEstimator, X: object, *, reset: bool, color: bool = False, stream: bool = False
 ) -> Stack:
     """Check ``X``, and return it as (n, h, w), or (n, h, w, 3) if ``color``, in its own dtype.
 
@@ -58,11 +59,11 @@ def check_images(
             f"X is one {size_text(expected)} image, but a stack is expected. Pass X[None]."
         )
     if is_dask_array(X) and len(shape) == 2:
-        X = X.rechunk({1: -1}).reshape(shape[0], *(expected or (1, shape[1])), *channels)
-        shape = X.shape
+        stack = X.rechunk({1: -1}).reshape(shape[0], *(expected or (1, shape[1])), *channels)
+        X, shape = stack, stack.shape
     if len(shape) > 2:
         images = _check_stack(
-            X, shape, expected, shape[3:] if any_order else channels, color, stream
+            cast(Stack, X), shape, expected, shape[3:] if any_order else channels, color, stream
         )
         first = flatten(read(images, slice(0, 1)))
         validate_data(estimator, first, reset=reset, skip_check_array=True)
@@ -133,7 +134,7 @@ def _check_stack(
         )
     if isinstance(X, np.ndarray) or is_foreign(X):
         return _numeric(check_array(X, allow_nd=True, ensure_all_finite=False))
-    if np.dtype(X.dtype).kind not in "biuf":
+    if np.dtype(cast(DTypeLike, X.dtype)).kind not in "biuf":
         raise ValueError(f"Pixels must be real numbers; got {X.dtype}.")
     return X if stream else read(X, slice(0, shape[0]))
 
@@ -208,12 +209,17 @@ def check_basis(
         mean = np.asarray(basis.mean)
     with suppress(ValueError):  # 0 or one row will do.
         mean = np.broadcast_to(mean, (height, width)).copy()
-    shapes = {"vectors": (width, kept), "mean": (height, width), "inverse": (kept, width)}
+    shapes: dict[str, tuple[float, ...]] = {
+        "vectors": (width, kept),
+        "mean": (height, width),
+        "inverse": (kept, width),
+    }
     given = {"vectors": vectors, "mean": mean, "values": basis.values, "inverse": basis.inverse}
     arrays = {}
-    for key, value in given.items():
-        if value is None:
+    for key, array in given.items():
+        if array is None:
             continue
+        value = np.asarray(array)
         if np.shape(value) != shapes.get(key, (max(np.size(value), kept),)):
             wanted = shapes.get(key, f"({kept},) or longer")
             raise ValueError(f"{source} gave {key} of shape {np.shape(value)}, not {wanted}.")
@@ -224,13 +230,13 @@ def check_basis(
     return Basis(**arrays, history=history, converged=bool(basis.converged))
 
 
-def require_n_features(features: Array, expected: int) -> None:
+def require_n_features(features: Stack, expected: int) -> None:
     """Refuse features that another model must have made."""
     if features.shape[1] != expected:
         raise ValueError(f"X has {features.shape[1]} features, not {expected}.")
 
 
-def check_same_namespace(estimator: object, method: str, X: Array, fitted: Array) -> None:
+def check_same_namespace(estimator: object, method: str, X: object, fitted: Array) -> None:
     """Refuse input from another array library or device than the fit's."""
     if namespace(X) is not namespace(fitted) or device(X) != device(fitted):
         raise ValueError(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from subspace2d.core.arrays import size_text
+from subspace2d.core.arrays import size_text, to_numpy
 from subspace2d.core.parameters import check_choice, check_number
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.evaluation.inputs import as_images, as_seed
@@ -133,7 +133,7 @@ def reproduce(
     for caveat in caveats:
         warnings.warn(caveat, stacklevel=2)
     kept = slice(None) if paper == "db2dpca" else rs2dlda.subset(data.labels, described, seed)
-    images, labels = as_images(data.images[kept], None), data.labels[kept]
+    images, labels = to_numpy(as_images(data.images[kept], None)), data.labels[kept]
     classes, codes = check_labels("reproduce", labels, len(images))
     description = describe_data(data, images, codes)
     settings: dict[str, object] = {"paper": paper, "dataset": dataset, "repeats": repeats}

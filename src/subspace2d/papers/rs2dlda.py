@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 
 from subspace2d.classifiers.ensemble import RandomSubspace2D
 from subspace2d.classifiers.neighbors import NearestNeighbor
+from subspace2d.core.arrays import to_numpy
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.evaluation.base_result import NO_CLASSIFIER, Key
 from subspace2d.evaluation.estimators import Method, Setting
@@ -112,7 +113,7 @@ class Ensembles(Measure[Measurements]):
                 pool=self.pool,
                 exponent=0,
                 random_state=seed,
-            ).fit(fold.train, fold.codes)
+            ).fit(to_numpy(fold.train), fold.codes)
 
         def accuracy(votes: np.ndarray, ari: np.ndarray, exponent: float) -> float:
             shares = voting.shares(votes, voting.weights(ari, exponent), len(plan.classes))
@@ -126,7 +127,7 @@ class Ensembles(Measure[Measurements]):
         rows = []
         for metric in METRICS:
             model = ensemble(metric, self.dataset.drawn)
-            votes, ari = model.predict_members(fold.test), model.ari_
+            votes, ari = model.predict_members(to_numpy(fold.test)), model.ari_
             nearest = NearestNeighbor(n_neighbors, metric=metric).fit(features, fold.codes)
             row = {
                 "accuracy": [
@@ -142,7 +143,9 @@ class Ensembles(Measure[Measurements]):
             }
             if method.name == FEATURED:
                 ensembles = (ensemble(metric, size) for size in self.sizes(plan))
-                row["entropy_by_size"] = [each.entropy(fold.test, truth) for each in ensembles]
+                row["entropy_by_size"] = [
+                    each.entropy(to_numpy(fold.test), truth) for each in ensembles
+                ]
             rows.append(row)
         details = {name: np.array([row[name] for row in rows]) for name in rows[0]}
         return Sweep(np.zeros(1), np.zeros(0), 0.0, np.zeros(1), np.zeros((1, 1, 0)), [""], details)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from subspace2d import __version__
-from subspace2d.core.arrays import FloatArray, flatten, spans
+from subspace2d.core.arrays import FloatArray, flatten, spans, to_numpy
 from subspace2d.core.multilinear import MultilinearMap
 from subspace2d.recognition import descriptor
 from subspace2d.recognition.descriptor import Descriptor, Geometry
@@ -144,11 +144,11 @@ def _descriptor(g: Graph, encoder: Descriptor) -> Value:
 def _two_sided(g: Graph, images: Value, fitted: MultilinearMap) -> Value:
     blocks = []
     for modes, mean in zip(fitted.blocks, fitted.means, strict=True):
-        block = g("Sub", images, mean)
+        block = g("Sub", images, to_numpy(mean))
         if 0 in modes:
-            block = g("MatMul", fitted.bases[0].vectors.T, block)
+            block = g("MatMul", to_numpy(fitted.bases[0].vectors).T, block)
         if 1 in modes:
-            block = g("MatMul", block, fitted.bases[1].vectors)
+            block = g("MatMul", block, to_numpy(fitted.bases[1].vectors))
         blocks.append(g("Flatten", g("Transpose", block, perm=[0, 2, 1])))
     return g("Concat", *blocks, axis=1)
 

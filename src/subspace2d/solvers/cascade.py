@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from subspace2d.core.arrays import FloatArray
+from subspace2d.core.arrays import FloatArray, to_numpy
 from subspace2d.core.eigen import eigh
 from subspace2d.solvers.greedy import greedy
 from subspace2d.solvers.sign_codes import Padding, unit_peak
@@ -69,7 +69,7 @@ def l1_filters(maps: FloatArray, n_filters: int, size: int) -> FloatArray:
     right, left = (
         greedy(np.ascontiguousarray(side), n_filters).vectors for side in (stack, stack.mT)
     )
-    return np.einsum("aj,bj->jab", left, right)
+    return np.einsum("aj,bj->jab", to_numpy(left), to_numpy(right))
 
 
 def learn_filters(

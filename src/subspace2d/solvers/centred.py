@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from subspace2d.core.arrays import column_dots, flatten
+from subspace2d.core.arrays import column_dots, flatten, to_numpy
+from subspace2d.core.basis import mean_of, values_of
 from subspace2d.core.dimensions import Dimension, resolve
 from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.moments import cross, moments
@@ -37,14 +38,14 @@ def principal_start(
         found = cache.get((variance, side), lambda: variance(measured, side, None))
     else:
         found = variance(measured, side, dimension)
-    basis = np.ascontiguousarray(found.vectors[:, : resolve(dimension, found.values)])
-    return Start(found.mean, measured.within[side], basis)
+    basis = np.ascontiguousarray(found.vectors[:, : resolve(dimension, values_of(found))])
+    return Start(to_numpy(mean_of(found)), to_numpy(measured.within[side]), basis)
 
 
 def mean_image(images: np.ndarray, cache: FitCache) -> np.ndarray:
     """The mean of the images, to the last bit as in `principal_start`."""
     measured = cache.get((moments, "right"), lambda: moments(images, None, ("right",)))
-    return cache.get(mean_image, lambda: measured.mean)
+    return cache.get(mean_image, lambda: to_numpy(measured.mean))
 
 
 def keeps_copies(images: np.ndarray, cache: FitCache) -> bool:

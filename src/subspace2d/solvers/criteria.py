@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from subspace2d.core.arrays import Array, namespace
+from subspace2d.core.arrays import Array, SameArray, namespace
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension, require_at_most, resolve
 from subspace2d.core.eigen import eigh, fix_signs, generalised_eigh, identity, spectrum
@@ -73,7 +73,7 @@ def inseparable(sizes: np.ndarray) -> str | None:
     return None
 
 
-def principal_rows(rows: Array, dimension: Dimension) -> tuple[Array, Array]:
+def principal_rows(rows: SameArray, dimension: Dimension) -> tuple[SameArray, SameArray]:
     """Eigenvalues and vectors of ``rows' rows``, through the smaller of the two Gram matrices."""
     xp, (n, size) = namespace(rows), rows.shape
     few = n < size
@@ -87,4 +87,4 @@ def principal_rows(rows: Array, dimension: Dimension) -> tuple[Array, Array]:
     if few:
         # QR, unlike a division by the singular values, copes with directions of no variance.
         vectors = fix_signs(xp.linalg.qr(rows.mT @ vectors)[0])
-    return values, vectors
+    return values, xp.asarray(vectors)

@@ -7,6 +7,7 @@ schemes apply unchanged. The solvers take only those first rows: stacks of (n, h
 
 import numpy as np
 
+from subspace2d.core.arrays import to_numpy
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension, resolve
 from subspace2d.core.eigen import eigh
@@ -86,8 +87,8 @@ def _conjugate(column: np.ndarray) -> np.ndarray:
 def quaternion_start(images: np.ndarray, dimension: Dimension) -> Start:
     """2D-QPCA. The scatter is the embedding of a quarter of ``sum X* X``."""
     measured = moments(images, None, ("right",))
-    scatter = embed(_nearest(measured.within["right"]))
-    return Start(measured.mean, scatter, leading(scatter, dimension))
+    scatter = embed(_nearest(to_numpy(measured.within["right"])))
+    return Start(to_numpy(measured.mean), scatter, leading(scatter, dimension))
 
 
 def quaternion_greedy(images: np.ndarray, start: Start, norms: Norms, stop: Stop) -> Basis:

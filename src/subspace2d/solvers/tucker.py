@@ -13,7 +13,7 @@ import numpy as np
 
 from subspace2d.core import memory
 from subspace2d.core.arrays import Stack, spans, to_numpy
-from subspace2d.core.basis import Basis
+from subspace2d.core.basis import Basis, values_of
 from subspace2d.core.eigen import eigh
 from subspace2d.core.multilinear import common_mean, mode_product
 from subspace2d.core.schemes import Bases, with_mean
@@ -61,25 +61,27 @@ def tucker(samples: Stack, start: Bases, dimensions: Mapping[int, int], stop: St
     one changes the squared error by at most ``stop.tol`` of itself.
     """
     n, bases = samples.shape[0], dict(start)
-    mean = common_mean(start, tuple(samples.shape[1:]))
+    mean = to_numpy(common_mean(start, tuple(samples.shape[1:])))
     longest, last = max(mean.shape), mean.ndim - 1
     memory.require(32 * longest**2, f"a {longest} x {longest} scatter matrix", "shorten that mode")
-    total, done = float(bases[last].values.sum()), 0
+    total, done = float(to_numpy(values_of(bases[last])).sum()), 0
     history: list[float] = []
     converged = False
     while not converged and len(history) < stop.max_iter:
         for mode, length in enumerate(mean.shape):
             if mode == done:
                 done = (mode - 1) % mean.ndim
-                blocks = _reduced_blocks(samples, mean, done, bases[done].vectors)
-            others = {m: basis.vectors for m, basis in bases.items() if m not in (mode, done)}
+                blocks = _reduced_blocks(samples, mean, done, to_numpy(bases[done].vectors))
+            others = {
+                m: to_numpy(basis.vectors) for m, basis in bases.items() if m not in (mode, done)
+            }
             scatter = np.zeros((length, length))
             for block in blocks():
                 scatter += _scatter(block, others, mode)
             values, vectors = eigh(scatter / max(n - 1, 1))
             kept = np.ascontiguousarray(vectors[:, : dimensions[mode]])
             bases[mode] = Basis(kept, values=np.maximum(values, 0))
-        history.append(float(bases[last].values[: dimensions[last]].sum()))
+        history.append(float(to_numpy(values_of(bases[last]))[: dimensions[last]].sum()))
         if len(history) > 1:
             before, after = history[-2:]
             converged = abs(after - before) <= max(stop.tol * (total - before), _ROUNDING * total)
