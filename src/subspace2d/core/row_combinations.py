@@ -36,10 +36,8 @@ def combine_rows(matrix: FloatArray, width: int, basis: FloatArray, results: Flo
     for group in range(len(basis) // GROUP):
         for pair in range(n_pairs):
             for column in range(padded):
-                here, below = (
-                    uint64(2 * pair * LINE + column),
-                    uint64((2 * pair + 1) * LINE + column),
-                )
+                here = uint64(2 * pair * LINE + column)
+                below = here + uint64(LINE)
                 first, second = results[here], results[below]
                 for step in range(GROUP):
                     row = group * GROUP + step

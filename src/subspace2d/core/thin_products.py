@@ -25,7 +25,7 @@ _COPIED_PIXELS = 2**19
 """A strided or read-only stack is copied for the kernel, so much at a time."""
 
 
-def is_thin(stacks: Sequence[object], counts: Mapping[int, int], n_maps: int) -> bool:
+def is_thin(stacks: Sequence[object], dimensions: Mapping[int, int], n_maps: int) -> bool:
     """Whether the kernel takes these stacks of samples, and is worth loading for so many maps.
 
     It rounds otherwise than BLAS does, so nothing but the problem may decide.
@@ -35,11 +35,11 @@ def is_thin(stacks: Sequence[object], counts: Mapping[int, int], n_maps: int) ->
         return False
     shape = arrays[0].shape[1:]
     return (
-        n_maps * sum(array.size for array in arrays) * sum(counts.values()) >= _COMPILED_FROM
+        n_maps * sum(array.size for array in arrays) * sum(dimensions.values()) >= _COMPILED_FROM
         and len(shape) == 2
         and _SHORTEST <= min(shape) <= max(shape) <= WIDEST
         and math.prod(shape) <= _MOST_PIXELS
-        and max(counts.values()) <= _MOST_COMPONENTS
+        and max(dimensions.values()) <= _MOST_COMPONENTS
     )
 
 

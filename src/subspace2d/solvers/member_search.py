@@ -41,7 +41,7 @@ class MemberSearch:
         m = len(left_out)
         best_scores = np.full((len(self._drawn), m), _LOWEST)
         winners = np.zeros(best_scores.shape, np.intp)
-        room = aligned_zeros(m * self._n_parts * _TILE, float32)
+        room = np.empty(m * self._n_parts * _TILE, float32)
         scores = aligned_zeros(_TILE, float32)
         for tile, factors in self._tiles:
             n = factors.shape[1]
