@@ -57,10 +57,12 @@ def project(
     bases = {mode: basis for block in blocks for mode, basis in block.items()}
     left, right = bases.get(0, np.empty((height, 0))), bases.get(1, np.empty((width, 0)))
     if len(blocks[0]) == 2:
-        # What is left of V'X U is too little work for the kernel.
-        halves = project(stacks, mean, [{1: right}], np.arange(height * right.shape[1]))
-        wholes = [(half.reshape(-1, height) @ left).reshape(len(half), -1) for half in halves]
-        return [whole.take(order, axis=1) for whole in wholes]
+        # The kernel gives V'X, which needs no transpose. The rest is too little work for it.
+        by_rows = np.arange(width * left.shape[1]).reshape(width, -1).T.ravel()
+        halves = project(stacks, mean, [{0: left}], by_rows)
+        wholes = [(half.reshape(-1, width) @ right).reshape(len(half), -1) for half in halves]
+        by_columns = np.arange(len(order)).reshape(left.shape[1], -1).T.ravel()
+        return [whole.take(by_columns[order], axis=1) for whole in wholes]
 
     right_weights, left_weights = padded_basis(right), padded_basis(left)
     n_right_lines = right_weights.shape[1]

@@ -85,23 +85,23 @@ def _correct(
             while last > 0:
                 # Step back to the next sign that is in doubt, which at the first call is each one.
                 last = int32(last - 1)
-                if cosines[k * LINE + last] * signs[strip, k, last] > margin:
+                if cosines[uint64(k * LINE + last)] * signs[strip, k, uint64(last)] > margin:
                     end, last = last, int32(-1)
                     for each in range(_STRIP):  # A maximum runs on vector instructions.
-                        agreement = cosines[k * LINE + each] * float32(signs[strip, k, each])
-                        in_doubt = (agreement <= margin) & (int32(each) < end)
+                        cosine, sign = cosines[uint64(k * LINE + each)], signs[strip, k, each]
+                        in_doubt = (cosine * float32(sign) <= margin) & (int32(each) < end)
                         key = int32(each) if in_doubt else int32(-1)
                         last = key if key > last else last
                     if last < 0:
                         break
                 row = uint64(strip * _STRIP + last)
                 mean_row = row % uint64(len(mean))
-                score = float(cosines[k * LINE + last])
+                score = float(cosines[uint64(k * LINE + last)])
                 if abs(score) <= margin:
                     score = 0.0
                     for j in range(width):
                         score += (rows[row, j] - mean[mean_row, j]) * vectors[k, j]
-                change = np.sign(score) - signs[strip, k, last]
-                signs[strip, k, last] = np.sign(score)
+                change = np.sign(score) - signs[strip, k, uint64(last)]
+                signs[strip, k, uint64(last)] = np.sign(score)
                 for j in range(width):
                     sums[k, j] += change * (rows[row, j] - mean[mean_row, j])
