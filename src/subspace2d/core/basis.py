@@ -46,9 +46,9 @@ class Basis:
             return self.vectors.mT
         return namespace(gram).linalg.pinv(self.vectors)
 
-    def truncate(self, dimension: int) -> "Basis":
-        """The basis of the leading ``dimension`` vectors."""
-        if dimension >= self.vectors.shape[1]:
+    def truncate(self, count: int) -> "Basis":
+        """The basis of the leading ``count`` vectors."""
+        if count >= self.vectors.shape[1]:
             return self
         inverse = self.inverse
         # The pseudo-inverse of fewer vectors is not a part of the pseudo-inverse of more.
@@ -56,8 +56,8 @@ class Basis:
             is_square = inverse.shape[0] == inverse.shape[1]  # Then a product can tell.
             undoes = is_square and _close(inverse @ self.vectors, identity(inverse))
             is_default = undoes or _close(inverse, replace(self, inverse=None).synthesis)
-            inverse = None if is_default else inverse[:dimension, :]
-        return replace(self, vectors=self.vectors[:, :dimension], inverse=inverse)
+            inverse = None if is_default else inverse[:count, :]
+        return replace(self, vectors=self.vectors[:, :count], inverse=inverse)
 
 
 def _close(a: Array, b: Array) -> bool:
