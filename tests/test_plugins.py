@@ -242,3 +242,9 @@ def test_a_setting_of_an_ensemble_means_the_same_everywhere(data):
     other = s2d.Recognizer(text.replace("0.01", "10"), n_components=2).fit(*data)
     probes = data[0][:4] // 2 + data[0][-4:] // 2
     assert named.identify(probes) == built.identify(probes) != other.identify(probes)
+
+
+def test_one_plugin_needs_no_list(tmp_path):
+    (tmp_path / "lone.py").write_text("raise RuntimeError('it ran')", "utf-8")
+    with pytest.raises(ValueError, match="it ran"):
+        s2d.load_plugins(str(tmp_path / "lone.py"))

@@ -16,16 +16,18 @@ plugin_modules: dict[Path, ModuleType] = {}
 """The plug-in files that have been run. Another process cannot import these by name."""
 
 
-def load_plugins(paths: Iterable[str | PathLike[str]]) -> None:
+def load_plugins(paths: str | PathLike[str] | Iterable[str | PathLike[str]]) -> None:
     """Run these files, so that they can call `register`.
 
     Each call runs them afresh, with the modules beside them, since any may have been edited.
 
     Parameters
     ----------
-    paths : list of paths
+    paths : path, or list of paths
         Python files, as for ``--plugin``.
     """
+    if isinstance(paths, str | PathLike):
+        paths = [paths]
     files = {path: Path(path).expanduser().resolve() for path in paths}
     for path, file in files.items():
         if not (file.is_file() and file.suffix == ".py"):

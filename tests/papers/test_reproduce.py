@@ -1,5 +1,7 @@
 """The papers' protocols, on generated data and on the real sets where they are at hand."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -140,3 +142,10 @@ def test_rs2dlda_continues_after_an_interruption(cli, saved, tmp_path, monkeypat
 def test_bad_arguments_get_one_line(cli, arguments, message):
     done = cli("reproduce", *arguments)
     assert done.status == 2 and message in done.err and done.err.count("\n") == 1
+
+
+def test_a_reproduction_is_reported_after_a_pickle(saved, tmp_path, undrawn):
+    result = s2d.reproduce("db2dpca", s2d.load_dataset(saved()), tables=3)
+    again = pickle.loads(pickle.dumps(result))
+    assert again.tables() == result.tables() and list(result.tables()) == ["table-3"]
+    assert (again.write_report(tmp_path / "out").parent / "tables/table-3.tex").exists()

@@ -16,4 +16,13 @@ def test_a_test_set_must_be_prepared_as_the_training_images_were(tmp_path):
     expected = s2d.PCA2D(2).fit(train.images).transform(test.images)
     np.testing.assert_allclose(np.load(path), expected, atol=1e-9)
     with pytest.raises(FileExistsError):
-        s2d.write_features(train, path, overwrite=False)
+        s2d.write_features(train, path)
+
+
+def test_an_estimator_keeps_its_dimension(tmp_path):
+    data = s2d.load_dataset()
+    assert s2d.write_features(data, tmp_path / "a.npy", method=s2d.PCA2D(3))["n_components"] == 3
+    with pytest.raises(ValueError, match="takes a Dataset"):
+        s2d.write_features(data.images, tmp_path / "b.npy")
+    with pytest.raises(ValueError, match="true or false"):
+        s2d.write_features(data, tmp_path / "a.npy", overwrite="false")

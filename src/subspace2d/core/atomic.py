@@ -12,6 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from subspace2d.core.parameters import check_flags
+
 PRIVATE = 0o600
 """The mode of a file that only its owner may read, as one with biometric data should be."""
 
@@ -38,6 +40,7 @@ def check_target(path: str | os.PathLike[str]) -> Path:
 
 def check_free(path: str | os.PathLike[str], overwrite: bool) -> None:
     """As `check_target`, and refuse to replace a file unasked."""
+    check_flags(overwrite=overwrite)
     if check_target(path).exists() and not overwrite:
         raise FileExistsError(f"{path} exists; --overwrite replaces it")
 

@@ -42,7 +42,10 @@ def encode(value: object, last_splits: list[object] | None = None) -> dict[str, 
         return {"kind": "dict", "settings": value.get("settings"), "items": items}
     if isinstance(value, np.ndarray):
         return {"kind": "array", "values": value.tolist()}
-    raise ValueError(f"A {type(value).__name__} is not a result. Models are written by `save`.")
+    raise ValueError(
+        f"The type {type(value).__name__} is not a result that can be saved. "
+        "Models are written by `save`."
+    )
 
 
 def decode(node: _Parsed, last_splits: list[Split] | None = None) -> Stored:

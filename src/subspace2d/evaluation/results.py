@@ -240,9 +240,10 @@ def _conditions(given: object, place: Place) -> Iterator[Condition]:
         yield Condition(place, given)
         return
     if not isinstance(given, Mapping):
+        found = f"a dict that holds {type(given).__name__}" if place else type(given).__name__
         raise ValueError(
-            "A result is a Comparison, a Reconstruction or a dict of Comparison objects; got "
-            f"{type(given).__name__}."
+            "Give a Comparison, a Reconstruction, or a study, which is a dict of nothing but "
+            f"Comparison objects; got {found}. A Reproduction has methods of its own for this."
         )
     named = study_settings(given).get("axes")
     for key, value in given.items():

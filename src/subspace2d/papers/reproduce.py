@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,7 @@ from subspace2d.papers import db2dpca, rs2dlda
 from subspace2d.papers.published_values import DATASETS, PaperDataset
 from subspace2d.papers.tables import PaperTable
 from subspace2d.report.folder import OutputFolder
+from subspace2d.report.tables import Table
 from subspace2d.report.terminal import show
 from subspace2d.report.text import last_name
 from subspace2d.report.wording import titled
@@ -52,7 +54,7 @@ class Reproduction:
     _answer: list[str]
     _caveats: list[str]
     _tables: list[PaperTable]
-    _sections: "Callable[[], list[Section]]"
+    _sections: "Callable[[list[Table]], list[Section]]"
 
     def tables(self) -> dict[str, list[dict[str, object]]]:
         """For each table, a dict for each figure.
@@ -72,7 +74,8 @@ class Reproduction:
         from subspace2d.report.reports import list_settings
 
         out, lead = OutputFolder(folder, overwrite), [*self._answer, *self._caveats]
-        report = Report(self._title, lead, self._sections(), list_settings(self.settings))
+        sections = self._sections([table.table() for table in self._tables])
+        report = Report(self._title, lead, sections, list_settings(self.settings))
         saved = results_json({"settings": self.settings, **self.results})
         return out.write(report.files() | {"results.json": saved})
 
@@ -83,7 +86,7 @@ def reproduce(
     *,
     dataset: str | None = None,
     repeats: int | None = None,
-    tables: Collection[int] | None = None,
+    tables: int | Collection[int] | None = None,
     pool: int | None = None,
     exponent: float | None = None,
     random_state: int = 0,
@@ -103,7 +106,7 @@ def reproduce(
         Which of the papers' sets the data is. That gives the subset and the printed figures.
     repeats : int, optional
         By default the paper's: ten folds 10 times over for db2dpca, and 30 splits for rs2dlda.
-    tables : list of int, optional
+    tables : int or list of int, optional
         For db2dpca: which of Tables 2 to 8 to make. Table 8 takes most of the time.
     pool : int, optional
         For rs2dlda: members draw from so many leading eigenvectors. The paper draws from all.
@@ -123,6 +126,8 @@ def reproduce(
     >>> [figure["measured"] for figure in result.tables()["table-3"]]
     [64, 8, 8]
     """
+    if tables is not None:
+        tables = list(tables) if isinstance(tables, Collection) else [tables]
     _check_arguments(paper, tables, pool, exponent)
     repeats, seed = _REPEATS[paper] if repeats is None else repeats, as_seed(random_state)
     check_number("repeats", repeats, 1, _MOST_REPEATS, whole=True)
@@ -164,6 +169,7 @@ def reproduce(
             )
         )
         results, answer = found.as_study(), db2dpca.answer(made)
+        sections = partial(_db2dpca_sections, found, images, labels, seed)
     else:
         measure = rs2dlda.Ensembles(described, pool, 2.0 if exponent is None else exponent)
         plan = measure.plan(images, labels, repeats, seed)
@@ -174,14 +180,7 @@ def reproduce(
         made = rs2dlda.tables(arrays, measure, dataset)
         results = {**arrays, "axes": rs2dlda.axes(sizes), "subset": kept}
         answer = rs2dlda.answer(made[-1], pool)
-
-    def sections() -> "list[Section]":
-        from subspace2d.papers import db2dpca_figures, rs2dlda_figures
-
-        shown = [table.table() for table in made]
-        if paper == "db2dpca":
-            return db2dpca_figures.sections(found, shown, images, labels, seed)
-        return rs2dlda_figures.sections(arrays, sizes, shown)
+        sections = partial(_rs2dlda_sections, arrays, sizes)
 
     return Reproduction(
         settings=settings,
@@ -192,6 +191,26 @@ def reproduce(
         _tables=made,
         _sections=sections,
     )
+
+
+def _db2dpca_sections(
+    found: db2dpca.Measurements,
+    images: np.ndarray,
+    labels: np.ndarray,
+    seed: int,
+    tables: list[Table],
+) -> "list[Section]":
+    from subspace2d.papers import db2dpca_figures  # Matplotlib is slow to import.
+
+    return db2dpca_figures.sections(found, tables, images, labels, seed)
+
+
+def _rs2dlda_sections(
+    found: rs2dlda.Measurements, sizes: list[int], tables: list[Table]
+) -> "list[Section]":
+    from subspace2d.papers import rs2dlda_figures
+
+    return rs2dlda_figures.sections(found, sizes, tables)
 
 
 def paper_image_size(dataset: str | None) -> tuple[int, int] | None:

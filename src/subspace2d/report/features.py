@@ -32,7 +32,7 @@ def write_features(
     method: str | BaseEstimator = "db2dpca",
     n_components: Components = None,
     fit_on: Dataset | None = None,
-    overwrite: bool = True,
+    overwrite: bool = False,
     random_state: int = 0,
     n_jobs: int | None = None,
     progress: Callable[[int, int], None] | None = None,
@@ -48,12 +48,13 @@ def write_features(
     method : str or transformer, default="db2dpca"
         A copy of it is fitted.
     n_components : int, pair or float, optional
-        By default 0.9 of the variance, for a method that takes a share.
+        By default that of an estimator which has one, or else 0.9 of the variance, for a method
+        that takes a share.
     fit_on : Dataset, optional
         Fit the method on these images instead, so that ``data`` can be a test set. Load that with
         ``**fit_on.preprocessing``.
-    overwrite : bool, default=True
-        Replace the file if it exists.
+    overwrite : bool, default=False
+        Replace the file if it exists. Without this, one is an error.
     random_state : int, default=0
         For a method that draws random numbers.
     n_jobs : int, optional
@@ -77,6 +78,10 @@ def write_features(
         raise ValueError(f"The file's name must end in .npy or .csv; got {path}.")
     check_free(path, overwrite)
     training = data if fit_on is None else fit_on
+    if not (isinstance(data, Dataset) and isinstance(training, Dataset)):
+        raise ValueError(
+            "write_features takes a Dataset, from load_dataset, as data and as fit_on."
+        )
     if data.preprocessing != training.preprocessing:
         raise ValueError(
             f"The images were prepared with {data.preprocessing}, but those to fit on with "
@@ -90,6 +95,8 @@ def write_features(
             f"{chosen.name} takes no dimension, or has its own. Leave out n_components "
             "(--components)."
         )
+    if n_components is None and chosen.dimension_parameter and not isinstance(method, str):
+        n_components = chosen.estimator.get_params()[chosen.dimension_parameter]
     if n_components is None and hasattr(chosen.estimator, "inverse_transform"):
         n_components = _DEFAULT_SHARE  # A cascade has no inverse, and no shares of the variance.
     model = chosen.at(n_components, random_state)

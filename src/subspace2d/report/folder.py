@@ -11,6 +11,7 @@ from itertools import count
 from pathlib import Path
 
 from subspace2d.core.atomic import REPORT_LISTING, writing
+from subspace2d.core.parameters import check_flags
 
 _TEXTS = ("protocol.tex", "protocol.md", "references.bib", "settings.json", "study.toml")
 _TOP = ("report.html", "results.json", "tables", "figures", *(f"text/{name}" for name in _TEXTS))
@@ -25,7 +26,8 @@ class OutputFolder:
     ----------
     path : path
     overwrite : bool, default=False
-        Allow an earlier report in the folder. Without this, one is an error.
+        Allow an earlier report in the folder. Without this, one is an error. Give
+        `write_report` the same.
 
     Attributes
     ----------
@@ -36,13 +38,14 @@ class OutputFolder:
     Examples
     --------
     >>> import subspace2d as s2d
-    >>> folder = s2d.OutputFolder("digits-report")  # doctest: +SKIP
+    >>> folder = s2d.OutputFolder("digits-report", overwrite=True)  # doctest: +SKIP
     >>> with folder.turn():  # doctest: +SKIP
     ...     result = s2d.compare(s2d.load_dataset(), checkpoint=folder.checkpoints)
-    ...     s2d.write_report(result, folder.path)
+    ...     s2d.write_report(result, folder.path, overwrite=True)
     """
 
     def __init__(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        check_flags(overwrite=overwrite)
         if not os.fspath(path):
             raise ValueError("--out needs the name of a folder.")
         self.path, self._overwrite = Path(os.path.expanduser(path)), overwrite  # noqa: PTH111

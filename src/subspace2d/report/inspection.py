@@ -38,7 +38,7 @@ def inspect_dataset(
     Parameters
     ----------
     source : path, "digits" or "olivetti", default="digits"
-        As for `load_dataset`.
+        As for `load_dataset`, but not a list.
     sheet : path, optional
         Draw a contact sheet, with a row for each class, in this .png, .pdf or .svg file.
     overwrite : bool, default=False
