@@ -77,7 +77,7 @@ def test_groups_come_from_file_names(cli, folder):
         (["reconstruct", "--methods", "2dpca-net"], "cannot rebuild"),
         (["transform", "-o", "features.txt"], ".npy or .csv"),
         (["transform", "-o", "f.npy", "--method", "rs-2dlda"], "no features"),
-        (["transform", "-o", "f.npy", "--components", "1-3"], "one count"),
+        (["transform", "-o", "f.npy", "--components", "1-3"], "one dimension"),
         (["transform", "-o", "nowhere/f.npy"], "does not exist"),
         (["comprae"], "comprae"),
     ],
