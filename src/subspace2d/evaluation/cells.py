@@ -67,7 +67,8 @@ def _sweeps(
     Candidates that differ only in their classifier share one sweep.
     """
     found: dict[_Candidate, tuple[Sweep, int]] = {}
-    settings = {(name, n): plan.candidates(method, name)[n] for name, n in wanted}
+    candidates = {name: plan.candidates(method, name) for name in {name for name, _ in wanted}}
+    settings = {(name, n): candidates[name][n] for name, n in wanted}
     for setting in plan.methods[method].settings:
         sharing = [candidate for candidate in wanted if settings[candidate][0] is setting]
         if not sharing:

@@ -89,6 +89,8 @@ class Job(Generic[Collected]):
         self.n_pieces = len(plan.splits) * len(plan.methods)
         """Progress is counted in pieces, each one method on one split."""
         self._cells = [Cell(n, *pair) for n in range(len(plan.splits)) for pair in plan.pairs()]
+        # For each unfinished piece, the number of its cells that are still to come.
+        self._missing = Counter(cell[:2] for cell in self._cells if cell not in self.outcomes)
         self._keys: dict[Cell, str] = {}
         self._examined = _examine(plan) if store else {}
         self._reuse({k: str(key) for k, (key, is_users) in self._examined.items() if not is_users})
@@ -143,10 +145,15 @@ class Job(Generic[Collected]):
                     continue
                 self._keys[cell] = f"{pair_key[:32]}-{split_key[:24]}"
                 if arrays := self._store.read(self._keys[cell]):
-                    self.outcomes[cell] = Outcome.from_arrays(arrays)
+                    self._add(cell, Outcome.from_arrays(arrays))
                     self.n_reused += 1
-        # For each piece, the number of its cells that are still to come.
-        self._missing = Counter(cell[:2] for cell in self._cells if cell not in self.outcomes)
+
+    def _add(self, cell: Cell, outcome: Outcome) -> None:
+        self.outcomes[cell] = outcome
+        piece = (cell.split, cell.method)
+        self._missing[piece] -= 1
+        if not self._missing[piece]:
+            del self._missing[piece]
 
     def _compute(
         self,
@@ -170,10 +177,7 @@ class Job(Generic[Collected]):
         with closing(results):  # type: ignore[type-var]
             for finished in results:
                 for cell, outcome in finished:
-                    self.outcomes[cell] = outcome
-                    self._missing[cell[:2]] -= 1
-                    if not self._missing[cell[:2]]:
-                        del self._missing[cell[:2]]
+                    self._add(cell, outcome)
                 report()
 
     def _keep(self, outcomes: Iterable[tuple[Cell, Outcome]]) -> Finished:

@@ -27,7 +27,7 @@ from subspace2d.evaluation.grids import (
 from subspace2d.evaluation.plan import Plan, make_plan
 from subspace2d.evaluation.provenance import without_folders
 from subspace2d.evaluation.result_files import load_results
-from subspace2d.evaluation.results import Results, StudySettings, study_settings
+from subspace2d.evaluation.results import StudySettings, study_settings
 from subspace2d.evaluation.run import Progress, run
 from subspace2d.evaluation.scoring import Scoring
 from subspace2d.evaluation.splits import CrossValidation
@@ -71,9 +71,9 @@ class ExperimentResults(dict[Hashable, object]):
 
     def comparisons(self) -> Iterator[tuple[dict[str, Hashable], Comparison]]:
         """Each comparison, with its place."""
-        results = Results.read(self)
-        places = (dict(condition.place) for condition in results.conditions)
-        return zip(places, results.comparisons, strict=True)
+        for key, result in self.items():
+            if isinstance(key, tuple) and isinstance(result, Comparison):
+                yield dict(zip(AXES, key, strict=True)), result
 
 
 @dataclass(eq=False)
