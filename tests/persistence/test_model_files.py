@@ -199,8 +199,8 @@ def test_damage_is_reported_or_harmless(saved, make_images, tmp_path_factory, po
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved, tmp_path):
-    newer = with_header(saved, tmp_path / "m.s2d", lambda header: header.update(version=3))
-    with pytest.raises(ValueError, match=r"version 3.*upgrade"):
+    newer = with_header(saved, tmp_path / "m.s2d", lambda header: header.update(version=4))
+    with pytest.raises(ValueError, match=r"version 4.*upgrade"):
         s2d.load(newer)
 
 

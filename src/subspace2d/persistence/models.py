@@ -16,13 +16,13 @@ import numpy as np
 from subspace2d import __version__
 from subspace2d.core.atomic import PRIVATE, atomic_write, mode_of
 from subspace2d.core.state import Stored, field
-from subspace2d.persistence.migrations import models_1
+from subspace2d.persistence.migrations import models_1, models_2
 from subspace2d.persistence.tree import Tree, TreeReader, TreeWriter
 
 if TYPE_CHECKING:  # `read` serves programs that must start without scikit-learn.
     from sklearn.base import BaseEstimator
 
-FORMAT, VERSION = "subspace2d model", 2
+FORMAT, VERSION = "subspace2d model", 3
 _HEADER, _MODEL = "header.json", "model.json"
 DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),  # The zip file.
@@ -122,6 +122,8 @@ def read(path: str | os.PathLike[str]) -> Stored:
             kinds = models_1.KINDS if version == 1 else {"estimator": _stored}
             reader = TreeReader(cache(partial(read_array, archive)), kinds)
             stored = reader.value(documents[-1]["model"])
+            if version <= 2:
+                stored = models_2.upgraded(stored)
             if not isinstance(stored, Stored):
                 raise ValueError("it holds no estimator")
     return stored

@@ -1,0 +1,33 @@
+"""Bring the estimators in a model file of format 2, or of format 1 once read, to format 3.
+
+A file holds all the parameters that its estimator had, so a changed default needs no step. A new
+parameter does, unless its default is the old behaviour; and so does a change to the fitted state.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from subspace2d.core.state import Stored
+
+_STEPS: dict[str, Callable[[Stored], Stored]] = {}
+"""For a stored name, what gives that estimator as format 3 has it. A class is stored under the
+first of its names in the catalogue. The estimators that it holds are upgraded before it."""
+
+
+def upgraded(value: object) -> object:
+    """The value, with every stored estimator in it as format 3 has it."""
+    match value:
+        case list() | tuple():
+            return type(value)(map(upgraded, value))
+        case dict():
+            return {key: upgraded(item) for key, item in value.items()}
+        case Stored():
+            stored = replace(
+                value,
+                parameters={key: upgraded(item) for key, item in value.parameters.items()},
+                state={key: upgraded(item) for key, item in value.state.items()},
+            )
+            if stored.plugin is None and stored.name in _STEPS:
+                return _STEPS[stored.name](stored)
+            return stored
+    return value
