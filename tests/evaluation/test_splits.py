@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold
+from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold, StratifiedShuffleSplit
 
 import subspace2d as s2d
 from subspace2d.evaluation.corruption import read_damage
-from subspace2d.evaluation.splits import make_splits
+from subspace2d.evaluation.splits import CrossValidation, make_splits
 
 CLASSES, CODES = np.array(["a", "b", "c"]), np.arange(24) % 3
 GROUPS = np.arange(24) // 4
@@ -43,6 +43,32 @@ def test_so_many_images_a_class():
     assert_array_equal(splits("first:2")[0][0], range(6))
 
 
+def test_a_held_out_share_is_scikit_learns():
+    splitter = StratifiedShuffleSplit(5, test_size=0.25, random_state=3)
+    expected = [np.sort(test) for _, test in splitter.split(CODES, CODES)]
+    found = splits("holdout:0.25x5", seed=3)
+    assert_array_equal([test for _, test in found], expected)
+    assert all(len(train) == 18 for train, _ in found)
+
+
+def test_the_only_image_of_a_class_is_never_held_out():
+    found = make_splits("holdout:0.5x9", np.array([*"abcd"]), np.append(CODES, 3), None, 0)
+    assert all(24 in train for train, _ in found)
+
+
+def test_leaving_one_out_tests_each_image_once(make_images):
+    assert_array_equal([test for _, test in splits("leave-one-out")], np.arange(24)[:, None])
+    with pytest.raises(ValueError, match="gives no balanced_accuracy"):
+        s2d.compare(*make_images(), cv="leave-one-out", scoring="balanced_accuracy")
+
+
+def test_only_random_splits_are_called_so():
+    texts = ["per-class:2x3", "holdout:0.3", "4x3", "grouped:4", "4", "first:2", "leave-one-out"]
+    read = [CrossValidation.read(text) for text in texts]
+    assert [cv.text for cv in read if cv.is_random_draws] == texts[:2]
+    assert [cv.text for cv in read if cv.is_random_folds] == texts[2:4]
+
+
 @pytest.mark.parametrize("cv", [4, "4"])
 def test_a_number_means_what_it_does_in_scikit_learn(cv):
     expected = [test for _, test in StratifiedKFold(4).split(CODES, CODES)]
@@ -60,6 +86,9 @@ def test_a_number_means_what_it_does_in_scikit_learn(cv):
         ("10x99999999999", "from 1 to"),
         ("per-class:9x2", "'a' has only 8"),
         ("first:8", "none to test"),
+        ("holdout:30x2", "between 0 and 1"),
+        ("holdout:0.3x0", "from 1 to"),
+        ("holdout:0.05", "tests 2 of 24 images"),
         ("grouped:3", "need groups"),
         ([([0, 1], [1, 2])], "its own training images"),
         ([([0, 1], [24])], "below 24"),

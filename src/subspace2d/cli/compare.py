@@ -55,8 +55,9 @@ def compare(
         or as far as every method goes. Repeat it to give a method its own, as pca=10-150:10.
     cv
         10x10 (ten random folds, ten times over), stratified:10x10, grouped:5x2, per-class:5x30
-        (five training images a class, thirty times over) or first:7. By default ten stratified
-        folds, or as many as the median class has images.
+        (five training images a class, thirty times over), first:7, holdout:0.3x10 (30% tested, ten
+        times over) or leave-one-out. By default ten stratified folds, or as many as the median
+        class has images.
     groups
         For grouped folds: the variable, the list's column or the file that holds the groups.
     group_pattern

@@ -63,6 +63,8 @@ class Axis:
 def _cv_scale(cvs: list[CrossValidation]) -> tuple[list[float], str] | None:
     if cvs[0].kind == "other" or len({(cv.kind, cv.repeats) for cv in cvs}) > 1:
         return None
+    if cvs[0].kind == "holdout":
+        return [cv.share for cv in cvs], "Share of images held out"
     title = "Training images per class" if cvs[0].is_per_class else "Folds"
     return [float(cv.number) for cv in cvs], title
 

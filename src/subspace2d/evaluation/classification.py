@@ -27,7 +27,12 @@ class Classification(Measure[Comparison]):
     caller = "compare"
 
     def check(self, plan: Plan[Comparison]) -> None:
-        """Warn of test images that have a copy among the training images."""
+        """Refuse a metric that the splits cannot give, and warn of copies of training images."""
+        if plan.protocol.cv.kind == "leave-one-out" and plan.metric.name != "accuracy":
+            raise ValueError(
+                f"Leaving one out tests a single image at a time, which gives no "
+                f"{plan.metric.name}. Score by accuracy, or use folds, as cv='stratified:10'."
+            )
         warn_of_copies(to_numpy(plan.images), plan.splits)
 
     def require_memory(self, plan: Plan[Comparison], n_jobs: int | None) -> None:

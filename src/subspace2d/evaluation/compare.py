@@ -71,8 +71,9 @@ def compare(
     cv : str, int, splitter or list of (train, test), optional
         "10x10" is ten random folds, ten times over; "stratified:10x10" and "grouped:5x2" are
         alike. "per-class:5x30" trains on five images a class, thirty times over, and "first:7"
-        on each class's first seven. The default is ten stratified folds, or as many as the
-        median class has images.
+        on each class's first seven. "holdout:0.3x10" tests a random 30% of each class, ten times
+        over, and "leave-one-out" each image in turn. The default is ten stratified folds, or as
+        many as the median class has images.
     groups : array-like of shape (n,), optional
         For grouped folds: images of one group are never on both sides of a split.
     select : bool, default=False

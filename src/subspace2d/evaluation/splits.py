@@ -1,5 +1,6 @@
 """What ``cv`` means."""
 
+import math
 import re
 import warnings
 from collections.abc import Iterable, Sequence
@@ -14,8 +15,11 @@ from sklearn import model_selection as selection
 Split: TypeAlias = tuple[np.ndarray, np.ndarray]
 """The positions of the training images, and of the test images."""
 
-_FORMS = "10x10, stratified:10x10, grouped:5x2, per-class:5x30 or first:7"
+_FORMS = (
+    "10x10, stratified:10x10, grouped:5x2, per-class:5x30, first:7, holdout:0.3x10 or leave-one-out"
+)
 _TEXT = re.compile(r"(?:(stratified|grouped|per-class|first):)?(\d+)(?:[x\u00d7](\d+))?")
+_HOLDOUT = re.compile(r"holdout:(\d*\.?\d+)(?:[x\u00d7](\d+))?")
 MOST_SPLITS = 100_000
 
 
@@ -28,24 +32,33 @@ class CrossValidation:
     text : str or None
         What the user wrote, or a splitter's ``repr``. None for a number or a list of splits.
     kind : str
-        "random", "stratified", "grouped", "per-class" or "first". A number as text is "ordered":
-        scikit-learn's stratified folds, without shuffling. Anything else is "other".
+        "random", "stratified", "grouped", "per-class", "first", "holdout" or "leave-one-out". A
+        number as text is "ordered": scikit-learn's stratified folds, without shuffling. Anything
+        else is "other".
     number : int
         The folds or, for "per-class" and "first", the training images of each class.
     repeats : int
+    share : float
+        For "holdout", the share of the images that is tested.
     """
 
     text: str | None = None
     kind: str = "other"
     number: int = 0
     repeats: int = 1
+    share: float = 0.0
 
     @classmethod
     def read(cls, cv: object) -> Self:
         """Read the argument ``cv``, or the text by which a result recorded it."""
         if not isinstance(cv, str):
             return cls(repr(cv) if hasattr(cv, "split") else None)
-        match = _TEXT.fullmatch(cv.replace(" ", "").lower())
+        text = cv.replace(" ", "").lower()
+        if text == "leave-one-out":
+            return cls(cv, text)
+        if match := _HOLDOUT.fullmatch(text):
+            return cls(cv, "holdout", repeats=int(match[2] or 1), share=float(match[1]))
+        match = _TEXT.fullmatch(text)
         if match is None:
             return cls(cv)
         kind, number, repeats = match.groups()
@@ -61,10 +74,28 @@ class CrossValidation:
         return self.kind in ("per-class", "first")
 
     @property
+    def is_random_draws(self) -> bool:
+        """True if each split is drawn at random, independently of the others."""
+        return self.kind in ("per-class", "holdout")
+
+    @property
+    def is_random_folds(self) -> bool:
+        """True if the splits are ``repeats`` independent shuffles, each into ``number`` folds.
+
+        The folds of one shuffle stand together. Splits that are neither random draws nor random
+        folds are fixed, or were made in a way that is not known.
+        """
+        return self.kind in ("random", "stratified", "grouped")
+
+    @property
     def label(self) -> str:
         """A few words for the head of a column."""
         if self.kind == "other":
             return str(self.text)
+        if self.kind == "leave-one-out":
+            return self.kind
+        if self.kind == "holdout":
+            return f"{self.share * 100:g}% held out"
         if self.kind == "per-class":
             return f"{self.number} per class"
         if self.kind == "first":
@@ -168,9 +199,12 @@ def _built_in_splits(
         raise ValueError(
             f"cv={cv.text!r} would ignore the groups. Use grouped folds, as 'grouped:5'."
         )
-    n_splits = cv.repeats if cv.is_per_class else cv.repeats * cv.number
-    if cv.kind != "ordered" and not (cv.number >= 1 and 1 <= n_splits <= MOST_SPLITS):
+    if cv.kind != "ordered" and not 1 <= _count_splits(cv, len(codes)) <= MOST_SPLITS:
         raise ValueError(f"cv must give from 1 to {MOST_SPLITS:,} splits; got {cv.text!r}.")
+    if cv.kind == "leave-one-out":
+        return selection.LeaveOneOut().split(codes)
+    if cv.kind == "holdout":
+        return _holdout(cv, codes, seed)
     if cv.is_per_class:
         shuffling = None if cv.kind == "first" else seed
         return _per_class(cv.number, cv.repeats, classes, codes, shuffling)
@@ -188,6 +222,33 @@ def _built_in_splits(
         warnings.filterwarnings("ignore", "The least populated class")  # Ours says which.
         warnings.filterwarnings("ignore", "The number of unique classes")
         return list(splitter.split(codes, codes))
+
+
+def _count_splits(cv: CrossValidation, n_images: int) -> int:
+    if cv.kind == "leave-one-out":
+        return n_images
+    if cv.kind == "holdout" or (cv.is_per_class and cv.number > 0):
+        return cv.repeats
+    return cv.repeats * cv.number
+
+
+def _holdout(cv: CrossValidation, codes: np.ndarray, seed: int) -> list[Split]:
+    """scikit-learn's stratified random splits. The only image of a class is always trained on."""
+    if not 0 < cv.share < 1:
+        raise ValueError(
+            f"The share to test on must lie between 0 and 1, as in holdout:0.3x10; got {cv.text!r}."
+        )
+    divisible = np.flatnonzero(np.bincount(codes)[codes] > 1)
+    n_classes = len(np.unique(codes[divisible]))
+    n_test = math.ceil(round(cv.share * len(divisible), 6))
+    if min(n_test, len(divisible) - n_test) < n_classes:
+        raise ValueError(
+            f"cv={cv.text!r} tests {n_test} of {len(divisible)} images, but each side needs one "
+            f"for each of the {n_classes} classes. Choose a share nearer to 0.5."
+        )
+    splitter = selection.StratifiedShuffleSplit(cv.repeats, test_size=n_test, random_state=seed)
+    tests = [np.sort(divisible[test]) for _, test in splitter.split(divisible, codes[divisible])]
+    return [(np.setdiff1d(np.arange(len(codes)), test), test) for test in tests]
 
 
 def _grouped_folds(

@@ -65,7 +65,7 @@ def _data(results: Results) -> str:
 
 def _cross_validations(protocols: Sequence[Protocol]) -> str:
     """A noun phrase, in which splits of one kind share their words."""
-    numbers: dict[tuple[str, int], dict[int, None]] = {}
+    numbers: dict[tuple[str, int], dict[int | str, None]] = {}
     phrases = []
     for protocol in protocols:
         cv, splits = protocol.cv, counted(protocol.n_splits, "split")
@@ -73,6 +73,10 @@ def _cross_validations(protocols: Sequence[Protocol]) -> str:
             phrases.append(f"{splits} by {cv.text}")
         elif cv.kind in ("other", "ordered"):
             phrases.append(splits)
+        elif cv.kind == "leave-one-out":
+            phrases.append("leave-one-out cross-validation")
+        elif cv.kind == "holdout":
+            numbers.setdefault((cv.kind, cv.repeats), {})[f"{cv.share * 100:g}%"] = None
         else:
             numbers.setdefault((cv.kind, cv.repeats), {})[cv.number] = None
     for (kind, repeats), values in numbers.items():
@@ -81,6 +85,9 @@ def _cross_validations(protocols: Sequence[Protocol]) -> str:
         if kind == "per-class":
             splits = counted(repeats, "random split")
             phrases.append(f"{splits} with {some} training {images} per class")
+        elif kind == "holdout":
+            splits = counted(repeats, "stratified random split")
+            phrases.append(f"{splits} with {some} of the images held out for testing")
         elif kind == "first":
             phrases.append(f"training on the first {some} {images} of each class")
         else:
