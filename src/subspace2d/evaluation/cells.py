@@ -94,16 +94,24 @@ def _inner_scores(
         train, test = take_rows(outer.train, kept), take_rows(outer.train, held)
         present, codes = np.unique(outer.codes[kept], return_inverse=True)
         fold = Fold(
-            train, codes, outer.classes[present], test, outer.seed, shared, number=outer.number
+            train,
+            codes,
+            outer.classes[present],
+            test,
+            outer.seed,
+            shared,
+            number=outer.number,
+            is_inner=True,
         )
         for candidate, (sweep, place) in _sweeps(plan, method, wanted, fold).items():
             answers[candidate].append(sweep.predictions[place])
     held_out = np.concatenate([fold.held for fold in folds])
     truth = np.searchsorted(plan.classes, outer.classes)[outer.codes[held_out]]
-    return {
-        name: np.array([plan.metric(truth, np.hstack(answers[name, n])) for n in range(size)])
-        for name, size in sizes.items()
+    scores = {
+        candidate: plan.measure.inner_score(plan, truth, np.hstack(parts))
+        for candidate, parts in answers.items()
     }
+    return {name: np.array([scores[name, n] for n in range(size)]) for name, size in sizes.items()}
 
 
 def _outcomes(
@@ -113,22 +121,34 @@ def _outcomes(
     inner_scores: dict[str, np.ndarray],
     fold: Fold,
 ) -> list[Outcome]:
-    """Answer for the test images, at each dimension with the first of its best candidates."""
-    n_dimensions = len(plan.protocol.grid.rising(plan.methods[method]))
+    """Answer for the test images, at each dimension with the first of its best candidates.
+
+    The other candidates are scored on them too, which shows how much a setting matters.
+    """
+    measure, listed = plan.measure, plan.methods[method]
+    n_dimensions = len(plan.protocol.grid.rising(listed))
     best = {name: [0] * n_dimensions for name in classifiers}
-    best |= {name: scores.argmax(axis=0).tolist() for name, scores in inner_scores.items()}
-    wanted = [(name, number) for name in classifiers for number in sorted(set(best[name]))]
+    for name, scores in inner_scores.items():
+        best[name] = (scores if measure.higher_is_better else -scores).argmax(axis=0).tolist()
+    numbers = {name: range(len(plan.candidates(method, name))) for name in classifiers}
+    wanted = [(name, number) for name in classifiers for number in numbers[name]]
     sweeps, outcomes = _sweeps(plan, method, wanted, fold), []
+    truth, no_scores = plan.codes[plan.splits[fold.number][1]], np.zeros((0, n_dimensions))
     for name in classifiers:
+        test_scores = no_scores
+        if plan.is_tuned(method, name):
+            tried = [sweeps[name, number] for number in numbers[name]]
+            test_scores = np.array([measure.score(plan, truth, s.predictions[i]) for s, i in tried])
         used = [sweeps[name, number] for number in best[name]]  # One for each dimension.
         outcome = Outcome(
             answers=np.array([sweep.predictions[i, k] for k, (sweep, i) in enumerate(used)]),
             n_features=np.array([sweep.n_features[k] for k, (sweep, _) in enumerate(used)]),
-            inner_scores=inner_scores.get(name, np.zeros((0, n_dimensions))),
+            inner_scores=inner_scores.get(name, no_scores),
+            test_scores=test_scores,
             history=used[-1][0].history,
             fit_seconds=float(np.mean([sweep.fit_seconds for sweep, _ in used])),
             seconds=float(np.mean([sweep.seconds[i] for sweep, i in used])),
-            details=used[-1][0].details,
+            details=used[measure.detailed_position(plan, listed)][0].details,
             evidence="".join(sweep.evidence[i] for sweep, i in used),
         )
         outcomes.append(outcome)

@@ -54,6 +54,8 @@ class Outcome(NamedTuple):
     seconds: float
     details: Mapping[str, np.ndarray]
     """Any further arrays that the measure keeps."""
+    test_scores: np.ndarray
+    """As ``inner_scores``, on the test images. Nothing is chosen by them."""
     evidence: str = ""
     """If the plan wants it, a digest of how the method and the classifier behaved."""
 
@@ -63,6 +65,7 @@ class Outcome(NamedTuple):
             "answers": self.answers,
             "n_features": self.n_features,
             "inner_scores": self.inner_scores,
+            "test_scores": self.test_scores,
             "history": self.history,
             "seconds": [self.fit_seconds, self.seconds],
             **self.details,
@@ -77,6 +80,7 @@ class Outcome(NamedTuple):
             answers=rest.pop("answers"),
             n_features=rest.pop("n_features"),
             inner_scores=rest.pop("inner_scores"),
+            test_scores=rest.pop("test_scores"),
             history=rest.pop("history"),
             fit_seconds=fit_seconds,
             seconds=seconds,
@@ -91,6 +95,7 @@ class Measure(ABC, Generic[Collected]):
     """The public function, for messages."""
     classifies: ClassVar[bool] = True
     """Whether it needs labels, classifiers and test images that were not fitted on."""
+    higher_is_better: ClassVar[bool] = True
     uses_threads: ClassVar[bool] = False
     """Whether `sweep` runs on the plan's ``n_jobs`` threads, so that sweeps must take turns."""
 
@@ -136,6 +141,20 @@ class Measure(ABC, Generic[Collected]):
         fold: Fold,
     ) -> Sweep:
         """Fit on the training images, and answer for each test image at each dimension."""
+
+    def score(self, plan: "Plan[Collected]", truth: np.ndarray, answers: np.ndarray) -> np.ndarray:
+        """The score of each row of answers, for test images whose codes are ``truth``."""
+        return plan.metric(truth, answers)
+
+    def inner_score(
+        self, plan: "Plan[Collected]", truth: np.ndarray, answers: np.ndarray
+    ) -> np.ndarray:
+        """As `score`, for the training images that inner folds held out."""
+        return self.score(plan, truth, answers)
+
+    def detailed_position(self, plan: "Plan[Collected]", method: Method) -> int:
+        """The position among the rising dimensions whose best setting gives the details."""
+        return -1
 
     @abstractmethod
     def collect(self, plan: "Plan[Collected]", outcomes: Mapping[Key, list[Outcome]]) -> Collected:

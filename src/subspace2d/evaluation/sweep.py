@@ -38,6 +38,8 @@ class Fold(NamedTuple):
     """For a measure that compares with them, the test images before any damage."""
     number: int = 0
     """The position in its plan of the split that it is, or that it lies within."""
+    is_inner: bool = False
+    """Whether both its parts are training images of that split."""
 
 
 class Sweep(NamedTuple):
