@@ -1,6 +1,9 @@
 """The command ``compare``."""
 
+import os
+import re
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
@@ -23,6 +26,10 @@ def compare(
     classifiers: str = "nn,svm,crc",
     components: list[str] | None = None,
     cv: str | None = None,
+    test: list[str] | None = None,
+    test_labels: str | None = None,
+    test_pattern: list[str] | None = None,
+    splits: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     groups: str | None = None,
     group_pattern: str | None = None,
     select: Flag = False,
@@ -58,6 +65,16 @@ def compare(
         (five training images a class, thirty times over), first:7, holdout:0.3x10 (30% tested, ten
         times over) or leave-one-out. By default ten stratified folds, or as many as the median
         class has images.
+    test
+        A test set, in place of --cv: a path, another variable of DATA's file, or a wildcard on
+        DATA's paths. The other images train. Repeat it with names for several, as A=probe_a.mat.
+    test_labels
+        The variable, the list's column or the file that holds the labels of --test.
+    test_pattern
+        As --test, but a regular expression that is found in the test images' paths.
+    splits
+        Files that each hold a split as trainIdx and testIdx, in place of --cv, as
+        `50Train/*.mat`.
     groups
         For grouped folds: the variable, the list's column or the file that holds the groups.
     group_pattern
@@ -102,6 +119,8 @@ def compare(
                 classifiers=parse_names(classifiers),
                 n_components=dimensions,
                 cv=cv,
+                test=_parse_tests(test or [], test_pattern or [], test_labels),
+                splits=splits,
                 groups=_read_groups(data, options or DataOptions(), groups, group_pattern),
                 select=select,
                 tune=parse_tuning(tune),
@@ -115,12 +134,14 @@ def compare(
                 checkpoint=folder.checkpoints if folder else None,
                 progress=progress,
             )
-        if folder and result.settings["reused"][0]:
-            note_reuse(*result.settings["reused"])
+        first = next(iter(result.values())) if isinstance(result, dict) else result
+        if folder and first.settings["reused"][0]:
+            note_reuse(*first.settings["reused"])
         try:
-            if as_json:
-                tests = {"summary": result.summary(), "paired_tests": result.paired_tests()}
-                print_json({"settings": result.settings, "results": result.records(), **tests})
+            if as_json and isinstance(result, dict):
+                print_json({"tests": {name: _as_json(each) for name, each in result.items()}})
+            elif as_json:
+                print_json(_as_json(first))
             else:
                 s2d.print_results(result)
         finally:  # A closed pipe must not cost the report.
@@ -134,3 +155,30 @@ def _read_groups(
     if source is None and pattern is None:
         return None
     return read_data(data, replace(options, labels=source, label_pattern=pattern), lazy=True).labels
+
+
+def _as_json(result: "s2d.Comparison") -> dict[str, object]:
+    tests = {"summary": result.summary(), "paired_tests": result.paired_tests()}
+    return {"settings": result.settings, "results": result.records(), **tests}
+
+
+def _parse_tests(
+    sources: list[str], patterns: list[str], labels: str | None
+) -> dict[str, str] | dict[str, dict[str, str]] | None:
+    """Read each ``TEST`` or ``NAME=TEST``. Of several, one without a name is called by its text."""
+    if labels is not None and not sources:
+        raise ValueError("--test-labels needs --test.")
+    extra = {} if labels is None else {"labels": labels}
+    given = [("source", text, extra) for text in sources]
+    given += [("pattern", text, {}) for text in patterns]
+    tables = {}
+    for key, text, more in given:
+        if not os.path.lexists(text) and (match := re.fullmatch(r"([\w .+-]+)=(.+)", text)):
+            tables[match[1]] = {key: match[2], **more}
+        elif len(given) == 1:
+            return {key: text, **more}
+        else:
+            tables[Path(text).name if key == "source" else text] = {key: text, **more}
+    if len(tables) < len(given):
+        raise ValueError("Two test sets have the same name. Name each, as --test A=probe_a.mat.")
+    return tables or None

@@ -1,6 +1,6 @@
 """What the commands that write a report share."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 
 import subspace2d as s2d
@@ -28,7 +28,9 @@ def note_reuse(n_reused: int, n_results: int) -> None:
 
 
 def publish(
-    result: "s2d.Comparison | s2d.Reconstruction", out: str | None, overwrite: bool
+    result: "s2d.Comparison | s2d.Reconstruction | Mapping[Hashable, object]",
+    out: str | None,
+    overwrite: bool,
 ) -> None:
     """Write the report, if one was asked for."""
     if out is not None:

@@ -7,6 +7,7 @@ import numpy as np
 from subspace2d.core.arrays import size_text
 from subspace2d.datasets.images import ImageSource
 from subspace2d.datasets.lazy import LazyImages
+from subspace2d.datasets.options import ReadOptions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +44,8 @@ class Dataset:
     _files: ImageSource | None = None
     """The images before their preprocessing, if they are files on disk."""
     source: str | None = None
+    _options: ReadOptions | None = None
+    """How it was read, so that its test sets are read alike."""
 
     def _image_source(self, *, whole: bool) -> ImageSource:
         """The prepared images or, if ``whole`` ones are wanted and on disk, their files."""

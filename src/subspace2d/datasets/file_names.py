@@ -31,12 +31,17 @@ def natural_order(name: str) -> tuple[list[str | int], str]:
     return parts, name
 
 
+def matching(names: Sequence[str], wildcard: str) -> set[str]:
+    """Give the paths of which a wildcard matches a folder, the file name, or a run of those."""
+    wanted = composed(wildcard).replace("\\", "/").removeprefix("./").strip("/").split("/")
+    return {name for name in names if _has_run(composed(name).split("/"), wanted)}
+
+
 def excluded(names: Sequence[str], patterns: Sequence[str] | None) -> set[str]:
-    """Give the paths of which a pattern matches a folder, the file name, or a run of those."""
+    """Give the paths that any of these wildcards matches."""
     result: set[str] = set()
     for pattern in patterns or ():
-        wanted = composed(pattern).replace("\\", "/").removeprefix("./").strip("/").split("/")
-        hits = {name for name in names if _has_run(composed(name).split("/"), wanted)}
+        hits = matching(names, pattern)
         if not hits:
             announce(f"{option('exclude')} '{pattern}' matches no file")
         result |= hits

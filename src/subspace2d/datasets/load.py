@@ -152,6 +152,13 @@ def load_dataset(
         skip_unclear_labels=bool(skip_unclear_labels),
         lazy=bool(lazy),
     )
+    return replace(read_source(source, options), _options=options)
+
+
+def read_source(
+    source: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None, options: ReadOptions
+) -> Dataset:
+    """Do the work of `load_dataset`, whose options have been checked."""
     if source is None or (isinstance(source, str) and source in BUNDLED):
         return replace(_read_named(source, options), source=source or "digits")
     if not isinstance(source, str | os.PathLike):

@@ -61,7 +61,9 @@ class Axis:
 
 
 def _cv_scale(cvs: list[CrossValidation]) -> tuple[list[float], str] | None:
-    if cvs[0].kind == "other" or len({(cv.kind, cv.repeats) for cv in cvs}) > 1:
+    if cvs[0].kind == "other" or cvs[0].is_fixed:
+        return None
+    if len({(cv.kind, cv.repeats) for cv in cvs}) > 1:
         return None
     if cvs[0].kind == "holdout":
         return [cv.share for cv in cvs], "Share of images held out"

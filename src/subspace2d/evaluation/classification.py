@@ -10,6 +10,8 @@ from sklearn.base import BaseEstimator
 from subspace2d.core import memory
 from subspace2d.core.arrays import is_foreign, to_numpy
 from subspace2d.core.threads import thread_count
+from subspace2d.datasets.errors import some
+from subspace2d.datasets.probe_sets import title_of_test
 from subspace2d.evaluation.base_result import NO_CLASSIFIER, Key
 from subspace2d.evaluation.comparison import Comparison, Tuning
 from subspace2d.evaluation.estimators import Method, Setting
@@ -25,15 +27,19 @@ class Classification(Measure[Comparison]):
     """An answer is a position in the plan's classes, and the plan's metric scores the answers."""
 
     caller = "compare"
+    answers_each_alone = True
 
     def check(self, plan: Plan[Comparison]) -> None:
-        """Refuse a metric that the splits cannot give, and warn of copies of training images."""
+        """Refuse what the splits cannot give, and warn of copies of training images."""
         if plan.protocol.cv.kind == "leave-one-out" and plan.metric.name != "accuracy":
             raise ValueError(
                 f"Leaving one out tests a single image at a time, which gives no "
                 f"{plan.metric.name}. Score by accuracy, or use folds, as cv='stratified:10'."
             )
-        warn_of_copies(to_numpy(plan.images), plan.splits)
+        if plan.protocol.cv.kind == "test":  # Its copies were found, and named, as it was read.
+            _require_known_labels(plan)
+        else:
+            warn_of_copies(to_numpy(plan.images), plan.splits)
 
     def require_memory(self, plan: Plan[Comparison], n_jobs: int | None) -> None:
         """Each thread holds a copy of the images, and a few of the widest features.
@@ -112,6 +118,17 @@ class Classification(Measure[Comparison]):
             metric=plan.metric,
             histories=histories,
             at_edge=at_edge,
+        )
+
+
+def _require_known_labels(plan: Plan[Comparison]) -> None:
+    """Refuse a test set with a class that no method could answer."""
+    trained, tested = (plan.classes[np.unique(plan.codes[part])] for part in plan.splits[0])
+    if unknown := [repr(label) for label in np.setdiff1d(tested, trained).tolist()]:
+        raise ValueError(
+            f"No training image has these labels of {title_of_test(plan.protocol.cv.name)}: "
+            f"{some(unknown)}. The training labels are {some(list(map(repr, trained.tolist())))}. "
+            "Labels are matched by name, so spell them alike, or leave those images out."
         )
 
 

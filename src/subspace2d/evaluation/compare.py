@@ -1,24 +1,76 @@
 """The comparison of methods and classifiers at every number of components."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from typing import TypedDict, Unpack, overload
 
 from numpy.typing import ArrayLike
 
 from subspace2d.datasets.dataset import Dataset
+from subspace2d.datasets.probe_sets import ProbeSet, Tests
 from subspace2d.evaluation import estimators
+from subspace2d.evaluation.axes import CV
 from subspace2d.evaluation.classification import Classification
 from subspace2d.evaluation.comparison import Comparison
 from subspace2d.evaluation.corruption import Corrupt
 from subspace2d.evaluation.estimators import Grid, Listing
+from subspace2d.evaluation.fixed_splits import SplitList, Splits, are_named, fixed_splits
 from subspace2d.evaluation.grids import DimensionsArgument, DimensionWarning
-from subspace2d.evaluation.inputs import Seed, as_dataset
+from subspace2d.evaluation.inputs import Seed, as_dataset, as_seed
 from subspace2d.evaluation.plan import make_plan
 from subspace2d.evaluation.run import Checkpoint, Progress, run
 from subspace2d.evaluation.scoring import Scoring
 from subspace2d.evaluation.workers import Scheduler
 
 
+class Options(TypedDict, total=False):
+    """The keyword arguments of `compare` that its studies pass on as they are."""
+
+    cv: object
+    groups: ArrayLike | None
+    select: bool
+    tune: Mapping[str, Grid] | None
+    scoring: Scoring | None
+    ours: str | None
+    corrupt: Corrupt | None
+    tensor: bool
+    device: str | None
+
+
+class _AllOptions(Options, total=False):
+    """All keyword arguments of `compare` but the two on which the type of its result depends."""
+
+    n_components: DimensionsArgument
+    image_shape: tuple[int, ...] | None
+    random_state: Seed
+    n_jobs: int | None
+    scheduler: Scheduler
+    checkpoint: Checkpoint
+    progress: Progress | None
+
+
+@overload
+def compare(
+    X: ArrayLike | Dataset,
+    y: ArrayLike | None = ...,
+    methods: Listing = ...,
+    classifiers: Listing = ...,
+    *,
+    test: ProbeSet | None = ...,
+    splits: SplitList | None = ...,
+    **options: Unpack[_AllOptions],
+) -> Comparison: ...
+@overload
+def compare(
+    X: ArrayLike | Dataset,
+    y: ArrayLike | None = ...,
+    methods: Listing = ...,
+    classifiers: Listing = ...,
+    *,
+    test: Tests | None = ...,
+    splits: Splits | None = ...,
+    **options: Unpack[_AllOptions],
+) -> Comparison | dict[Hashable, Comparison]: ...
 def compare(
     X: ArrayLike | Dataset,
     y: ArrayLike | None = None,
@@ -27,6 +79,8 @@ def compare(
     *,
     n_components: DimensionsArgument = None,
     cv: object = None,
+    test: Tests | None = None,
+    splits: Splits | None = None,
     groups: ArrayLike | None = None,
     select: bool = False,
     tune: Mapping[str, Grid] | None = None,
@@ -41,7 +95,7 @@ def compare(
     device: str | None = None,
     checkpoint: Checkpoint = None,
     progress: Progress | None = None,
-) -> Comparison:
+) -> Comparison | dict[Hashable, Comparison]:
     """Measure each method with each classifier at each number of components, on the same splits.
 
     A nested method is fitted once a split, and all dimensions cost little more than the largest.
@@ -74,6 +128,14 @@ def compare(
         on each class's first seven. "holdout:0.3x10" tests a random 30% of each class, ten times
         over, and "leave-one-out" each image in turn. The default is ten stratified folds, or as
         many as the median class has images.
+    test : Dataset, (X, y), path, str or dict, optional
+        A test set, in place of ``cv``; ``X`` trains. Its labels are matched by name. A path is read
+        with the options that ``X`` was loaded with. Text may also be another variable of that file,
+        or a wildcard on the paths of ``X``, as "session2". A dict gives several under their names,
+        and one fit serves them all.
+    splits : path, list or dict, optional
+        Files that each hold a split as ``trainIdx`` and ``testIdx``, in place of ``cv``, as
+        "50Train/*.mat". Positions count from 1 in a .mat file. A dict gives several by name.
     groups : array-like of shape (n,), optional
         For grouped folds: images of one group are never on both sides of a split.
     select : bool, default=False
@@ -116,6 +178,7 @@ def compare(
     Returns
     -------
     Comparison
+        Or, where ``test`` or ``splits`` has names, a study: a dict with one for each name.
 
     Examples
     --------
@@ -125,32 +188,43 @@ def compare(
     >>> result.scores["db2dpca", "nn"].shape
     (10, 2)
     """
-    plan = make_plan(
-        Classification(),
-        as_dataset(X, y),
-        methods,
-        classifiers,
-        n_components=n_components,
-        cv=cv,
-        groups=groups,
-        select=select,
-        tune=tune,
-        scoring=scoring,
-        ours=ours,
-        corrupt=corrupt,
-        tensor=tensor,
-        image_shape=image_shape,
-        random_state=random_state,
-        device=device,
-    )
-    (job,) = run(
-        [plan], n_jobs=n_jobs, scheduler=scheduler, checkpoint=checkpoint, progress=progress
-    )
-    result = job.result()
-    if checkpoint is not None:
-        result.notes["reused"] = [job.n_reused, len(job.outcomes)]
-    warn_of_edges(result)
-    return result
+    if test is not None and groups is not None:
+        raise ValueError("groups are for grouped folds, but test fixes the split. Give one.")
+    data, cvs = fixed_splits(as_dataset(X, y), cv, test, splits)
+    seed = as_seed(random_state)
+    plans = [
+        make_plan(
+            Classification(),
+            data,
+            methods,
+            classifiers,
+            n_components=n_components,
+            cv=each,
+            groups=groups,
+            select=select,
+            tune=tune,
+            scoring=scoring,
+            ours=ours,
+            corrupt=corrupt,
+            tensor=tensor,
+            image_shape=image_shape,
+            random_state=seed,
+            device=device,
+        )
+        for each in cvs.values()
+    ]
+    jobs = run(plans, n_jobs=n_jobs, scheduler=scheduler, checkpoint=checkpoint, progress=progress)
+    results: dict[Hashable, Comparison]
+    results = {name: job.result() for name, job in zip(cvs, jobs, strict=True)}
+    for result, job in zip(results.values(), jobs, strict=True):
+        if checkpoint is not None:
+            result.notes["reused"] = [job.n_reused, len(job.outcomes)]
+        warn_of_edges(result)
+    if not are_named(test, splits):
+        return results[""]
+    for result in results.values():
+        result.notes["axes"] = {CV: str(result.protocol.cv.text)}
+    return results
 
 
 def warn_of_edges(result: Comparison) -> None:

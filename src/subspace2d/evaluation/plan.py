@@ -34,7 +34,13 @@ from subspace2d.evaluation.inputs import Seed, as_images, as_seed
 from subspace2d.evaluation.protocol import EstimatorDescription, Protocol, describe_data
 from subspace2d.evaluation.provenance import versions, without_folders
 from subspace2d.evaluation.scoring import Metric, Scoring, make_metric
-from subspace2d.evaluation.splits import CrossValidation, Split, default_cv, make_splits
+from subspace2d.evaluation.splits import (
+    CrossValidation,
+    Split,
+    default_cv,
+    given_sizes,
+    make_splits,
+)
 from subspace2d.evaluation.sweep import Fold, Sweep
 from subspace2d.methods.validation import check_labels
 
@@ -98,6 +104,8 @@ class Measure(ABC, Generic[Collected]):
     higher_is_better: ClassVar[bool] = True
     uses_threads: ClassVar[bool] = False
     """Whether `sweep` runs on the plan's ``n_jobs`` threads, so that sweeps must take turns."""
+    answers_each_alone: ClassVar[bool] = False
+    """Whether an outcome is only an answer to each test image, whichever others are tested."""
 
     def check(self, plan: "Plan[Collected]") -> None:
         """Refuse a plan that cannot be measured, or warn of it, before any work is done."""
@@ -272,6 +280,7 @@ def make_plan(
         data=describe_data(data, images, codes),
         cv=CrossValidation.read(cv),
         n_splits=0 if cv is None else len(splits),
+        split_sizes=given_sizes(cv, splits),
         corruption=damage.corruption if damage else None,
         scoring=metric.name if measure.classifies else None,
         ours=ours,

@@ -25,6 +25,7 @@ class Settings(TypedDict, total=False):
     seed: int | None
     cv: str | None
     n_splits: int
+    split_sizes: list[int]
     corrupt: str | None
     scoring: str
     ours: str | None
@@ -121,6 +122,8 @@ class Protocol:
     cv: CrossValidation = field(default_factory=CrossValidation)
     n_splits: int = 0
     """0 if the images that are measured are those that were fitted on."""
+    split_sizes: tuple[int, ...] = ()
+    """The numbers of training and of test images, if splits were given that all have the same."""
     corruption: Corruption | None = None
     scoring: str | None = None
     """The name of the metric, where the measure allows a choice."""
@@ -156,6 +159,8 @@ class Protocol:
             "unswept": [name for name, each in self.methods.items() if not each.is_swept],
             "versions": dict(self.versions),
         }
+        if self.split_sizes:
+            settings["split_sizes"] = list(self.split_sizes)
         if self.scoring is not None:
             settings["scoring"] = self.scoring
         return settings | self.data.as_settings()
@@ -192,6 +197,7 @@ class Protocol:
             ),
             cv=CrossValidation.read(settings.get("cv")),
             n_splits=settings.get("n_splits", 0),
+            split_sizes=tuple(settings.get("split_sizes", ())),
             corruption=Corruption.recorded(settings.get("corrupt")),
             scoring=settings.get("scoring"),
             ours=settings.get("ours"),

@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Generic, TypeAlias
 
+import numpy as np
 from sklearn.base import clone
 
 from subspace2d.core.threads import ordered_map, thread_count
@@ -36,17 +37,70 @@ def run(
 ) -> "list[Job[Collected]]":
     """Finish every plan, and return a job for each. ``known`` outcomes are not computed again.
 
-    All code is fingerprinted before any of it has run.
+    All code is fingerprinted before any of it has run. Plans that differ only in their test set
+    share their fits.
     """
+    groups = _by_training(plans)
+    joint = [_with_all_tests(group) for group in groups]
+    jobs = _finished(joint, n_jobs, scheduler, checkpoint, progress, known or {})
+    parts = {
+        plan: job if len(group) == 1 else job.part(plan)
+        for group, job in zip(groups, jobs, strict=True)
+        for plan in group
+    }
+    return [parts[plan] for plan in plans]
+
+
+def _by_training(plans: Sequence[Plan[Collected]]) -> list[list[Plan[Collected]]]:
+    """The plans in groups, within each of which one fit can answer for all."""
+    groups: list[list[Plan[Collected]]] = []
+    for plan in plans:
+        if group := next((each for each in groups if _can_share_fits(each[0], plan)), None):
+            group.append(plan)
+        else:
+            groups.append([plan])
+    return groups
+
+
+def _can_share_fits(first: Plan[object], second: Plan[object]) -> bool:
+    """True for two test sets of one data set, unless a share of each is to be damaged."""
+    a, b = first.protocol, second.protocol
+    return (
+        a.cv.kind == b.cv.kind == "test"
+        and type(first.measure) is type(second.measure)
+        and first.measure.answers_each_alone
+        and (first.damage is None or "test" not in first.damage.functions)
+        and replace(a, cv=b.cv, split_sizes=b.split_sizes) == b
+        and np.array_equal(first.splits[0][0], second.splits[0][0])
+    )
+
+
+def _with_all_tests(group: list[Plan[Collected]]) -> Plan[Collected]:
+    """One plan that tests the images of all in the group."""
+    if len(group) == 1:
+        return group[0]
+    train = group[0].splits[0][0]
+    test = np.unique(np.concatenate([plan.splits[0][1] for plan in group]))
+    return replace(group[0], splits=[(train, test)], remainders=None)
+
+
+def _finished(
+    plans: Sequence[Plan[Collected]],
+    n_jobs: int | None,
+    scheduler: Scheduler,
+    checkpoint: Checkpoint,
+    progress: Progress | None,
+    known: Mapping[Cell, Outcome],
+) -> "list[Job[Collected]]":
     for plan in plans if scheduler is None else ():
         plan.measure.require_memory(plan, n_jobs)
     store = ResultStore(checkpoint)
-    jobs = [Job(plan, store, known or {}) for plan in plans]
+    jobs = [Job(plan, store, known) for plan in plans]
     if unread := dict.fromkeys(method for job in jobs for method in job.unreadable_methods()):
         warnings.warn(
             f"The results of {', '.join(unread)} are not kept for another run: the code refers to "
             "something that cannot be fingerprinted, so a change to it would go unseen.",
-            stacklevel=3,
+            stacklevel=4,
         )
     total = sum(job.n_pieces for job in jobs)
 
@@ -100,6 +154,20 @@ class Job(Generic[Collected]):
         numbers = range(len(self.plan.splits))
         outcomes = {k: [self.outcomes[Cell(n, *k)] for n in numbers] for k in self.plan.pairs()}
         return self.plan.measure.collect(self.plan, outcomes)
+
+    def part(self, plan: Plan[Collected]) -> "Job[Collected]":
+        """The finished job of a plan that tests some of the images that this one has tested."""
+        tested = self.plan.splits[0][1]
+        places = np.searchsorted(tested, plan.splits[0][1])
+        outcomes = {
+            cell: each._replace(
+                answers=each.answers[:, places], seconds=each.seconds * len(places) / len(tested)
+            )
+            for cell, each in self.outcomes.items()
+        }
+        job = Job(plan, ResultStore(None), outcomes)
+        job.n_reused = self.n_reused
+        return job
 
     @property
     def n_done(self) -> int:

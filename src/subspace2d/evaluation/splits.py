@@ -20,7 +20,19 @@ _FORMS = (
 )
 _TEXT = re.compile(r"(?:(stratified|grouped|per-class|first):)?(\d+)(?:[x\u00d7](\d+))?")
 _HOLDOUT = re.compile(r"holdout:(\d*\.?\d+)(?:[x\u00d7](\d+))?")
+_FIXED_LABELS = {"test": "test set", "files": "split files", "given": "given splits"}
 MOST_SPLITS = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class FixedSplits:
+    """Splits that come with the data, as a value of ``cv``. A result records their ``text``."""
+
+    text: str
+    pairs: Sequence[Sequence[ArrayLike]]
+
+    def __repr__(self) -> str:
+        return repr(self.text)
 
 
 @dataclass(frozen=True)
@@ -33,13 +45,16 @@ class CrossValidation:
         What the user wrote, or a splitter's ``repr``. None for a number or a list of splits.
     kind : str
         "random", "stratified", "grouped", "per-class", "first", "holdout" or "leave-one-out". A
-        number as text is "ordered": scikit-learn's stratified folds, without shuffling. Anything
-        else is "other".
+        number as text is "ordered": scikit-learn's stratified folds, without shuffling. Those of
+        `FixedSplits` are "test" (a test set), "files" and "given" (index lists). Anything else is
+        "other".
     number : int
         The folds or, for "per-class" and "first", the training images of each class.
     repeats : int
     share : float
         For "holdout", the share of the images that is tested.
+    name : str
+        What the user calls fixed splits, if anything.
     """
 
     text: str | None = None
@@ -47,12 +62,18 @@ class CrossValidation:
     number: int = 0
     repeats: int = 1
     share: float = 0.0
+    name: str = ""
 
     @classmethod
     def read(cls, cv: object) -> Self:
         """Read the argument ``cv``, or the text by which a result recorded it."""
+        if isinstance(cv, FixedSplits):
+            cv = cv.text
         if not isinstance(cv, str):
             return cls(repr(cv) if hasattr(cv, "split") else None)
+        kind, _, name = cv.partition(":")
+        if kind in _FIXED_LABELS:
+            return cls(cv, kind, name=name)
         text = cv.replace(" ", "").lower()
         if text == "leave-one-out":
             return cls(cv, text)
@@ -74,6 +95,11 @@ class CrossValidation:
         return self.kind in ("per-class", "first")
 
     @property
+    def is_fixed(self) -> bool:
+        """True if the splits came with the data, as `FixedSplits`."""
+        return self.kind in _FIXED_LABELS
+
+    @property
     def is_random_draws(self) -> bool:
         """True if each split is drawn at random, independently of the others."""
         return self.kind in ("per-class", "holdout")
@@ -92,6 +118,8 @@ class CrossValidation:
         """A few words for the head of a column."""
         if self.kind == "other":
             return str(self.text)
+        if self.is_fixed:
+            return self.name or _FIXED_LABELS[self.kind]
         if self.kind == "leave-one-out":
             return self.kind
         if self.kind == "holdout":
@@ -125,7 +153,10 @@ def make_splits(
     if isinstance(cv, Integral):
         cv = str(cv)
     scheme = CrossValidation.read(cv)
-    if scheme.kind != "other":
+    pairs: Iterable[Sequence[ArrayLike]]
+    if isinstance(cv, FixedSplits):
+        pairs = cv.pairs
+    elif scheme.kind != "other" and not scheme.is_fixed:
         pairs = _built_in_splits(scheme, classes, codes, groups, seed)
     elif isinstance(cv, str):
         raise ValueError(f"Write cv as {_FORMS}; got {cv!r}.")
@@ -139,6 +170,12 @@ def make_splits(
         raise ValueError("cv gives no splits.")
     _warn_of_repeats(splits, len(codes))
     return splits
+
+
+def given_sizes(cv: object, splits: Sequence[Split]) -> tuple[int, ...]:
+    """The numbers of training and test images, if the user gave splits that all have the same."""
+    sizes = {(len(train), len(test)) for train, test in splits}
+    return sizes.pop() if isinstance(cv, FixedSplits | list | tuple) and len(sizes) == 1 else ()
 
 
 def split_kinds(splits: Sequence[Split], n: int) -> tuple[NDArray[np.intp], int]:

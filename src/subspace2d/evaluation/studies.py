@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TypedDict, TypeVar, Unpack
+from typing import TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,35 +16,19 @@ from subspace2d.datasets.dataset import Dataset
 from subspace2d.evaluation import pixel_orders
 from subspace2d.evaluation.cells import Cell
 from subspace2d.evaluation.classification import Classification
-from subspace2d.evaluation.compare import warn_of_edges
+from subspace2d.evaluation.compare import Options, warn_of_edges
 from subspace2d.evaluation.comparison import Comparison
-from subspace2d.evaluation.corruption import Corrupt
-from subspace2d.evaluation.estimators import METHODS, Grid, Listing, read_methods
+from subspace2d.evaluation.estimators import METHODS, Listing, read_methods
 from subspace2d.evaluation.grids import DimensionsArgument, DimensionWarning, make_grid
 from subspace2d.evaluation.inputs import Seed, as_dataset, as_images, as_seed
 from subspace2d.evaluation.plan import Outcome, Plan, make_plan
 from subspace2d.evaluation.run import Checkpoint, Progress, run, share_of
-from subspace2d.evaluation.scoring import Scoring
 from subspace2d.evaluation.workers import Scheduler, connected
 from subspace2d.methods.flat import FlatProjection
 
 Case = TypeVar("Case")
 
 SHARES = (0.5, 0.6, 0.7, 0.8)
-
-
-class Options(TypedDict, total=False):
-    """The keyword arguments of `compare` that both studies pass on."""
-
-    cv: object
-    groups: ArrayLike | None
-    select: bool
-    tune: Mapping[str, Grid] | None
-    scoring: Scoring | None
-    ours: str | None
-    corrupt: Corrupt | None
-    tensor: bool
-    device: str | None
 
 
 def compare_reordered(

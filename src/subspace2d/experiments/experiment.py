@@ -19,6 +19,7 @@ from subspace2d.evaluation.classification import Classification
 from subspace2d.evaluation.comparison import Comparison
 from subspace2d.evaluation.corruption import CLEAN, Corrupt, read_damage
 from subspace2d.evaluation.estimators import CLASSIFIERS, Listing
+from subspace2d.evaluation.fixed_splits import listed_cvs
 from subspace2d.evaluation.grids import (
     OTHERS,
     DimensionWarning,
@@ -88,14 +89,14 @@ class Experiment:
     datasets : dict
         From a name to a path, a `Dataset`, a pair ``(X, y)``, or a table. A table has one of those
         as its ``source``, and may have options of `load_dataset`, ``groups`` or ``group_pattern``,
-        its own ``cv``, and a ``citation`` or ``bibtex``.
+        its own ``cv``, ``test`` or ``splits``, and a ``citation`` or ``bibtex``.
     methods : list or dict
         As for `compare`, or from a name to a table. A table may have ``method`` (a name or an
         estimator; by default the table's name), ``title``, ``components``, ``tune``, and
         parameters of the method.
     classifiers : list or dict, default=("nn", "svm", "crc")
         Likewise. A table has ``classifier`` in place of ``method``, and no ``components``.
-    cv : str, int, splitter or list of them, optional
+    cv : str, int, splitter, list of (train, test), or list of those, optional
         As for `compare`.
     corrupt : str, callable, dict or list of them, default="none"
         As for `compare`; "none" is clean.
@@ -275,7 +276,7 @@ class Experiment:
     def _cvs(self, name: str, data: Data) -> list[object]:
         """The values of ``cv`` for one data set."""
         with at_key("cv" if data.cv is None else f"datasets.{name}.cv"):
-            cvs = as_list(self.cv if data.cv is None else data.cv)
+            cvs = listed_cvs(self.cv if data.cv is None else data.cv)
         if data.groups is not None and not any(map(_takes_groups, cvs)):
             raise ValueError(
                 f"datasets.{name} has groups, but no cv uses them, as 'grouped:5' would."
@@ -285,8 +286,6 @@ class Experiment:
     def _plan(
         self, data: Data, methods: Estimators, classifiers: Estimators, cv: object, corrupt: Corrupt
     ) -> Plan[Comparison]:
-        if not (cv is None or isinstance(cv, str | int) or hasattr(cv, "split")):
-            raise ValueError("cv takes text such as 'per-class:5x10', a number or a splitter.")
         return make_plan(
             Classification(),
             data.dataset,

@@ -25,6 +25,7 @@ from subspace2d.evaluation.estimators import (
     read_methods,
     title_of,
 )
+from subspace2d.evaluation.fixed_splits import fixed_splits
 from subspace2d.evaluation.grids import read_dimensions
 from subspace2d.evaluation.provenance import without_folders
 
@@ -36,6 +37,7 @@ _READING = [
     for name in inspect.signature(load_dataset).parameters
     if name not in ("lazy", "skip_unclear_labels")
 ]
+_SPLITTING = ("cv", "test", "splits")
 _ABOUT = ("citation", "bibtex")
 
 
@@ -81,11 +83,12 @@ def read_data(name: str, given: object, folder: Path, misplaced: Sequence[str]) 
     where = f"datasets.{name}"
     table: dict[str, Any] = dict(given) if isinstance(given, Mapping) else {"source": given}
     require_top_level(table, set(misplaced) - {"cv"}, where)
-    require_keys(table, [*_READING, "groups", "group_pattern", "cv", *_ABOUT], where)
+    require_keys(table, [*_READING, "groups", "group_pattern", *_SPLITTING, *_ABOUT], where)
     if "source" not in table:
         raise ValueError(f"{where} needs a source: a path, or 'digits' for the bundled set.")
     about = {key: table.pop(key) for key in _ABOUT if key in table}
-    source, cv = table.pop("source"), table.pop("cv", None)
+    source = table.pop("source")
+    cv, test, splits = (table.pop(key, None) for key in _SPLITTING)
     groups, pattern = table.pop("groups", None), table.pop("group_pattern", None)
     with at_key(where):
         check_texts(group_pattern=pattern, **about)
@@ -108,6 +111,9 @@ def read_data(name: str, given: object, folder: Path, misplaced: Sequence[str]) 
                 groups = _load(source, options, folder).labels
         if dataset.labels is None:
             raise ValueError("the images have no labels. Set the key labels or label_pattern.")
+        if test is not None or splits is not None:
+            dataset, cvs = fixed_splits(dataset, cv, test, splits, folder)
+            cv = list(cvs.values())
     return Data(dataset=replace(dataset, source=name), groups=groups, cv=cv, about=about)
 
 

@@ -63,13 +63,39 @@ def _data(results: Results) -> str:
     return f"{name} ({size})" if name else size
 
 
+def _test_sets(protocols: Sequence[Protocol]) -> str:
+    """As in "training on a fixed set of 120 images and testing on the set A (80 images)"."""
+    sizes = {each.cv.name: each.split_sizes for each in protocols if each.cv.kind == "test"}
+    n_train, n_test = next(iter(sizes.values()))
+    tested = f"a fixed set of {n_test:,}"
+    if "" not in sizes:
+        sets = listed(f"{name} ({counted(each[1], 'image')})" for name, each in sizes.items())
+        tested = f"the sets {sets}" if len(sizes) > 1 else f"the set {sets}"
+    return f"training on a fixed set of {counted(n_train, 'image')} and testing on {tested}"
+
+
+def _given_splits(protocol: Protocol) -> str:
+    """As in "50 fixed splits (50Train/*.mat) with 1,900 training and 514 test images"."""
+    text = counted(protocol.n_splits, "fixed split")
+    if protocol.cv.name:
+        text += f" ({protocol.cv.name})"
+    if protocol.split_sizes:
+        n_train, n_test = protocol.split_sizes
+        text += f" with {n_train:,} training and {counted(n_test, 'test image')}"
+    return text
+
+
 def _cross_validations(protocols: Sequence[Protocol]) -> str:
     """A noun phrase, in which splits of one kind share their words."""
     numbers: dict[tuple[str, int], dict[int | str, None]] = {}
     phrases = []
     for protocol in protocols:
         cv, splits = protocol.cv, counted(protocol.n_splits, "split")
-        if cv.kind == "other" and cv.text:
+        if cv.kind == "test":
+            phrases.append(_test_sets(protocols))
+        elif cv.is_fixed or protocol.split_sizes:
+            phrases.append(_given_splits(protocol))
+        elif cv.kind == "other" and cv.text:
             phrases.append(f"{splits} by {cv.text}")
         elif cv.kind in ("other", "ordered"):
             phrases.append(splits)
