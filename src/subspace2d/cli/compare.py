@@ -91,7 +91,8 @@ def compare(
     corrupt
         Damage a share of the training images: block:0.2, salt-pepper:0.2 or gaussian:0.2. Add
         :area=0.25 for the share of each one's pixels, :sigma=0.1 for the Gaussian noise as a share
-        of their range, and :on=test or :on=both.
+        of their range, and :on=test or :on=both. A block also takes :size=10x10 and :fill=black
+        or white. outliers:0.2 adds a fifth more training images, of random dots.
     seed
         Fixes the splits and all other randomness.
     jobs

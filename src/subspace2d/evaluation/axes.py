@@ -74,12 +74,14 @@ def _cv_scale(cvs: list[CrossValidation]) -> tuple[list[float], str] | None:
 def _corruption_scale(corruptions: list[Corruption | None]) -> tuple[list[float], str] | None:
     """Clean images lie at zero."""
     damaged = [each for each in corruptions if each is not None]
-    if len({(each.kind, each.on) for each in damaged}) != 1 or damaged[0].kind is None:
+    if len({(each.kind, each.on, each.fill) for each in damaged}) != 1 or damaged[0].kind is None:
         return None
-    titles = {"share": "Share of images damaged", "area": "Area", "sigma": "Sigma"}
-    varied = [key for key in titles if len({getattr(each, key) for each in damaged}) > 1]
+    measures = [each.measures() for each in damaged]
+    if any(each.keys() != measures[0].keys() for each in measures):
+        return None
+    varied = [title for title in measures[0] if len({each[title] for each in measures}) > 1]
     if len(varied) > 1:
         return None
-    key = varied[0] if varied else "share"
-    numbers = [float(getattr(each, key)) if each else 0.0 for each in corruptions]
-    return numbers, f"{titles[key]} ({damaged[0].kind})"
+    title = (varied or list(measures[0]))[0]
+    numbers = [each.measures()[title] if each else 0.0 for each in corruptions]
+    return numbers, f"{title} ({damaged[0].kind})"

@@ -38,7 +38,7 @@ def run_cells(plan: Plan[object], cells: Sequence[Cell]) -> Iterator[tuple[Cell,
     number = cells[0].split
     damaging, dealing, seeding = np.random.default_rng([plan.seed, number]).spawn(3)
     outer = plan.measure.fold(plan, number, damaging, int(seeding.integers(2**31)))
-    inner = cache(lambda: _inner_folds(plan, number, dealing))
+    inner = cache(lambda: _inner_folds(plan, outer, dealing))
     for method in dict.fromkeys(cell.method for cell in cells):
         classifiers = [cell.classifier for cell in cells if cell.method == method]
         selecting = [name for name in classifiers if plan.selects(method, name)]
@@ -51,12 +51,17 @@ def run_cells(plan: Plan[object], cells: Sequence[Cell]) -> Iterator[tuple[Cell,
             yield Cell(number, method, classifier), outcome
 
 
-def _inner_folds(plan: Plan[object], number: int, rng: np.random.Generator) -> list[_InnerFold]:
-    """Folds of a split's training images, which keep its groups together if they can."""
-    train = plan.splits[number][0]
+def _inner_folds(plan: Plan[object], outer: Fold, rng: np.random.Generator) -> list[_InnerFold]:
+    """Folds of a split's training images, which keep its groups together if they can.
+
+    Outliers that were added are always trained on, since no answer to them is right.
+    """
+    train = plan.splits[outer.number][0]
+    outliers = np.arange(len(train), len(outer.codes))
     codes = plan.codes[train]
     folds = [] if plan.groups is None else grouped_inner_folds(codes, plan.groups[train], rng)
-    return [_InnerFold(kept, held, {}) for kept, held in folds or inner_folds(codes, rng)]
+    folds = folds or inner_folds(codes, rng)
+    return [_InnerFold(np.concatenate([kept, outliers]), held, {}) for kept, held in folds]
 
 
 def _sweeps(

@@ -154,8 +154,10 @@ def compare(
         "block:0.2" occludes a fifth of the training images, "salt-pepper:0.2" speckles them, and
         "gaussian:0.2" adds noise to them. ":area=0.25" is the share of each one's pixels,
         ":sigma=0.1" the noise as a share of the pixels' range, and ":on=test" or ":on=both" damages
-        the test images instead or as well. A function ``f(images, rng)`` returns damaged training
-        images; ``{"train": f, "test": g}`` has one for either part.
+        the test images instead or as well. A block also takes ":size=10x10" in pixels, and
+        ":fill=black" or "white". "outliers:0.2" adds a fifth more training images, of random dots.
+        A function ``f(images, rng)`` returns damaged training images; ``{"train": f, "test": g}``
+        has one for either part.
     tensor : bool, default=False
         Take a last axis of three for a mode, as any other is, and not for colour.
     image_shape : (h, w), optional

@@ -17,7 +17,7 @@ from subspace2d.core.moments import Remainders, is_exact
 from subspace2d.core.parameters import check_flags
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.evaluation.base_result import NO_CLASSIFIER, Key
-from subspace2d.evaluation.corruption import Corrupt, Damage, read_damage
+from subspace2d.evaluation.corruption import Corrupt, Damage, read_damage, with_outliers
 from subspace2d.evaluation.devices import to_device
 from subspace2d.evaluation.estimators import (
     Grid,
@@ -127,7 +127,8 @@ class Measure(ABC, Generic[Collected]):
         is_partition = np.array_equal(np.sort(np.concatenate(split)), np.arange(n))
         if plan.remainders and is_partition and 2 * len(split[0]) > n:
             shared[False] = FitCache(shortcuts=plan.remainders.shortcuts(number))
-        present, codes = np.unique(plan.codes[split[0]], return_inverse=True)
+        trained = with_outliers(plan.codes[split[0]], train.shape[0])
+        present, codes = np.unique(trained, return_inverse=True)
         return Fold(
             train,
             codes,
@@ -256,6 +257,8 @@ def make_plan(
     streams = not measure.classifies and cv is None and damage is None
     images = as_images(data.images, image_shape, stream=streams, tensor=tensor)
     n, shape = images.shape[0], tuple(images.shape[1:])
+    if damage is not None:
+        damage.corruption.check_fits(shape)
     has_labels = measure.classifies or data.labels is not None
     classes, codes = check_labels(
         measure.caller, data.labels if has_labels else np.zeros(n, int), n

@@ -16,7 +16,7 @@ from subspace2d.core.threads import ordered_map
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.evaluation import estimators, previews
 from subspace2d.evaluation.base_result import Key
-from subspace2d.evaluation.corruption import Corrupt
+from subspace2d.evaluation.corruption import Corrupt, with_outliers
 from subspace2d.evaluation.estimators import Listing, Method, Setting
 from subspace2d.evaluation.fits import Fitted, fit
 from subspace2d.evaluation.grids import DimensionsArgument
@@ -173,7 +173,7 @@ def _fold(plan: Plan[Reconstruction], number: int) -> Fold:
     if plan.damage is not None:
         train = plan.damage.apply(to_numpy(train), "train", np.random.default_rng(train_seed))
         test = plan.damage.apply(to_numpy(clean), "test", np.random.default_rng(test_seed))
-    codes = plan.codes[plan.splits[number][0]]
+    codes = with_outliers(plan.codes[plan.splits[number][0]], train.shape[0])
     return Fold(train, codes, plan.classes, test, plan.seed, {}, clean_test=clean, number=number)
 
 

@@ -63,13 +63,17 @@ def _by_training(plans: Sequence[Plan[Collected]]) -> list[list[Plan[Collected]]
 
 
 def _can_share_fits(first: Plan[object], second: Plan[object]) -> bool:
-    """True for two test sets of one data set, unless a share of each is to be damaged."""
+    """True for two test sets of one data set, unless a share of each is to be damaged.
+
+    Nor if settings are tuned, since an outcome then has their scores over all its test images.
+    """
     a, b = first.protocol, second.protocol
     return (
         a.cv.kind == b.cv.kind == "test"
         and type(first.measure) is type(second.measure)
         and first.measure.answers_each_alone
         and (first.damage is None or "test" not in first.damage.functions)
+        and not any(first.is_tuned(*pair) for pair in first.pairs())
         and replace(a, cv=b.cv, split_sizes=b.split_sizes) == b
         and np.array_equal(first.splits[0][0], second.splits[0][0])
     )
