@@ -76,7 +76,7 @@ def src():
     train = np.arange(len(images)) % 10 < 5
     components = s2d.FlatPCA(100).fit(images[train]).transform(images)
     for name, X in {"pixels": images.reshape(400, -1) / 1.0, "100 eigenfaces": components}.items():
-        model = s2d.make_method("src").fit(X[train], labels[train])
+        model = s2d.make_method("src:regularization=0.01").fit(X[train], labels[train])
         ours, answers = timed(partial(model.predict, X[~train]))
         theirs, plain = timed(partial(plain_src, X[train], labels[train], X[~train]), 1)
         print(f"200 probes as {name}: {ours:.2f} s against {theirs:.1f} s")

@@ -130,10 +130,13 @@ def misaligned_errors(method):
 
 def misaligned():
     """Errors on misaligned probes, summed over the sets, as a share of the plain cascade's."""
-    errors = {method: np.array([*misaligned_errors(method)]) for method in ("auto", "2dpca-net")}
+    errors = {
+        method: np.array([*misaligned_errors(method)])
+        for method in ("auto", "2dpca-net:grid=(4,4)")
+    }
     for method, each in errors.items():
         print(f"  rank 1 of {method}:", *(f"{1 - error:.3f}" for error in each))
-    target("share", errors["auto"].sum() / errors["2dpca-net"].sum(), most=0.667)
+    target("share", errors["auto"].sum() / errors["2dpca-net:grid=(4,4)"].sum(), most=0.667)
 
 
 def classical():

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.linear_model import Lasso, LassoLars
 from sklearn.preprocessing import normalize
 from sklearn.utils.estimator_checks import check_estimator
@@ -28,6 +30,19 @@ def test_src_has_the_residuals_of_scikit_learns_lasso_at_every_width():
         solver = Lasso(0.05 / width, fit_intercept=False, tol=1e-12, max_iter=10**6)
         plain = plain_src(rows[:, :width], labels, queries[:, :width], solver)
         np.testing.assert_allclose(residuals, plain, atol=1e-6)
+
+
+@given(seed=st.integers(0, 999), offset=st.sampled_from([0, 3, 100]), copies=st.integers(1, 2))
+def test_srcs_own_penalty_is_a_tenth_of_the_usual_distance_to_a_neighbour(seed, offset, copies):
+    rows, queries = offset + np.random.default_rng(seed).normal(size=(2, 12, 6))
+    distances = 1 - np.abs(normalize(rows) @ normalize(rows).T) + np.eye(12)
+    penalty = np.median(distances.min(axis=1)) / 10
+    rows, labels = np.tile(rows, (copies, 1)), np.arange(12 * copies) % 3
+    automatic, fixed = (
+        s2d.make_method(name).fit(rows, labels).decision_function(queries)
+        for name in ("src", f"src:regularization={penalty:.17f}")
+    )
+    np.testing.assert_allclose(automatic, fixed, atol=1e-6)
 
 
 def test_src_answers_as_a_slow_reference_on_orl(data_dir):

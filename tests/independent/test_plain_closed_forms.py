@@ -93,7 +93,8 @@ def test_rc2dpca(counts):
 def test_iterative_2dlda(counts, sweeps):
     images, labels = make_images(1, (7, 9))
     train, labels, test = images[:21], labels[:21], images[21:]  # Classes of unequal sizes.
-    method = s2d.make_method("ye-2dlda", n_components=counts, max_iter=sweeps).fit(train, labels)
+    method = s2d.make_method("ye-2dlda:regularization=1e-6", n_components=counts, max_iter=sweeps)
+    method.fit(train, labels)
     check_two_sided(method, train, test, *ye_2dlda(train, labels, *counts, sweeps))
 
 

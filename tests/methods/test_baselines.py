@@ -140,6 +140,28 @@ def test_graph_methods_solve_their_eigenproblems(name, same_class, data):
     assert_same_but_for_sign(ours, expected)
 
 
+def test_laplacianfaces_is_lpp_within_classes(data):
+    expected = features("lpp:same_class=true", data)
+    np.testing.assert_array_equal(features("laplacianfaces", data), expected)
+    with pytest.raises(ValueError, match="same_class=false"):
+        s2d.make_method("laplacianfaces").fit(data[0], np.arange(36))
+
+
+@pytest.mark.parametrize("n", [12, 36], ids=["few images", "few pixels"])
+def test_uncentred_pca_is_the_svd_of_the_pixels(n, data):
+    images = data[0][:n]
+    singular, vectors = np.linalg.svd(flat(images))[1:]
+    whole = s2d.make_method("pca:center=false", n_components=3).fit(images)
+    batched = s2d.FlatPCA(3, center=False).partial_fit(images[:5]).partial_fit(images[5:])
+    for model in (whole, batched):
+        assert not model.mean_.any()
+        assert_same_but_for_sign(model.transform(data[2]), flat(data[2]) @ vectors[:3].T)
+        shares = singular[:3] ** 2 / np.sum(singular**2)
+        np.testing.assert_allclose(model.explained_variance_ratio_, shares)
+    with pytest.raises(ValueError, match="center must be true or false"):
+        s2d.FlatPCA(center="false").partial_fit(images)
+
+
 @pytest.mark.parametrize("shape", [(5, 7), (7, 5)])
 def test_diapca_projects_the_originals_on_the_diagonal_images_basis(shape, smooth_images):
     images = smooth_images(20, shape)

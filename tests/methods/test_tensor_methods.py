@@ -162,15 +162,18 @@ def test_an_offset_changes_nothing_and_a_nan_is_named():
         s2d.MPCA(2).fit(samples)
 
 
+@pytest.mark.parametrize("spec", ["mda", "mda:regularization=0"])
 @pytest.mark.parametrize("shape", [(7, 6), (6, 5, 4)])
-def test_mda_is_the_plain_iteration(shape, same_span):
+def test_mda_is_the_plain_iteration(shape, spec, same_span):
     (samples, labels), bases = tensors(shape, n=30), {}
     for _, mode in np.ndindex(3, len(shape)):
         matrices = unfolded(samples, bases, mode)
         means = np.array([matrices[labels == label].mean(axis=0) for label in labels])
         between, within = (sum(x @ x.T for x in part) for part in (means, matrices - means))
+        if spec == "mda":
+            within += np.trace(within) / ((30 - 3) * matrices.shape[2]) * np.eye(len(within))
         bases[mode] = leading(between, within, 2)
-    model = s2d.make_method("mda:max_iter=3:regularization=0", n_components=2).fit(samples, labels)
+    model = s2d.make_method(spec, n_components=2, max_iter=3).fit(samples, labels)
     for mode, basis in enumerate(model.bases_):
         same_span(basis, bases[mode])
 
@@ -195,10 +198,13 @@ def test_umpca_solves_the_papers_eigenproblem(shape):
         s2d.make_method("umpca", n_components=7).fit(samples)
 
 
+@pytest.mark.parametrize("spec", ["tsa", "tsa:same_class=false"])
 @pytest.mark.parametrize("shape", [(7, 6), (6, 5, 4)])
-def test_tsa_is_the_plain_iteration(shape, same_span):
-    (samples, _), bases = tensors(shape), {}
+def test_tsa_is_the_plain_iteration(shape, spec, same_span):
+    (samples, labels), bases = tensors(shape), {}
     squares = cdist(*[samples.reshape(len(samples), -1)] * 2, "sqeuclidean")
+    if spec == "tsa":
+        squares[labels[:, None] != labels] = np.inf
     near = np.isin(squares.argsort(axis=1).argsort(axis=1), range(1, 6))
     near |= near.T
     weights = near * np.exp(-squares / squares[near].mean())
@@ -206,7 +212,7 @@ def test_tsa_is_the_plain_iteration(shape, same_span):
         x = unfolded(samples, bases, mode)
         joined = np.einsum("ij,iak,jbk->ab", weights, x, x)
         bases[mode] = leading(joined, np.einsum("i,iak,ibk->ab", weights.sum(axis=1), x, x))
-    model = s2d.make_method("tsa:max_iter=3:regularization=0", n_components=2).fit(samples)
+    model = s2d.make_method(spec, n_components=2, max_iter=3, regularization=0).fit(samples, labels)
     for mode, basis in enumerate(model.bases_):
         same_span(basis, bases[mode][:, :2])
 

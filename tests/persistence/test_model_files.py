@@ -149,6 +149,21 @@ def test_files_of_earlier_releases_give_their_answers(path):
             assert model.verify(images[1:2], images[1:2])[0].same
 
 
+@pytest.mark.parametrize(
+    ("stem", "name", "value"),
+    [
+        *((stem, "full_rank", True) for stem in ("G2DPCA", "SparseL1PCA2D", "ClassWeighted2D")),
+        ("FilterCascade", "grid", (4, 4)),
+        ("FlatPCA", "center", True),
+        ("MDA", "regularization", 1e-6),
+        ("SRC", "regularization", 0.01),
+        ("TSA", "same_class", False),
+    ],
+)
+def test_a_stored_method_takes_no_new_default(stem, name, value):
+    assert s2d.load(STORED / "version-2" / f"{stem}.s2d").get_params()[name] == value
+
+
 @pytest.mark.parametrize("path", sorted(STORED.glob("version-1/*.s2d")), ids=lambda p: p.stem)
 def test_files_of_format_1_keep_their_public_attributes(path):
     model = s2d.load(path)

@@ -30,7 +30,7 @@ def plain_counts(image, filters, grid, mode):
 
 @pytest.mark.parametrize(
     ("criterion", "mode", "power", "width"),
-    [("variance", "nearest", 2, 8 * 16 * 256), ("l1", "constant", 1, 4 * 8 * 16)],
+    [("variance", "nearest", 2, 8 * 16 * 256), ("l1", "constant", 1, 4 * 16 * 16)],
 )
 def test_features_are_the_plain_histograms(images, criterion, mode, power, width):
     model = s2d.FilterCascade(criterion=criterion).fit(images)
@@ -38,6 +38,15 @@ def test_features_are_the_plain_histograms(images, criterion, mode, power, width
     assert features.shape == (5, width) == (5, len(model.get_feature_names_out()))
     expected = [plain_counts(image, model.filters_, model.grid_, mode) for image in images]
     np.testing.assert_allclose(features**power, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("criterion", ["variance", "l1", "pca"])
+@pytest.mark.parametrize(
+    ("shape", "grid"), [((8, 8), (4, 4)), ((48, 42), (6, 7)), ((112, 30), (7, 5))]
+)
+def test_the_blocks_follow_the_size_of_the_images(criterion, shape, grid):
+    images = np.random.default_rng(0).random((1, *shape))
+    assert s2d.FilterCascade(1, criterion=criterion).fit(images).grid_ == grid
 
 
 def test_variance_filters_are_the_strongest_products_of_2dpca_vectors(images):

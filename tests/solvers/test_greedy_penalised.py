@@ -25,7 +25,7 @@ def fit(spec, images, k=3, **settings):
     return s2d.make_method(spec, n_components=k, **settings).fit(images, LABELS[: len(images)])
 
 
-def plain_greedy(images, k, s=1, p=2, sparsity=0, smoothness=0, weights=None):
+def plain_greedy(images, k, s=1, p=2, sparsity=0, smoothness=0, weights=None, full_rank=False):
     """The published loop: an image at a time, on deflated copies of the images."""
     original = images - images.mean(axis=0)
     weights = np.ones(len(images)) if weights is None else weights
@@ -33,7 +33,7 @@ def plain_greedy(images, k, s=1, p=2, sparsity=0, smoothness=0, weights=None):
     laplacian, basis = np.diff(eye, axis=0).T @ np.diff(eye, axis=0), eye[:, :0]
     for u in fit("2dpca", images, k).right_basis_.T:
         deflation = eye - basis @ basis.T
-        if np.linalg.eigvalsh(deflation)[0] < -1:  # It would amplify the earlier vectors.
+        if full_rank and np.linalg.eigvalsh(deflation)[0] < -1:  # It amplifies earlier vectors.
             deflation = eye - basis @ np.linalg.pinv(basis)
         pairs = list(zip(weights, original @ deflation, strict=True))
         u, before = u / np.linalg.norm(u, p), math.nan
@@ -69,6 +69,8 @@ def assert_equal_up_to_signs(a, b):
         {"p": 0.5},
         {"p": 1},
         {"p": math.inf},
+        {"s": 3, "p": 3, "full_rank": True},
+        {"p": math.inf, "full_rank": True},
         {"sparsity": 0.1},
         {"sparsity": 0.1, "smoothness": 1},
     ],
@@ -84,6 +86,21 @@ def test_the_whole_stack_solver_is_the_published_loop(images, norms):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "norms"), [("g2dpca", {"s": 1.9, "p": 2.2}), ("2dpcal1-s", {"sparsity": 0.1})]
+)
+def test_thirty_components_follow_the_paper_though_they_lose_rank(name, norms, smooth_images):
+    images = smooth_images(20, (6, 32)) + np.random.default_rng(0).normal(0, 0.005, (20, 6, 32))
+    method = fit(name, images, 30, **norms)
+    assert_equal_up_to_signs(method.right_basis_, plain_greedy(images, 30, **norms))
+    assert np.linalg.cond(method.right_basis_) > 1e7
+    # The features' rounding errors must not be magnified.
+    double, single = (
+        method.inverse_transform(method.transform(images.astype(dtype))) for dtype in "df"
+    )
+    np.testing.assert_allclose(single, double, atol=1e-3)
+
+
 @pytest.mark.parametrize("rank", [8, 2])
 @pytest.mark.parametrize(
     "spec",
@@ -95,9 +112,12 @@ def test_the_whole_stack_solver_is_the_published_loop(images, norms):
         "class-weighted-2dpca:p=inf",
     ],
 )
-def test_every_norm_gives_a_basis_of_full_rank(spec, rank, images):
-    basis = fit(spec, images[..., :rank] @ images[0, :rank], None).right_basis_
-    assert np.linalg.cond(basis) < 1e5
+def test_every_norm_gives_a_basis_of_full_rank_if_asked(spec, rank, images):
+    images = images[..., :rank] @ images[0, :rank]
+    assert np.linalg.cond(fit(spec, images, None, full_rank=True).right_basis_) < 1e5
+    published = fit(spec, images, None)
+    errors = published.inverse_transform(published.transform(images)) - images
+    assert np.linalg.norm(errors) <= np.linalg.norm(images - published.mean_)
 
 
 @given(

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from subspace2d.classifiers.base import CostClassifier
 from subspace2d.core.arrays import Array, FloatArray, IntArray, to_numpy
-from subspace2d.core.parameters import check_number
+from subspace2d.core.parameters import check_auto_or_number, check_number
 from subspace2d.solvers import class_spans, lasso
 
 
@@ -52,15 +52,16 @@ class SRC(_ByResidual):
 
     Parameters
     ----------
-    regularization : float, default=0.01
-        From 1e-8 to 0.99. At 1 every code would be zero.
+    regularization : float or "auto", default="auto"
+        From 1e-8 to 0.99. At 1 every code would be zero. "auto" is a tenth of the median cosine
+        distance from a training row to its nearest, so it is small where all rows are alike.
     """
 
-    def __init__(self, regularization: float = 0.01) -> None:
+    def __init__(self, regularization: float | str = "auto") -> None:
         self.regularization = regularization
 
     def check_parameters(self) -> None:
-        check_number("regularization", self.regularization, 1e-8, 0.99)
+        check_auto_or_number("regularization", self.regularization, 1e-8, 0.99)
 
     def _residuals(
         self, rows: FloatArray, codes: IntArray, queries: FloatArray, widths: Sequence[int]

@@ -6,6 +6,10 @@ from functools import cached_property
 from subspace2d.core.arrays import Array, namespace
 from subspace2d.core.eigen import identity
 
+_DEPENDENT = 1e-5
+"""Unit vectors with a singular value below this share of the largest count as dependent. To
+divide by it would rebuild images from the rounding errors of their features."""
+
 
 @dataclass(frozen=True, eq=False)
 class Basis:
@@ -44,7 +48,10 @@ class Basis:
         gram = self.vectors.mT @ self.vectors
         if _close(gram, identity(gram)):
             return self.vectors.mT
-        return namespace(gram).linalg.pinv(self.vectors)
+        xp = namespace(gram)
+        lengths = xp.linalg.vector_norm(self.vectors, axis=0)
+        lengths = xp.where(lengths > 0, lengths, 1.0)
+        return xp.linalg.pinv(self.vectors / lengths, rtol=_DEPENDENT) / lengths[:, None]
 
     def truncate(self, count: int) -> "Basis":
         """The basis of the leading ``count`` vectors."""
@@ -55,7 +62,7 @@ class Basis:
         if inverse is not None:
             is_square = inverse.shape[0] == inverse.shape[1]  # Then a product can tell.
             undoes = is_square and _close(inverse @ self.vectors, identity(inverse))
-            is_default = undoes or _close(inverse, replace(self, inverse=None).synthesis)
+            is_default = undoes or _close(inverse, namespace(inverse).linalg.pinv(self.vectors))
             inverse = None if is_default else inverse[:count, :]
         return replace(self, vectors=self.vectors[:, :count], inverse=inverse)
 

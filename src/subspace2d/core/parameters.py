@@ -22,6 +22,12 @@ def check_flags(**flags: object) -> None:
             raise ValueError(f"{name} must be true or false, without quotes; got {value!r}.")
 
 
+def check_auto_or_number(name: str, value: object, low: float, high: float = math.inf) -> None:
+    """Refuse a parameter that is neither "auto" nor a finite number from ``low`` to ``high``."""
+    if not (isinstance(value, str) and value == "auto"):
+        check_number(f"{name}, if not 'auto',", value, low, high)
+
+
 def check_texts(**texts: object) -> None:
     """Refuse a value that is neither text nor None."""
     for name, value in texts.items():

@@ -20,6 +20,7 @@ from subspace2d.solvers import cascade, pcanet, sign_codes
 
 _MAX_PATCH = 15
 _MAX_GRID = 32
+_BLOCK = (8, 6)  # The pixels of a block in PCANet's experiments on faces.
 _TASK = 32  # Images that a thread takes at once.
 
 
@@ -27,14 +28,13 @@ class _Recipe(NamedTuple):
     learner: cascade.Learner
     padding: cascade.Padding
     filters: int
-    grid: tuple[int, int]
     histograms: Callable[..., np.ndarray] = sign_codes.histograms
 
 
 _RECIPES = {
-    "variance": _Recipe(cascade.variance_filters, "edge", 8, (4, 4)),
-    "l1": _Recipe(cascade.l1_filters, "constant", 4, (8, 1)),
-    "pca": _Recipe(pcanet.principal_filters, "constant", 8, (4, 4), pcanet.histograms),
+    "variance": _Recipe(cascade.variance_filters, "edge", 8),
+    "l1": _Recipe(cascade.l1_filters, "constant", 4),
+    "pca": _Recipe(pcanet.principal_filters, "constant", 8, pcanet.histograms),
 }
 
 
@@ -59,7 +59,8 @@ class FilterCascade(ImageTransformer):
     patch_size : int, default=5
         Side of the filters; odd, from 3 to 15.
     grid : (rows, columns), optional
-        The blocks, up to 32 each way. None is (4, 4), or (8, 1) for "l1".
+        The blocks, up to 32 each way. None gives blocks of about 8 x 6 pixels, as in [2], but
+        from 4 to 7 of them each way. More suit aligned images, and fewer suit varied poses.
     image_shape : (h, w), optional
         Shape of the images when they come as flat rows.
     n_jobs : int, optional
@@ -121,8 +122,9 @@ class FilterCascade(ImageTransformer):
         recipe, most = _RECIPES[self.criterion], self.max_components(())
         dimension = min(recipe.filters, most) if self.n_components is None else self.n_components
         check_number("n_components, the filters in a stage,", dimension, 1, most, whole=True)
-        grid = recipe.grid if self.grid is None else self.grid
         images = np.asarray(check_images(self, X, reset=True))
+        automatic = np.clip(np.round(np.divide(images.shape[1:], _BLOCK)), 4, 7)
+        grid = automatic if self.grid is None else self.grid
         self.filters_ = cascade.learn_filters(
             images, int(dimension), int(self.patch_size), recipe.learner, recipe.padding
         )

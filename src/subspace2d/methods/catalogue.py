@@ -43,6 +43,7 @@ _STRIPS = "Vertical strips, the layout of the features and the inverse are our c
 _PINV = "Rebuilds by the pseudo-inverse where the basis is not orthonormal; the paper does not."
 _ROWS = "Weights rows. Other published code weights whole images, which is unit=image."
 _STAGE = "By default the PCA before it keeps a third as many directions as there are samples."
+_RIDGE = "A ridge that falls with the number of images keeps it from overfitting."
 _POLAR = "Steps by the exact derivative, with a safeguard, not by the polar rule of other code."
 
 # fmt: off
@@ -69,9 +70,10 @@ _ENTRIES = (
     Entry("l2dlda", "L2DLDA", LDA2D(scheme="left"), "as in Bingham 2017"),
     Entry("b2dlda", "B2DLDA", LDA2D(scheme="bilateral"), "as in Bingham 2017"),
     _ours("db2dlda", "DB2DLDA", LDA2D(scheme="direct"), "after Wang et al. 2022"),
-    _ours("rc2dlda", "RC2DLDA", LDA2D(scheme="sequential"), "after Yang, Sun and Ricanek 2012"),
-    Entry("ye-2dlda", "Iterative 2DLDA", LDA2D(scheme="alternating"), "Ye, Janardan and Li 2004",
-          note="The start skips constant columns."),
+    _ours("rc2dlda", "RC2DLDA", LDA2D(scheme="sequential", regularization="auto"),
+          "after Yang, Sun and Ricanek 2012"),
+    Entry("ye-2dlda", "Iterative 2DLDA", LDA2D(scheme="alternating", regularization="auto"),
+          "Ye, Janardan and Li 2004", note=f"The start skips constant columns. {_RIDGE}"),
     _derived("2dlpp", "2DLPP", LPP2D(), "Hu, Feng and Zhou 2007"),
     _derived("l1-2dlda", "L1-2DLDA", L1LDA2D(scheme="left"), "Li, Shao and Deng 2015",
              note="The objective, deflation and side of the authors' code. Starts from 2DLDA and "
@@ -111,9 +113,10 @@ _ENTRIES = (
           note="ROMCA-2DPCA's objective, about each row's geometric median."),
     _derived("2dpca-l1-nongreedy", "Non-greedy 2DPCA-L1", NonGreedyL1PCA2D(), "Wang et al."),
 
-    Entry("2dpca-l1", "2DPCA-L1", L1PCA2D(), "Li et al., as restated by Wang 2015"),
-    Entry("2dpcal1-s", "2DPCAL1-S", SparseL1PCA2D(), "Wang and Wang 2013", note=_PINV),
-    Entry("g2dpca", "G2DPCA", G2DPCA(), "Wang 2015",
+    Entry("2dpca-l1", "2DPCA-L1", L1PCA2D(), "Li et al., as restated by Wang 2016"),
+    Entry("2dpcal1-s", "2DPCAL1-S", SparseL1PCA2D(), "Wang and Wang 2013",
+          note=f"As restated by Wang 2016, who tunes sparsity for each data set. {_PINV}"),
+    Entry("g2dpca", "G2DPCA", G2DPCA(), "Wang 2016",
           note=f"Set s and p: the defaults give 2dpca-l1. {_PINV}"),
     Entry("2dpca-tl1", "2DPCA-Tl1", TransformedL1PCA2D(), "Yang et al. 2021",
           note="Starts from 2DPCA, not at random. Pixels are scaled to a range of 1."),
@@ -145,32 +148,36 @@ _ENTRIES = (
     _ours("2dpca-net", "2DPCA filter cascade", FilterCascade(), "after Li, Wu and Kittler 2019",
           note="Not Yu and Wu's 2DPCA-Net."),
     Entry("l1-2dpca-net", "L1-2DPCA-Net", FilterCascade(criterion="l1"), "Li, Wu and Kittler 2019",
-          note="As in its abstract and a third party's code; learns from a sample of images."),
+          note="As in its abstract and a third party's code, but with the blocks of pcanet in "
+               "place of eight bands. Learns from a sample of images."),
     Entry("pcanet", "PCANet", FilterCascade(criterion="pca"), "Chan et al. 2015",
-          note="The filters of the authors' code, learnt from a sample of images. 4 x 4 blocks "
-               "without overlap, and the square roots of the counts, to suit Euclidean distance."),
+          note="The filters of the authors' code, learnt from a sample of images. At most 7 x 7 "
+               "blocks, without overlap, and the square roots of the counts, to suit Euclidean "
+               "distance."),
 
     _derived("mpca", "MPCA", MPCA(), "Lu, Plataniotis and Venetsanopoulos 2008",
              note="Checked against TensorLy. Keeps every entry of the core, without the paper's "
                   "selection of discriminant ones. scheme=direct is our own."),
     _derived("mda", "MDA", MDA(), "Yan et al. 2007",
-             note="Makes five passes, as the iteration need not settle."),
+             note=f"Makes five passes, as the iteration need not settle. {_RIDGE}"),
     Entry("umpca", "UMPCA", UMPCA(), "Lu, Plataniotis and Venetsanopoulos 2009",
           note="As the authors' code, but the features stay in the order in which they are found."),
     Entry("tsa", "TSA", TSA(), "He, Cai and Niyogi 2005",
           note="As the authors' code, but centred. More than two modes are our extension. "
-               "same_class=true uses labels."),
+               "same_class=false needs no labels."),
 
     Entry("raw", "Raw pixels", Pixels(), "as in Brunelli and Poggio 1993",
           note="No reduction: with nn, this is matching whole images as templates."),
-    Entry("lda", "LDA", FlatLDA(), "Fisher 1936", note="scikit-learn's."),
+    Entry("lda", "LDA", FlatLDA(), "Fisher 1936",
+          note="scikit-learn's. Fails with about as many images as pixels: use fisherfaces."),
     Entry("kpca", "KPCA", KPCA(), "Schölkopf, Smola and Müller 1998", note="scikit-learn's."),
     _derived("kda", "KDA", KDA(), "Baudat and Anouar 2000", note="With a ridge."),
     _derived("nmf", "NMF", NMF(), "Lee and Seung 1999",
              note="scikit-learn's coordinate descent on the squared error, not the paper's "
                   "multiplicative updates."),
-    _derived("lpp", "LPP", LPP(), "He and Niyogi 2003", aliases=("laplacianfaces",),
-             note=f"{_STAGE} same_class=true uses labels."),
+    _derived("lpp", "LPP", LPP(), "He and Niyogi 2003", note=_STAGE),
+    _derived("laplacianfaces", "Laplacianfaces", LPP(same_class=True), "He et al. 2005",
+             note="lpp with neighbours from a sample's own class."),
     _derived("npe", "NPE", NPE(), "He et al. 2005", note=f"{_STAGE} same_class=true uses labels."),
 )
 # fmt: on

@@ -22,7 +22,7 @@ from subspace2d.core.dimensions import Dimension, check_dimension, require_at_mo
 from subspace2d.core.eigen import eigh, fix_signs, spectrum
 from subspace2d.core.moments import moments
 from subspace2d.core.multilinear import MultilinearMap
-from subspace2d.core.parameters import check_number
+from subspace2d.core.parameters import check_flags, check_number
 from subspace2d.core.paths import declares
 from subspace2d.core.stacks import apply, materialise
 from subspace2d.methods.layouts import LAYOUTS
@@ -35,7 +35,7 @@ FACTOR_COPIES = 6
 """The float64 copies of the images that PCA holds at once, if they are fewer than their pixels."""
 
 
-def principal_basis(rows: Stack, dimension: Dimension) -> Basis:
+def principal_basis(rows: Stack, dimension: Dimension, *, center: bool = True) -> Basis:
     """PCA of a stack (n, 1, d). The last of the values is the variance that is not kept.
 
     With few images, no pixels-by-pixels matrix is formed.
@@ -44,10 +44,13 @@ def principal_basis(rows: Stack, dimension: Dimension) -> Basis:
     require_at_most(dimension, min(n, size), f"for {n} images (n_samples={n}) of {size} pixels")
     if n < size:
         flat = flatten(materialise(rows, "PCA of fewer images than pixels", FACTOR_COPIES))
-        mean = xp.mean(flat, axis=0, keepdims=True)
+        mean = _origin(flat, center)
         return _basis_of_factor(flat - mean, mean, n, dimension)
     measured = moments(rows, None, ("right",))
-    covariance = measured.within["right"] / max(n - 1, 1)
+    scatter, mean = measured.within["right"], measured.mean
+    if not center:
+        scatter, mean = scatter + n * mean.mT @ mean, xp.zeros_like(mean)
+    covariance = scatter / max(n - 1, 1)
     values, vectors = (
         eigh(covariance, dimension)
         if isinstance(dimension, int)
@@ -55,7 +58,13 @@ def principal_basis(rows: Stack, dimension: Dimension) -> Basis:
     )
     kept = resolve(dimension, values)
     values = _with_rest(xp.clip(values[:kept], min=0.0), float(xp.linalg.trace(covariance)))
-    return Basis(vectors[:, :kept], mean=measured.mean, values=values)
+    return Basis(vectors[:, :kept], mean=mean, values=values)
+
+
+def _origin(rows: Array, center: bool) -> Array:
+    """The row that PCA subtracts: the mean, or zeros."""
+    xp = namespace(rows)
+    return xp.mean(rows, axis=0, keepdims=True) if center else xp.zeros_like(rows[:1, :])
 
 
 def _basis_of_factor(factor: Array, mean: Array, n: int, dimension: Dimension) -> Basis:
@@ -105,6 +114,7 @@ def _as_stack(X: Stack) -> Stack:
     return X[:, None, :] if len(X.shape) == 2 else X
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class FlatPCA(FlatProjection):
     """Ordinary PCA of images as vectors ("eigenfaces"), solved exactly.
 
@@ -112,6 +122,9 @@ class FlatPCA(FlatProjection):
     ----------
     n_components : int, float or None, default=None
         A dimension, a share of the variance in (0, 1), or None for all.
+    center : bool, default=True
+        Subtract the mean image. Published results of SRC and CRC on eigenfaces do not, and the
+        variances are then taken about the origin.
     image_shape : (h, w), optional
         Shape of the images when they come as flat rows.
 
@@ -128,13 +141,20 @@ class FlatPCA(FlatProjection):
     streams = True
     _stored: ClassVar = {"n_seen": "_n_seen", "factor": "_factor"}
 
+    center: bool = True
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        check_flags(center=self.center)
+
     def max_rank(self, codes: np.ndarray) -> int:
         return len(codes)
 
     def solve(self, X: Stack, n_components: Dimension, y: np.ndarray | None = None) -> Basis:
         """Find the basis, as `Projection2D.solve` describes."""
-        self._n_seen, self._factor = int(X.shape[0]), None
-        return principal_basis(_as_stack(X), n_components)
+        self._n_seen = int(X.shape[0])
+        self._factor: Array | None = None
+        return principal_basis(_as_stack(X), n_components, center=self.center)
 
     @property
     def explained_variance_(self) -> FloatArray:
@@ -153,11 +173,12 @@ class FlatPCA(FlatProjection):
         The model then holds a matrix of at most min(n, h w) rows of pixels. ``fit`` keeps no
         such matrix, so batches that follow a ``fit`` build on the components that it kept.
         """
+        self.check_parameters()
         first = not self.__sklearn_is_fitted__()
         images = check_images(self, X, reset=first, stream=True)
         dimension, xp = check_dimension(self.n_components), namespace(images)
         rows = flatten(materialise(images, "this batch", 3))
-        n, mean = rows.shape[0], xp.mean(rows, axis=0, keepdims=True)
+        n, mean = rows.shape[0], _origin(rows, self.center)
         factor = rows - mean
         if not first:
             check_same_namespace(self, "partial_fit", images, self.mean_)
@@ -191,7 +212,7 @@ class Fisherfaces(FlatProjection):
         200 and at least c - 1. The classical n - c keeps directions whose within-class
         variance is too poorly estimated to divide by.
     regularization : float, default=1e-6
-        As for `LDA2D`.
+        This times the mean diagonal of the within-class scatter is added to its diagonal.
     image_shape : (h, w), optional
 
     Attributes

@@ -48,7 +48,10 @@ class _Neighbourly(Projection2D):
     def check_class_sizes(self, sizes: np.ndarray) -> None:
         require_graph_size(int(sizes.sum()))
         if self.supervised and sizes.max() < 2:
-            raise ValueError("same_class=True needs two samples of some class.")
+            raise ValueError(
+                "A graph within classes needs two samples of some class. With same_class=false, "
+                "neighbours come from any class."
+            )
 
     def _require_neighbours(self, n: int, codes: np.ndarray | None) -> None:
         name = type(self).__name__
@@ -90,7 +93,9 @@ class _AfterPCA(VectorProjection, _Neighbourly):
 
 
 class LPP(_AfterPCA):
-    """Locality preserving projection of samples as vectors, after PCA ("Laplacianfaces").
+    """Locality preserving projection of samples as vectors, after PCA.
+
+    With ``same_class=True`` it is Laplacianfaces.
 
     Parameters
     ----------
@@ -136,7 +141,9 @@ class TSA(_Neighbourly, TensorProjection):
 
     Parameters
     ----------
-    n_neighbors, same_class, regularization
+    same_class : bool
+        Take neighbours only from a sample's own class, as the paper does. False needs no labels.
+    n_neighbors, regularization
         As for lpp.
     max_iter : int
         The passes over the modes.
@@ -147,6 +154,7 @@ class TSA(_Neighbourly, TensorProjection):
     joint_schemes = ("alternating",)
 
     scheme: str = "alternating"
+    same_class: bool = True
 
     @property
     def is_nested(self) -> bool:

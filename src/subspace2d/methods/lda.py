@@ -10,7 +10,7 @@ from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension, Dimensions
 from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.moments import SIDES, Moments
-from subspace2d.core.parameters import check_number
+from subspace2d.core.parameters import check_auto_or_number
 from subspace2d.core.schemes import Bases, alternating, dimensions_of
 from subspace2d.methods.closed_form import ClosedForm
 from subspace2d.solvers.criteria import inseparable, separation
@@ -35,8 +35,10 @@ class LDA2D(ClosedForm):
         As for `PCA2D`; a share refers to the sum of the eigenvalues.
     scheme : str, default="right"
         "right", "left", "bilateral", "direct", "sequential", or "alternating" (Ye's form).
-    regularization : float, default=1e-6
-        This times the mean diagonal of Sw is added to its diagonal.
+    regularization : float or "auto", default=1e-6
+        This times the mean diagonal of Sw is added to its diagonal. "auto" is the size of Sw over
+        the number of independent rows that it sums. The sequential and alternating schemes, whose
+        rows are few, overfit without it, so ``rc2dlda`` and ``ye-2dlda`` have it.
     fusion : "average", "least-squares" or float, default="average"
         As for `PCA2D`. Each side rebuilds through the pseudo-inverse of its basis.
     smoothness : float, default=0
@@ -71,12 +73,12 @@ class LDA2D(ClosedForm):
 
     supervised = True
 
-    regularization: float = 1e-6
+    regularization: float | str = 1e-6
     max_iter: int = 1
 
     def check_parameters(self) -> None:
         super().check_parameters()
-        check_number("regularization", self.regularization, 0)
+        check_auto_or_number("regularization", self.regularization, 0)
 
     def check_class_sizes(self, sizes: np.ndarray) -> None:
         require_separable("2DLDA", sizes)

@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 from subspace2d.core.basis import Basis
 from subspace2d.core.dimensions import Dimension
 from subspace2d.core.fit_cache import FitCache
-from subspace2d.core.parameters import check_number
+from subspace2d.core.parameters import check_flags, check_number
 from subspace2d.methods.iterative import Iterative
 from subspace2d.solvers.centred import principal_start
 from subspace2d.solvers.greedy import Norms, class_weights, greedy
@@ -28,7 +28,7 @@ class G2DPCA(Iterative):
     """G2DPCA: maximise ``sum |X u|^s`` with ``||u||_p = 1``, a vector at a time, with deflation.
 
     Unless p is 2 and there is no penalty, the basis is not orthonormal, and images are rebuilt
-    through its pseudo-inverse.
+    through its pseudo-inverse. Later vectors can then repeat earlier ones, as in the paper.
 
     Parameters
     ----------
@@ -40,6 +40,9 @@ class G2DPCA(Iterative):
         Weight of 2DPCAL1-S's lasso, useful from 0.001 to 10. Needs p = 2.
     smoothness : float
         Weight of a penalty on rough vectors; 1 is a moderate value. Needs p = 2.
+    full_rank : bool
+        Depart from the paper's deflation once it leads back to earlier vectors, so that every
+        vector is new. Images are rebuilt better, but the paper's gain in recognition is lost.
     max_iter, tol
         End a vector after this many steps, or when its objective changes by at most this share.
     n_components, scheme, fusion, image_shape
@@ -53,6 +56,7 @@ class G2DPCA(Iterative):
     p: float = 2.0
     sparsity: float = 0.0
     smoothness: float = 0.0
+    full_rank: bool = False
     tol: float = 1e-4
 
     def check_parameters(self) -> None:
@@ -60,6 +64,7 @@ class G2DPCA(Iterative):
         check_norms(self.s, self.p)
         check_number("sparsity", self.sparsity, 0)
         check_number("smoothness", self.smoothness, 0)
+        check_flags(full_rank=self.full_rank)
         if self.p != 2 and (self.sparsity or self.smoothness):
             raise ValueError(f"sparsity and smoothness need p=2; got p={self.p}.")
 
@@ -75,7 +80,8 @@ class G2DPCA(Iterative):
         cache: FitCache | None = None,
     ) -> Basis:
         norms = Norms(self.s, self.p, self.sparsity, self.smoothness)
-        return greedy(X, n_components, norms, self._stop, cache, self._weights(X, y))
+        weights = self._weights(X, y)
+        return greedy(X, n_components, norms, self._stop, cache, weights, full_rank=self.full_rank)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -104,7 +110,7 @@ class ClassWeightedG2DPCA(G2DPCA):
     ----------
     class_share : float
         From 0 (plain G2DPCA) to 1: the share of the weight that follows the classes.
-    s, p, sparsity, smoothness, max_iter, tol, n_components, scheme, fusion, image_shape
+    s, p, sparsity, smoothness, full_rank, max_iter, tol, n_components, scheme, fusion, image_shape
         As for g2dpca.
     """
 

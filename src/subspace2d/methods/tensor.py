@@ -12,7 +12,7 @@ from subspace2d.core.dimensions import Dimension, Dimensions, require_at_most, r
 from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.moments import moments
 from subspace2d.core.multilinear import common_mean
-from subspace2d.core.parameters import check_number
+from subspace2d.core.parameters import check_auto_or_number, check_number
 from subspace2d.core.schemes import (
     Bases,
     Solver,
@@ -153,8 +153,9 @@ class MDA(TensorProjection):
 
     Parameters
     ----------
-    regularization : float
-        This times the mean diagonal of the within-class scatter is added to its diagonal.
+    regularization : float or "auto"
+        This times the mean diagonal of the within-class scatter is added to its diagonal. "auto"
+        is the mode's length over the number of independent vectors that the scatter sums.
     max_iter : int
         The passes over the modes.
     n_components, scheme, fusion, image_shape
@@ -166,11 +167,11 @@ class MDA(TensorProjection):
     streams = True
 
     max_iter: int = 5
-    regularization: float = 1e-6
+    regularization: float | str = "auto"
 
     def check_parameters(self) -> None:
         super().check_parameters()
-        check_number("regularization", self.regularization, 0)
+        check_auto_or_number("regularization", self.regularization, 0)
 
     def check_class_sizes(self, sizes: np.ndarray) -> None:
         require_separable("MDA", sizes)

@@ -46,11 +46,22 @@ def variance(
 
 
 def separation(
-    measured: Moments, side: str, dimension: Dimension, *, ridge: float, smoothness: float = 0.0
+    measured: Moments,
+    side: str,
+    dimension: Dimension,
+    *,
+    ridge: float | str,
+    smoothness: float = 0.0,
 ) -> Basis:
-    """2DLDA: solve ``Sb u = value Sw u``. ``values`` are the ratios of all directions."""
+    """2DLDA: solve ``Sb u = value Sw u``. ``values`` are the ratios of all directions.
+
+    The ridge "auto" is the size of Sw over the number of independent rows that it sums.
+    """
     xp, within = namespace(measured.means), measured.within[side]
     mean = measured.mean.mT if side == "left" else measured.mean
+    if isinstance(ridge, str):
+        n_rows = int(measured.counts.sum() - len(measured.counts)) * mean.shape[0]
+        ridge = mean.shape[1] / n_rows
     if smoothness:
         within = within + smoothness * roughness(within)
     values, vectors = generalised_eigh(measured.between(side), within, ridge)

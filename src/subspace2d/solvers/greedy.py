@@ -4,8 +4,8 @@ Images enter only as one tall matrix of all their rows. Deflation is applied to 
 ``X (I - U U') u``, so that matrix is never rewritten.
 
 That published deflation is a projection only if U is orthonormal. Otherwise it can lead back to
-the earlier vectors: with p = inf it amplifies them, and every vector is the first. From the vector
-at which it fails, the images are projected off the span of U instead, so the basis has full rank.
+the earlier vectors, and the basis loses rank. G2DPCA owes its gains in recognition to this: at p a
+little above 2, repeats of the leading vectors keep their weight as the dimension grows.
 """
 
 import math
@@ -53,11 +53,14 @@ def greedy(
     stop: Stop = Stop(tol=1e-4),  # noqa: B008
     cache: FitCache | None = None,
     weights: np.ndarray | None = None,
+    *,
+    full_rank: bool = False,
 ) -> Basis:
     """Fit ``dimension`` vectors to a float64 stack (n, h, w); by default, by 2DPCA-L1.
 
     ``weights`` (n,) multiply the images' terms in ``sum |X u|^s``. The history is the objective
-    summed over the finished vectors and the current one.
+    summed over the finished vectors and the current one. With ``full_rank``, the images are
+    projected off the span of the basis, from the first vector that is not new.
     """
     mean, scatter, starts = principal_start(images, dimension, cache)
     width = images.shape[2]
@@ -81,25 +84,18 @@ def greedy(
             return run(fixed_point(objective, vector, norms), stop)
         return run(along_the_sphere(objective, vector), stop)
 
-    orthonormal = norms.p == 2 and not (norms.sparsity or norms.smoothness)
     basis, history, converged, published = np.empty((width, 0)), [0.0], True, True
     for start in starts.T:
         if published:
             deflation = np.eye(width) - basis @ basis.T
             vector, values, settled = solve(start, deflation)
-            published = orthonormal or _is_new(vector, basis, deflation)
+            published = not full_rank or _is_new(vector, basis, deflation)
         if not published:
             vector, values, settled = solve(start, _complement(basis))
         history += [history[-1] + value for value in values]
         basis, converged = np.column_stack([basis, vector]), converged and settled
-    basis = fix_signs(basis)
-    inverse = None if orthonormal else np.linalg.pinv(basis)
     return Basis(
-        basis,
-        mean=mean,
-        inverse=inverse,
-        history=tuple(history[1:] or history),
-        converged=converged,
+        fix_signs(basis), mean=mean, history=tuple(history[1:] or history), converged=converged
     )
 
 

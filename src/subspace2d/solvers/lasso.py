@@ -20,6 +20,7 @@ from subspace2d.solvers.neighbors import inverse_lengths
 _RIDGE = 1e-11
 """Keeps the factor defined while there is one more active row than there are features."""
 _SLACK = 1e-9
+_PARALLEL = 1e-12
 _PAIRS_AT_ONCE = 2**21
 
 
@@ -126,10 +127,27 @@ def lasso_codes(gram: FloatArray, products: FloatArray, penalty: float, width: i
     return codes
 
 
+def automatic_penalty(cosines: FloatArray) -> float:
+    """A tenth of the median cosine distance from a row to the nearest that is not parallel to it.
+
+    A code tells two rows apart only if the penalty is below about their distance.
+    """
+    sizes = np.abs(cosines)
+    nearest = sizes.max(axis=1, where=sizes < 1 - _PARALLEL, initial=0.0)
+    return max(0.1 * (1 - float(np.median(nearest))), 1e-8)
+
+
 def squared_residuals(
-    rows: FloatArray, labels: IntArray, queries: FloatArray, widths: Sequence[int], penalty: float
+    rows: FloatArray,
+    labels: IntArray,
+    queries: FloatArray,
+    widths: Sequence[int],
+    penalty: float | str,
 ) -> FloatArray:
-    """``|x - A_c' p_c|^2`` from so many leading features: shape (widths, queries, classes)."""
+    """``|x - A_c' p_c|^2`` from so many leading features: shape (widths, queries, classes).
+
+    The penalty "auto" is the `automatic_penalty` of each width.
+    """
     n, n_classes = len(rows), int(labels.max()) + 1
     memory.require(32 * n * n, f"SRC's {n:,} x {n:,} Gram matrix", "use fewer training images")
     members = [np.flatnonzero(labels == label) for label in range(n_classes)]
@@ -138,11 +156,12 @@ def squared_residuals(
         gram += rows[:, start:width] @ rows[:, start:width].T
         scales = inverse_lengths(np.diag(gram))
         cosines = gram * scales * scales[:, None]
+        weight = automatic_penalty(cosines) if isinstance(penalty, str) else penalty
         for span in spans(len(queries), _PAIRS_AT_ONCE // n):
             asked = queries[span, :width]
             products = asked @ rows[:, :width].T * scales
             products *= inverse_lengths(np.vecdot(asked, asked))[:, None]
-            codes = lasso_codes(cosines, products, penalty, width)
+            codes = lasso_codes(cosines, products, weight, width)
             for label, positions in enumerate(members):
                 part = codes[:, positions]
                 rest = part @ cosines[np.ix_(positions, positions)] - 2 * products[:, positions]

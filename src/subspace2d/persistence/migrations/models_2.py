@@ -9,7 +9,24 @@ from dataclasses import replace
 
 from subspace2d.core.state import Stored
 
-_STEPS: dict[str, Callable[[Stored], Stored]] = {}
+
+def _greedy(stored: Stored) -> Stored:
+    """G2DPCA and its kin always kept the basis at full rank."""
+    return replace(stored, parameters=stored.parameters | {"full_rank": True})
+
+
+def _cascade(stored: Stored) -> Stored:
+    """No grid meant a fixed one, whatever the size of the images."""
+    if stored.parameters["grid"] is not None:
+        return stored
+    grid = (8, 1) if stored.parameters["criterion"] == "l1" else (4, 4)
+    return replace(stored, parameters=stored.parameters | {"grid": grid})
+
+
+_STEPS: dict[str, Callable[[Stored], Stored]] = {
+    **dict.fromkeys(("2dpca-l1", "2dpcal1-s", "g2dpca", "class-weighted-2dpca"), _greedy),
+    "2dpca-net": _cascade,
+}
 """For a stored name, what gives that estimator as format 3 has it. A class is stored under the
 first of its names in the catalogue. The estimators that it holds are upgraded before it."""
 
