@@ -43,6 +43,8 @@ class DataOptions:
         Keep every axis of a sample as a mode, such as bands, frames or a picture's colours.
     equalize
         Equalise each image's histogram.
+    unit_length
+        Scale each image so that the squares of its pixels sum to 1.
     label_pattern
         A regular expression whose first group finds the label in each image's path.
     labels
@@ -63,6 +65,7 @@ class DataOptions:
     color: bool = False
     tensor: bool = False
     equalize: bool = False
+    unit_length: bool = False
     label_pattern: str | None = None
     labels: str | None = None
     variable: str | None = None

@@ -29,6 +29,8 @@ def read_images(
     import numpy as np
 
     if detect:
+        if options.unit_length:
+            raise ValueError("--unit-length is for images that are already cropped; leave it out")
         options, preprocessing = replace(options, size=None, equalize=False), None
     source = sources[0] if len(sources) == 1 else sources
     read = partial(read_data, source, labelled=labelled, preprocessing=preprocessing)

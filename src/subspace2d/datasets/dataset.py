@@ -28,8 +28,8 @@ class Dataset:
         The reason for each file that was left out.
     preprocessing : dict
         ``load_dataset(probe, **preprocessing)`` prepares a probe as these images were. The keys
-        are "size", "color", "equalize" and, only where it is set, "tensor". A `Recognizer` that is
-        fitted on the data set keeps it.
+        are "size", "color", "equalize" and, only where they are set, "unit_length" and "tensor". A
+        `Recognizer` that is fitted on the data set keeps it.
     source : str or None
         The path or name that it was loaded from, by which results and reports know it.
     """

@@ -56,6 +56,7 @@ def load_dataset(
     exclude: str | Iterable[str] | None = None,
     color: bool = False,
     equalize: bool = False,
+    unit_length: bool = False,
     label_pattern: str | None = None,
     labels: str | os.PathLike[str] | None = None,
     variable: str | None = None,
@@ -89,6 +90,8 @@ def load_dataset(
         Give red, green and blue channels instead of grey.
     equalize : bool, default=False
         Equalise each image's histogram, after resizing.
+    unit_length : bool, default=False
+        Last, scale each image so that the squares of its pixels sum to 1, in float64.
     label_pattern : str, optional
         A regular expression whose first group finds the label in each image's path.
     labels : str or path, optional
@@ -133,6 +136,7 @@ def load_dataset(
         raise InputError("labels takes the name of a variable, column or file, not the labels")
     check_flags(color=color, tensor=tensor, equalize=equalize, transpose=transpose)
     check_flags(skip_unreadable=skip_unreadable, skip_unclear_labels=skip_unclear_labels, lazy=lazy)
+    check_flags(unit_length=unit_length)
     check_texts(label_pattern=label_pattern, variable=variable)
     if sample_axis is not None:
         check_number("sample_axis", sample_axis, -_MOST_AXES, _MOST_AXES, whole=True)
@@ -143,6 +147,7 @@ def load_dataset(
         color=bool(color),
         tensor=bool(tensor),
         equalize=bool(equalize),
+        unit_length=bool(unit_length),
         label_pattern=_pattern(label_pattern),
         labels=None if labels is None else os.fspath(labels),
         variable=variable,

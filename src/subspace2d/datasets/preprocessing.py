@@ -1,4 +1,4 @@
-"""What is done to each image: colour, then size, then histogram."""
+"""What is done to each image: colour, then size, then histogram, then length."""
 
 from dataclasses import dataclass
 from typing import TypeVar
@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image
 
-from subspace2d.core.arrays import namespace
+from subspace2d.core.arrays import FloatArray, namespace
 from subspace2d.datasets.errors import announce, option
 
 _LUMA = (0.299, 0.587, 0.114)  # The shares of red, green and blue: ITU-R BT.601, as in Pillow.
@@ -23,12 +23,15 @@ class Preprocessing:
     size: tuple[int, ...] | None = None
     color: bool = False
     equalize: bool = False
+    unit_length: bool = False
     tensor: bool = False
 
     def keywords(self) -> dict[str, object]:
         """Give the arguments with which ``load_dataset`` prepares other images in the same way."""
         size = list(self.size) if self.size else None
         keywords: dict[str, object] = {"size": size, "color": self.color, "equalize": self.equalize}
+        if self.unit_length:
+            keywords["unit_length"] = True
         if self.tensor:
             keywords["tensor"] = True
         return keywords
@@ -42,6 +45,8 @@ class Preprocessing:
 
     def dtype(self, stored: np.dtype) -> np.dtype:
         """Give the type that an image has once prepared."""
+        if self.unit_length:
+            return np.dtype(np.float64)
         return np.dtype(np.uint8) if self.equalize else working_type(stored)
 
     def greys(self, stored: tuple[int, ...]) -> bool:
@@ -50,7 +55,7 @@ class Preprocessing:
 
     def changes(self, stored: tuple[int, ...]) -> bool:
         """Tell whether an image of this shape needs more than a cast."""
-        return self.equalize or self.shape(stored) != stored
+        return self.equalize or self.unit_length or self.shape(stored) != stored
 
     def prepare(self, image: np.ndarray, *, is_picture: bool = False) -> np.ndarray:
         """Prepare one image or tensor.
@@ -78,7 +83,7 @@ class Preprocessing:
             image = _equalize(image)
         if self.color and image.ndim == 2:
             image = np.repeat(image[..., None], 3, axis=2)
-        return image
+        return to_unit_length(image[None])[0] if self.unit_length else image
 
 
 def announce_greying(name: object, alternative: str = "") -> None:
@@ -102,6 +107,20 @@ def to_grey(images: _Images) -> _Images:
     xp = namespace(images)
     red, green, blue = (xp.astype(plane, xp.float64) for plane in xp.unstack(images, axis=-1))
     return _LUMA[0] * red + _LUMA[1] * green + _LUMA[2] * blue
+
+
+def to_unit_peak(images: np.ndarray) -> FloatArray:
+    """Scale each image of a stack so that its largest size is 1. A black one stays black."""
+    values = np.asarray(images, dtype=np.float64)
+    peaks = np.abs(values).max(axis=tuple(range(1, values.ndim)), keepdims=True)
+    return values / np.where(peaks > 0, peaks, 1)
+
+
+def to_unit_length(images: np.ndarray) -> FloatArray:
+    """Scale each image of a stack so that its squares sum to 1. A black one stays black."""
+    values = to_unit_peak(images)  # No square then overflows or vanishes.
+    lengths = np.linalg.vector_norm(values, axis=tuple(range(1, values.ndim)), keepdims=True)
+    return values / np.where(lengths > 0, lengths, 1)
 
 
 def _resize(image: np.ndarray, size: tuple[int, ...]) -> np.ndarray:

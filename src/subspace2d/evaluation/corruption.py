@@ -14,6 +14,7 @@ from subspace2d.core import memory
 from subspace2d.core.arrays import size_text
 from subspace2d.core.parameters import check_choice, check_number
 from subspace2d.core.stacks import require_finite
+from subspace2d.datasets.preprocessing import to_unit_length, to_unit_peak
 from subspace2d.registry import parse
 
 CLEAN = "none"
@@ -222,6 +223,9 @@ class Damage:
 
     corruption: Corruption
     functions: Mapping[str, _Function]
+    unit_length: bool = False
+    """The images have unit length. Each is then damaged with its own brightest pixel as white,
+    since the brightest of all may be many times that, and is scaled to unit length again."""
 
     def apply(self, images: np.ndarray, part: str, rng: np.random.Generator) -> np.ndarray:
         """A damaged copy of the images, or the images themselves if that part is spared.
@@ -232,6 +236,8 @@ class Damage:
             return images
         # A user's function gets floats, which its arithmetic cannot overflow.
         copy = np.array(images, dtype=None if self.corruption.kind else float)
+        if self.unit_length:
+            copy = to_unit_peak(copy)
         damaged = np.asarray(function(copy, rng) if _takes_rng(function) else function(copy))
         if self.corruption.kind is None and damaged.shape != images.shape:
             raise ValueError(
@@ -239,7 +245,7 @@ class Damage:
                 f"{damaged.shape}."
             )
         require_finite(damaged)
-        return damaged
+        return to_unit_length(damaged) if self.unit_length else damaged
 
 
 def _name(function: _Function) -> str:

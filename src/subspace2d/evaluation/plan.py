@@ -259,6 +259,7 @@ def make_plan(
     n, shape = images.shape[0], tuple(images.shape[1:])
     if damage is not None:
         damage.corruption.check_fits(shape)
+        damage = replace(damage, unit_length=bool(data.preprocessing.get("unit_length")))
     has_labels = measure.classifies or data.labels is not None
     classes, codes = check_labels(
         measure.caller, data.labels if has_labels else np.zeros(n, int), n

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple, TypeAlias
 
@@ -15,7 +15,7 @@ from subspace2d.core.threads import ordered_map
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.datasets.errors import option
 from subspace2d.datasets.images import NOT_ARRAYS, ImageLike, ImageSource
-from subspace2d.datasets.preprocessing import Preprocessing
+from subspace2d.datasets.preprocessing import Preprocessing, to_unit_peak
 from subspace2d.recognition.detection import Detector, Which, cut_out_faces
 from subspace2d.recognition.encoders import Images
 from subspace2d.recognition.results import Box
@@ -90,6 +90,7 @@ class Cropper:
             size=self.shape[:2] if resizes else None,
             color=self.color,
             equalize=bool(self.keywords.get("equalize")),
+            unit_length=bool(self.keywords.get("unit_length")),
         )
 
     def source(self, X: ImagesLike) -> ImageSource:
@@ -110,6 +111,11 @@ class Cropper:
         """Refuse a data set that has lost what the model needs."""
         if data.preprocessing.get("equalize") and self.keywords.get("equalize") is False:
             raise ValueError("The model was trained without --equalize, so its probes must be too.")
+        is_known_unscaled = self.keywords and not self.preprocessing.unit_length
+        if data.preprocessing.get("unit_length") and is_known_unscaled:
+            raise ValueError(
+                "The model was trained without --unit-length, so its probes must be too."
+            )
         if self.color and len(source.shape) == 3:
             raise ValueError(f"This method takes colour images. Read them with {option('color')}.")
         if data.preprocessing.get("size") and source.shape[1:3] != self.shape[:2]:
@@ -165,7 +171,7 @@ class Cropper:
 
     def _are_crops(self, images: Images) -> bool:
         """Whether a stack can be used as it is, without a look at each image."""
-        if images.shape[1:] != self.shape or self.preprocessing.equalize:
+        if images.shape[1:] != self.shape or self.preprocessing.changes(self.shape):
             return False
         return images.dtype.kind in "biuf" and bool(np.isfinite(images).all())
 
@@ -194,7 +200,8 @@ class Cropper:
             )
         image = self.preprocessing.prepare(pixels, is_picture=picture.scaled)
         if self.preprocessing.equalize and not picture.scaled and _is_equalized(pixels, image):
-            image = pixels  # A second equalisation would move a few levels.
+            # A second equalisation would move a few levels.
+            image = replace(self.preprocessing, equalize=False).prepare(pixels)
         return _Crops([image], [None], size)
 
     def warn_of_sizes(self, sizes: Iterable[tuple[int, ...]]) -> None:
@@ -219,7 +226,7 @@ class Cropper:
 
 def _is_equalized(pixels: Images, equalized: Images) -> bool:
     """Whether equalising has changed no more than the gain."""
-    peak = float(pixels.max())
-    if pixels.shape != equalized.shape or peak <= 0:
+    if pixels.shape != equalized.shape or pixels.max() <= 0:
         return False
-    return bool(np.abs(pixels * (255 / peak) - equalized).max() <= 1.5)
+    gaps = to_unit_peak(pixels[None]) - to_unit_peak(equalized[None])
+    return bool(np.abs(gaps).max() <= 1.5 / 255)

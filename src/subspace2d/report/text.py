@@ -63,6 +63,27 @@ def _data(results: Results) -> str:
     return f"{name} ({size})" if name else size
 
 
+def _preparation(results: Results) -> str:
+    """A sentence for each way in which the images' values were changed when they were loaded."""
+    words = {"equalize": "histogram-equalised", "unit_length": "scaled to unit length"}
+    parts = results.parts(DATASET)
+    datasets: dict[str, list[str | None]] = {}
+    for part in parts:
+        steps = []
+        for key, step in words.items():
+            done = [(each.data.preprocessing or {}).get(key) for each in part.protocols]
+            if any(done):
+                steps.append(step if all(done) else f"{step} in some conditions")
+        if steps:
+            datasets.setdefault(" and then ".join(steps), []).append(dataset_name(part))
+    return " ".join(
+        f"Each image is {steps}."
+        if len(names) == len(parts)
+        else f"Each image of {listed(names)} is {steps}."
+        for steps, names in datasets.items()
+    )
+
+
 def _test_sets(protocols: Sequence[Protocol]) -> str:
     """As in "training on a fixed set of 120 images and testing on the set A (80 images)"."""
     sizes = {each.cv.name: each.split_sizes for each in protocols if each.cv.kind == "test"}
@@ -151,7 +172,7 @@ def _damage(results: Results) -> str:
 def setup(results: Results) -> str:
     """The data, the splits and the damage."""
     splits = f"Protocol: {_splits(results)}." if results.first.protocol.n_splits else ""
-    return joined(f"Data: {_data(results)}.", splits, _damage(results))
+    return joined(f"Data: {_data(results)}.", _preparation(results), splits, _damage(results))
 
 
 def _choice(results: Results, key: Key) -> str | None:
@@ -298,7 +319,7 @@ def paragraph(results: Results, sources: Bibliography) -> list[Phrase]:
     phrases += _series(_estimator(results, method, sources) for method in results.methods)
     phrases.append(Phrase(" on "))
     phrases += _series(_dataset(part, sources) for part in results.parts(DATASET))
-    phrases.append(Phrase("."))
+    phrases.append(Phrase(joined(".", _preparation(results))))
     if results.classifiers != [OWN_CLASSIFIER]:
         phrases.append(Phrase(" Features are classified by "))
         phrases += _series(_estimator(results, name, sources) for name in results.classifiers)
