@@ -3,6 +3,7 @@
 from sklearn.base import BaseEstimator
 
 from subspace2d.classifiers.catalogue import METHODS_AND_CLASSIFIERS
+from subspace2d.core.formulas import chosen_title
 from subspace2d.recognition.recognizer import Recognizer
 from subspace2d.registry import OURS, Entry
 
@@ -17,6 +18,7 @@ def register(
     estimator: BaseEstimator | type[BaseEstimator],
     *,
     title: str | None = None,
+    latex_title: str | None = None,
     citation: str = "",
 ) -> None:
     """Give a method or a classifier a name, by which it serves wherever a built-in one does.
@@ -31,6 +33,8 @@ def register(
         A scikit-learn transformer or classifier: a class, or an instance with its settings.
     title : str, optional
         The name in tables and figures. By default ``name``.
+    latex_title : str, optional
+        A title with mathematics between dollar signs, in place of ``title``.
     citation : str, optional
         Shown by ``subspace2d methods``, and in reports.
 
@@ -39,7 +43,7 @@ def register(
     >>> import subspace2d as s2d
     >>> s2d.register("uncentred-2dpca", s2d.PCA2D(center=False))  # doctest: +SKIP
     """
-    CATALOGUE.register(name, estimator, title=title, citation=citation)
+    CATALOGUE.register(name, estimator, title=chosen_title(title, latex_title), citation=citation)
 
 
 def list_methods() -> list[str]:

@@ -10,6 +10,7 @@ from typing import Self, TypedDict
 import numpy as np
 
 from subspace2d import registry
+from subspace2d.core import formulas
 from subspace2d.core.arrays import Stack
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.evaluation.corruption import Corruption
@@ -32,6 +33,7 @@ class Settings(TypedDict, total=False):
     methods: dict[str, str]
     classifiers: dict[str, str]
     titles: dict[str, str]
+    latex_titles: dict[str, str]
     registered: dict[str, str | None]
     citations: dict[str, str]
     unswept: list[str]
@@ -153,12 +155,15 @@ class Protocol:
             "ours": self.ours,
             "methods": {name: each.text for name, each in self.methods.items()},
             "classifiers": {name: each.text for name, each in self.classifiers.items()},
-            "titles": {name: each.title for name, each in estimators},
+            "titles": {name: formulas.as_text(each.title) for name, each in estimators},
             "registered": {name: each.registered for name, each in estimators},
             "citations": {name: each.citation for name, each in estimators if each.citation},
             "unswept": [name for name, each in self.methods.items() if not each.is_swept],
             "versions": dict(self.versions),
         }
+        for name, each in estimators:
+            if formulas.has_formula(each.title):
+                settings.setdefault("latex_titles", {})[name] = formulas.in_dollars(each.title)
         if self.split_sizes:
             settings["split_sizes"] = list(self.split_sizes)
         if self.scoring is not None:
@@ -168,13 +173,16 @@ class Protocol:
     @classmethod
     def from_settings(cls, settings: Settings, grid: DimensionGrid) -> Self:
         """The inverse of `as_settings`. What an older file did not record gets its default."""
+        titles = dict(settings.get("titles", {}))
+        for name, source in settings.get("latex_titles", {}).items():
+            titles[name] = formulas.from_dollars(source)
 
         def described(
             names: Iterable[str], texts: dict[str, str]
         ) -> dict[str, EstimatorDescription]:
             return {
                 name: EstimatorDescription(
-                    title=settings.get("titles", {}).get(name, name),
+                    title=titles.get(name, name),
                     text=texts.get(name, ""),
                     registered=settings.get("registered", {}).get(name),
                     citation=settings.get("citations", {}).get(name),

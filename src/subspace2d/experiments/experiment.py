@@ -92,8 +92,8 @@ class Experiment:
         its own ``cv``, ``test`` or ``splits``, and a ``citation`` or ``bibtex``.
     methods : list or dict
         As for `compare`, or from a name to a table. A table may have ``method`` (a name or an
-        estimator; by default the table's name), ``title``, ``components``, ``tune``, and
-        parameters of the method.
+        estimator; by default the table's name), ``title`` or ``latex_title``, ``components``,
+        ``tune``, and parameters of the method.
     classifiers : list or dict, default=("nn", "svm", "crc")
         Likewise. A table has ``classifier`` in place of ``method``, and no ``components``.
     cv : str, int, splitter, list of (train, test), or list of those, optional

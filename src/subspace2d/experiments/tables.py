@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator
 
 from subspace2d import registry
 from subspace2d.catalogue import CATALOGUE
+from subspace2d.core import formulas
 from subspace2d.core.parameters import check_flags, check_texts
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.datasets.load import BUNDLED, load_dataset
@@ -155,13 +156,15 @@ def read_estimators(given: Listing | Table, role: str, misplaced: Sequence[str])
             raise ValueError(f"give a list of names, or a table for each {role}; got {given!r}.")
         items = dict(given) if isinstance(given, Mapping) and given else dict(labelled(given, role))
     result = Estimators({}, {}, {}, {})
-    keys = [role, "title", "tune", "components"] if role == "method" else [role, "title", "tune"]
+    keys = [role, "title", "latex_title", "tune"]
+    if role == "method":
+        keys.append("components")
     read = read_methods if role == "method" else read_classifiers
     for name, value in items.items():
         where = f"{role}s.{name}"
         table: Table = value if isinstance(value, Mapping) else {role: value}
         with at_key(where):
-            check_texts(title=table.get("title"))
+            title = formulas.chosen_title(table.get("title"), table.get("latex_title"))
             ((_, item),) = labelled([(name, table.get(role, name))], role)
             estimator = CATALOGUE.make(item, role) if isinstance(item, str) else item
         parameters = [key.removeprefix("method__") for key in estimator.get_params()]
@@ -185,9 +188,9 @@ def read_estimators(given: Listing | Table, role: str, misplaced: Sequence[str])
             with at_key(f"{where}.tune"):
                 named.tuned(table["tune"])
             result.tune[name] = table["tune"]
-        if "title" in table:
-            result.titles[name] = table["title"]
-    titles = [result.titles.get(name, name) for name in result.listing]
+        if title is not None:
+            result.titles[name] = title
+    titles = [formulas.in_dollars(result.titles.get(name, name)) for name in result.listing]
     if twice := [title for title in titles if titles.count(title) > 1]:
         raise ValueError(f"Two {role}s would be printed as {twice[0]!r}. Give one a title.")
     return result

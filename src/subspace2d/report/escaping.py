@@ -1,4 +1,7 @@
-"""A user's text, as it must be written to stay text in a terminal, CSV, Markdown and LaTeX."""
+"""A user's text, written so that it stays text in a terminal, CSV, HTML, Markdown and LaTeX.
+
+Only a formula in a title that was given in LaTeX is set as mathematics.
+"""
 
 import csv
 import re
@@ -6,6 +9,10 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cache
 from typing import TextIO
+
+from markupsafe import Markup, escape
+
+from subspace2d.core import formulas
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # Where a semicolon separates cells, as in much of Europe, quotes do not protect what follows one.
@@ -34,22 +41,54 @@ def visible(text: object) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
+def plain(text: object) -> str:
+    """`visible`, with any formula in Unicode, for output that has no markup."""
+    return visible(formulas.as_text(str(text)))
+
+
+def html(text: object) -> Markup:
+    """The text, with nothing in it read as a tag. Markup stays as it is."""
+    if isinstance(text, Markup):
+        return text
+    return Markup(formulas.convert(visible(text), escape, _html_formula))
+
+
+def _html_formula(formula: str) -> str:
+    forms = {"": "{}", "_": "<sub>{}</sub>", "^": "<sup>{}</sup>"}
+    return "".join(forms[mark].format(escape(text)) for mark, text in formulas.scripts(formula))
+
+
 def write_csv(file: TextIO, rows: Iterable[Iterable[object]]) -> None:
     """Write rows, with an apostrophe before any text that a spreadsheet would run as a formula."""
-    plain, quoted = csv.writer(file), csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+    bare, quoted = csv.writer(file), csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
     for row in rows:
-        cells = [_FORMULA.sub(r"\1'", visible(c)) if isinstance(c, str) else c for c in row]
-        (quoted if any(isinstance(c, str) and ";" in c for c in cells) else plain).writerow(cells)
+        cells = [_FORMULA.sub(r"\1'", plain(c)) if isinstance(c, str) else c for c in row]
+        (quoted if any(isinstance(c, str) and ";" in c for c in cells) else bare).writerow(cells)
 
 
 def markdown(text: str) -> str:
     """The text, with nothing in it read as markup."""
-    return re.sub(r"[\\`*_\[\]<>|&$~#@^]", r"\\\g<0>", visible(text))
+    return formulas.convert(visible(text), _markdown_text, _markdown_formula)
+
+
+def _markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&$~#@^]", r"\\\g<0>", text)
+
+
+def _markdown_formula(formula: str) -> str:
+    """As Pandoc and GitHub read it. A bar would end a cell, and a reader may know no formulas."""
+    for sign, command in ((r"\|", r"\Vert "), ("|", r"\vert "), ("<", r"\lt "), ("](", "] (")):
+        formula = formula.replace(sign, command)
+    return f"${formula.strip()}$"
 
 
 def latex(text: str) -> str:
     """The text for any engine, without a package. What pdfLaTeX has no font for is spelt out."""
-    composed = unicodedata.normalize("NFC", visible(text))
+    return formulas.convert(visible(text), _latex_text, "${}$".format)
+
+
+def _latex_text(text: str) -> str:
+    composed = unicodedata.normalize("NFC", text)
     return re.sub(r"([-',])(?=\1)", r"\1{}", "".join(map(_latex_character, composed)))
 
 

@@ -14,6 +14,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import findfont, get_font
 
+from subspace2d.core import formulas
+
 # Okabe and Ito's colours, without yellow, then three of Tol's. Markers differ too, for print.
 COLORS = (
     *("#555555", "#0072B2", "#009E73", "#E69F00", "#D55E00"),
@@ -101,16 +103,24 @@ def chart(name: str, title: str, ax: Axes, note: str = "") -> Chart:
 
 def drawable(text: object, longest: int = 40) -> str:
     """A user's text, shortened, with dollars kept plain and missing glyphs spelt out."""
-    font, text = get_font(findfont("DejaVu Sans")), str(text)
-    if len(text) > longest:
-        text = f"{text[: longest // 2 - 1]}…{text[-(longest // 2) :]}"
+    plain = formulas.as_text(str(text))
+    if len(plain) > longest:
+        return _drawable_text(f"{plain[: longest // 2 - 1]}…{plain[-(longest // 2) :]}")
+    return formulas.convert(str(text), _drawable_text, "${}$".format)
+
+
+def _drawable_text(text: str) -> str:
+    font = get_font(findfont("DejaVu Sans"))
     drawn = (c if c.isprintable() and font.get_char_index(ord(c)) else ascii(c)[1:-1] for c in text)
     return "".join(drawn).replace("$", r"\$")
 
 
 def wrapped(text: str, width: int) -> str:
     """`drawable` in up to four lines, for a name that must be told from others like it."""
-    lines = textwrap.wrap(text, width) or [text]
+    if len(formulas.as_text(text)) <= width:
+        return drawable(text, width)
+    may_cut = not formulas.has_formula(text)
+    lines = textwrap.wrap(text, width, break_long_words=may_cut, break_on_hyphens=may_cut) or [text]
     return "\n".join(drawable(line, width) for line in [*lines[:3], " ".join(lines[3:])] if line)
 
 

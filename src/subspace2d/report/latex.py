@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
+from subspace2d.core import formulas
 from subspace2d.report import escaping
 
 Row = Sequence[tuple[str, bool]]
@@ -69,6 +70,9 @@ def paragraph(text: str, room: float = _WIDEST_CELL) -> str:
     """Escaped text, in which a word of more than ``room`` ems may break, best at punctuation."""
     words = []
     for word in text.split(" "):
+        if formulas.has_formula(word):
+            words.append(escaping.latex(word))
+            continue
         parts = re.findall(r".+?(?:[:=_/,]|$)", word) if _width(word) > room else [word]
         pieces = [re.findall(r"[ -~]{1,3}|.", p) if _width(p) > room else [p] for p in parts]
         escaped = (r"\penalty500{}".join(map(escaping.latex, part)) for part in pieces)
@@ -78,8 +82,13 @@ def paragraph(text: str, room: float = _WIDEST_CELL) -> str:
 
 def _width(text: str) -> float:
     """Half an em for a character, but less for a space or a point, and more for "[U+5F20]"."""
+    text = formulas.convert(text, str, lambda formula: "x" * _length(formula))
     narrow, spelt_out = text.count(" ") + text.count("."), sum(map(escaping.is_spelt_out, text))
     return 0.5 * (len(text) - narrow / 2 + 8 * spelt_out)
+
+
+def _length(formula: str) -> int:
+    return sum(len(text) for _, text in formulas.scripts(formula))
 
 
 def _total(widths: Iterable[float]) -> float:

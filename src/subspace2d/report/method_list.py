@@ -5,6 +5,7 @@ from typing import TypedDict
 from sklearn.utils import get_tags
 
 from subspace2d.catalogue import CATALOGUE
+from subspace2d.core import formulas
 from subspace2d.registry import PROVENANCES, Entry
 from subspace2d.report.bibliography import links
 
@@ -58,7 +59,7 @@ def _describe(entry: Entry) -> Description:
     return {
         "name": entry.name,
         "aliases": list(entry.aliases),
-        "title": entry.title,
+        "title": formulas.as_text(entry.title),
         "citation": entry.citation,
         "links": links(entry.name),
         "provenance": entry.provenance,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from subspace2d import __version__
-from subspace2d.report.escaping import visible
+from subspace2d.report import escaping
 from subspace2d.report.figures import Chart
 from subspace2d.report.tables import Table
 
@@ -71,10 +71,11 @@ class Report:
             loader=PackageLoader("subspace2d.report", "."),
             autoescape=True,
             undefined=StrictUndefined,
-            finalize=visible,
+            finalize=escaping.html,
             trim_blocks=True,
             lstrip_blocks=True,
         )
+        environment.filters["plain"] = escaping.plain
         template = environment.get_template("page.html")
         page = template.render(report=self, pictures=pictures, tag=tag, version=__version__)
         return files | {"report.html": page.encode()}

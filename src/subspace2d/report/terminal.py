@@ -8,7 +8,7 @@ import rich.table
 from rich import box
 from rich.console import Console
 
-from subspace2d.report.escaping import visible
+from subspace2d.report.escaping import plain
 from subspace2d.report.tables import Table
 
 
@@ -24,7 +24,7 @@ def console(*, stderr: bool = False) -> Console:
 
 def say(text: object = "") -> None:
     """Print one line of results."""
-    console().print(visible(text), soft_wrap=True)
+    console().print(plain(text), soft_wrap=True)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
@@ -34,10 +34,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left
     )
     for position, name in enumerate(header):
         table.add_column(
-            visible(name), justify="left" if position < left else "right", overflow="fold"
+            plain(name), justify="left" if position < left else "right", overflow="fold"
         )
     for row in rows:
-        table.add_row(*map(visible, row))
+        table.add_row(*map(plain, row))
     output = console()
     if not output.is_terminal:
         output.width = 1000  # A pipe or a file gets whole rows.

@@ -134,7 +134,7 @@ def _cross_validations(protocols: Sequence[Protocol]) -> str:
             phrases.append(f"{splits} with {some} training {images} per class")
         elif kind == "holdout":
             splits = counted(repeats, "stratified random split")
-            phrases.append(f"{splits} with {some} of the images held out for testing")
+            phrases.append(f"{splits} with {some} of the images held out")
         elif kind == "first":
             phrases.append(f"training on the first {some} {images} of each class")
         else:
