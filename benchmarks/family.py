@@ -157,7 +157,7 @@ def forms(name, images, labels, count):
             method = s2d.make_method(name, n_components=components, scheme=scheme)
             features = method.fit_transform(images[train], labels[train])
             probes = method.transform(images[test])
-            for column, judge in enumerate([s2d.NearestNeighbor(), s2d.CRC()]):
+            for column, judge in enumerate([s2d.NearestNeighbor(), s2d.CRC(normalize=False)]):
                 result[column] += 100 * judge.fit(features, labels[train]).score(
                     probes, labels[test]
                 )

@@ -22,9 +22,10 @@ from sklearn.svm import SVC
 
 import subspace2d as s2d
 
+RAW_CRC = "crc:normalize=false"
 TARGETS = {
-    ("alphadigits", 16): {"nn": 45, "crc": 24, "svm": 15},
-    ("ar_60x43", 10): {"nn": 45, "crc": 14, "svm": 13},
+    ("alphadigits", 16): {"nn": 45, RAW_CRC: 24, "svm": 15},
+    ("ar_60x43", 10): {"nn": 45, RAW_CRC: 14, "svm": 13},
 }
 
 
@@ -67,7 +68,7 @@ class CholeskyCRC(ClassifierMixin, BaseEstimator):
 
 BASELINES = {
     "nn": [KNeighborsClassifier(1)],
-    "crc": [CholeskyCRC()],
+    RAW_CRC: [CholeskyCRC()],
     "svm": [MinMaxScaler(), SVC(kernel="linear")],
 }
 
@@ -130,7 +131,7 @@ def threads():
     for title, case, _ in cases():
         with ProcessPoolExecutor(2, initializer=warnings.simplefilter, initargs=["ignore"]) as pool:
             runs = [partial(sweep, *case, n) for n in (1, 2)] + [partial(in_processes, pool, *case)]
-            repeats = {"nn": 15, "crc": 7, "svm": 3}[case[2]]
+            repeats = {"nn": 15, RAW_CRC: 7, "svm": 3}[case[2]]
             (one, two, apart), _ = seconds(*runs, repeats=repeats, clock=time.perf_counter)
         target(f"{title} (two processes: {one / apart:.2f})", one / two, least=1.7)
 

@@ -44,7 +44,9 @@ def plain_costs(rows, codes, queries, ridge):
     )
 
 
-@parametrize_with_checks([s2d.NearestNeighbor(), s2d.CRC(), s2d.LinearSVM()])
+@parametrize_with_checks(
+    [s2d.NearestNeighbor(), s2d.CRC(), s2d.CRC(normalize=False), s2d.LinearSVM()]
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -90,7 +92,7 @@ def test_crc_follows_its_equations(seed, n, width, unit):
     rows, codes, queries = problem(seed, n=n, width=width)
     scale = normalize if unit else np.asarray
     expected = plain_costs(scale(rows), codes, scale(queries), 0.001 * n / 700)
-    found = s2d.CRC(normalize=unit).fit(rows, codes).decision_function(queries)
+    found = s2d.CRC("published", normalize=unit).fit(rows, codes).decision_function(queries)
     assert_allclose(-found, expected, rtol=1e-6)
 
 
@@ -99,7 +101,9 @@ def test_the_crc_sweep_in_both_forms(seed, n):
     rows, codes, queries = problem(seed, n=n, width=150)
     widths = [2, 5, 30, 70, 149, 150]
     expected = [plain_costs(rows[:, :w], codes, queries[:, :w], 0.01).argmin(1) for w in widths]
-    assert_array_equal(s2d.CRC(0.01).predict_path(rows, codes, queries, widths), expected)
+    assert_array_equal(
+        s2d.CRC(0.01, normalize=False).predict_path(rows, codes, queries, widths), expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -115,27 +119,34 @@ def test_the_crc_sweep_takes_float32_only_where_that_is_accurate(gain, rank, sin
         collaborative, "_running_codes", lambda *a: precisions.append(a[0].dtype) or running(*a)
     )
     expected = [plain_costs(rows[:, :w], codes, queries[:, :w], 1e3).argmin(1) for w in widths]
-    assert_array_equal(s2d.CRC(1e3).predict_path(rows, codes, queries, list(widths)), expected)
+    assert_array_equal(
+        s2d.CRC(1e3, normalize=False).predict_path(rows, codes, queries, list(widths)), expected
+    )
     assert precisions == [np.float32 if single else np.float64]
 
 
 @given(st.lists(st.integers(1, 3) | st.integers(17, 24), min_size=3, max_size=9))
-def test_padding_classes_to_one_size_changes_no_crc_cost(sizes):
+def test_crc_on_classes_of_many_sizes(sizes):
     rng = np.random.default_rng(sizes)
     codes = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
     rows, queries = rng.normal(size=(len(codes), 220)), rng.normal(size=(5, 220))
-    widths, model = [3, 9, 14, 220], s2d.CRC(0.01)
+    widths, model = [3, 9, 14, 220], s2d.CRC(0.01, normalize=False)
     expected = np.array([plain_costs(rows[:, :w], codes, queries[:, :w], 0.01) for w in widths])
     assert_array_equal(model.predict_path(rows, codes, queries, widths), expected.argmin(axis=2))
     assert_allclose(-model.fit(rows, codes).decision_function(queries), expected[-1], rtol=1e-6)
 
 
-def test_the_crc_sweep_in_blocks(monkeypatch):
+@pytest.mark.parametrize("unit", [False, True])
+def test_the_crc_sweep_in_blocks(unit, monkeypatch):
     monkeypatch.setattr(collaborative, "_BLOCK_PAIRS", 1)
     monkeypatch.setattr(collaborative, "_CACHED_PAIRS", 1)
     rows, codes, queries = problem(0, n=20, width=200, m=70)
-    expected = [plain_costs(rows[:, :w], codes, queries[:, :w], 0.01).argmin(1) for w in (5, 200)]
-    assert_array_equal(s2d.CRC(0.01).predict_path(rows, codes, queries, [5, 200]), expected)
+    model, expected = s2d.CRC("auto" if unit else 0.01, normalize=unit), []
+    for a, b in ((rows[:, :width], queries[:, :width]) for width in (5, 200)):
+        if unit:
+            a, b = normalize(a), normalize(b)
+        expected.append(plain_costs(a, codes, b, plain_ridge(a, codes) if unit else 0.01).argmin(1))
+    assert_array_equal(model.predict_path(rows, codes, queries, [5, 200]), expected)
 
 
 @pytest.mark.parametrize("gain", [1, 257, 1e6])
@@ -145,8 +156,82 @@ def test_crc_on_rank_deficient_direct_features_matches_a_stable_solve(gain, real
     (path,) = s2d.PCA2D(scheme="direct").transform_path(images[train], None, images[~train], [7])
     rows, queries = gain * path.train, gain * path.test
     expected = plain_costs(rows, codes[train], queries, gain**2 * 0.001 * len(rows) / 700).argmin(1)
-    found = s2d.CRC().predict_path(rows, codes[train], queries, [103, rows.shape[1]])[1]
+    found = s2d.CRC(normalize=False).predict_path(
+        rows, codes[train], queries, [103, rows.shape[1]]
+    )[1]
     assert np.mean(found != expected) < 0.01
+
+
+def plain_ridge(rows, codes):
+    """The default ridge, from every pair of rows."""
+    rows = normalize(rows)
+    cosines, same = rows @ rows.T, codes[:, None] == codes
+    spectrum = np.linalg.eigvalsh(np.cov(rows.T, bias=True))
+    variance, n_directions = spectrum.sum(), spectrum.sum() ** 2 / (spectrum**2).sum()
+    shares = (cosines[same & (cdist(rows, rows) > 1e-6)] - cosines[~same].mean()) / variance
+    share = np.r_[shares, [1 / 3] * 10].mean()
+    return variance * np.clip((max(share, 0) * n_directions / 5) ** 2, 0.01, 2)
+
+
+@given(st.integers(0, 999), st.sampled_from([4, 9, 60]), st.sampled_from([0, 5]))
+def test_the_default_crc_and_its_sweep_follow_their_equations(seed, n, offset):
+    """With 4 rows every class has one, and with 60 the sweep takes both forms."""
+    rows, codes, queries = problem(seed, n=n, width=80)
+    rows, queries, widths, expected = rows + offset, queries + offset, [3, 7, 29, 31, 80], []
+    for width in widths:
+        a, b = rows[:, :width], queries[:, :width]
+        model, ridge = s2d.CRC().fit(a, codes), plain_ridge(a, codes)
+        costs = plain_costs(normalize(a), codes, normalize(b), ridge)
+        assert model.regularization_ == pytest.approx(ridge)
+        assert_allclose(-model.decision_function(b), costs, rtol=1e-5)
+        expected.append(costs.argmin(axis=1))
+    assert_array_equal(s2d.CRC().predict_path(rows, codes, queries, widths), expected)
+
+
+@given(st.integers(0, 999), st.integers(4, 30), st.floats(-30, 30), st.booleans())
+def test_scaling_the_features_changes_no_crc_answer(seed, n, exponent, coarse):
+    """Coarse features have copies, rows of zeros and ties, as a single feature always has."""
+    rows, codes, queries = problem(seed, n=n, width=20)
+    if coarse:
+        rows, queries = abs(rows) // 3, abs(queries) // 3
+    widths, gain = [1, 2, 5, 20], 10**exponent
+    expected = s2d.CRC().predict_path(rows, codes, queries, widths)
+    rows, queries = gain * rows, gain * queries
+    assert_array_equal(s2d.CRC().predict_path(rows, codes, queries, widths), expected)
+    fits = [s2d.CRC().fit(rows[:, :w], codes).predict(queries[:, :w]) for w in widths]
+    assert_array_equal(fits, expected)
+
+
+@pytest.mark.parametrize("gain", [1 / 255, 257])
+def test_scaling_the_pixels_changes_no_score(gain, make_images):
+    images, labels = make_images(5, 6, noise=90)
+    classifiers = ["crc", "src", "lrc", "svm", "svm-rbf"]
+    plain, scaled = (
+        s2d.compare(x, labels, ["2dpca", "pca"], classifiers, n_components=[3, 6], cv=2).scores
+        for x in (images, gain * images.astype(float))
+    )
+    np.testing.assert_equal(dict(scaled), dict(plain))
+
+
+@pytest.mark.parametrize("width", [12, 300])
+def test_copies_and_rows_of_zeros_do_not_mislead_the_ridge(width):
+    rows, codes, queries = problem(0, width=width)
+    rows[:, :2] *= width / 4  # This keeps the ridge within its range.
+    model = s2d.CRC().fit(rows, codes)
+    doubled = s2d.CRC().fit(np.r_[rows, rows], np.r_[codes, codes])
+    assert 0.02 < model.regularization_ < 1
+    assert doubled.regularization_ == pytest.approx(model.regularization_, rel=0.05)
+    rows, codes = np.r_[rows, np.zeros((2, width))], np.r_[codes, 0, 4]
+    padded = s2d.CRC().fit(rows, codes)
+    assert_allclose(padded.decision_function(queries)[:, :4], model.decision_function(queries))
+    assert_array_equal(padded.predict_path(rows, codes, queries, [width]), [model.predict(queries)])
+
+
+@pytest.mark.parametrize("value", [0.0, 3.0])
+def test_crc_gives_the_first_class_where_all_images_are_alike(value):
+    rows, codes = np.full((6, 9), value), np.arange(6) % 3
+    assert not s2d.CRC().fit(rows, codes).predict(rows).any()
+    assert not s2d.CRC().predict_path(rows, codes, rows, [1, 2, 9]).any()
 
 
 def test_crc_cannot_tell_x_from_minus_x():
@@ -178,7 +263,7 @@ def test_many_rows_go_to_libsvm_without_a_gram_matrix(monkeypatch, make_images):
 def test_crc_is_not_misled_by_the_rounding_of_float32_features():
     data = s2d.load_dataset()
     images, labels = 16.0 * data.images[:300], data.labels[:300]
-    model = make_pipeline(s2d.PCA2D(4, scheme="direct"), s2d.CRC())
+    model = make_pipeline(s2d.PCA2D(4, scheme="direct"), s2d.CRC(normalize=False))
     single, double = (
         model.fit(x[:30], labels[:30]).predict(x[30:]) for x in (images.astype(np.float32), images)
     )

@@ -46,7 +46,7 @@ def test_reconstruction_error(name, most, methods, expected, digits, real):
     [
         ("alphadigits", "1-16", "nn", [0.5050, 0.6724, 0.6643, 0.6318, 0.6954]),
         ("alphadigits", "1-16", "svm", [0.4873, 0.6947, 0.6805, 0.5931, 0.7179]),
-        ("alphadigits", "1-16", "crc", [0.3226, 0.5235, 0.5089, 0.5317, 0.5422]),
+        ("alphadigits", "1-16", "crc:normalize=false", [0.3226, 0.5235, 0.5089, 0.5317, 0.5422]),
         ("yaleb_48x42", "1-30", "nn", [0.2716, 0.6835, 0.6111, 0.5621, 0.6515]),
     ],
 )

@@ -21,7 +21,7 @@ REFERENCES = {
     "nn-cosine:n_neighbors=3": KNeighborsClassifier(3, metric="cosine"),
     "svm": make_pipeline(MinMaxScaler(), SVC(kernel="linear")),
     "crc": s2d.CRC(),
-    "crc:normalize=true": s2d.CRC(normalize=True),
+    "crc:normalize=false": s2d.CRC(normalize=False),
 }
 CLOSED_FORM = "pca 2dpca a2dpca 2d2pca db2dpca rc2dpca glram fisherfaces r2dlda b2dlda db2dlda"
 

@@ -57,7 +57,14 @@ def test_fits_stay_in_the_array_library(model, dtype, data, convert):
 def test_sweeps_run_in_the_array_library(make_images, convert):
     images, labels = make_images(5, 9, (8, 6), noise=70)
     methods = ["pca", "2dpca", "2d2pca", "db2dpca", "glram", "db2dlda", "2dlpp", "rs-2dpca:pool=5"]
-    classifiers = ["nn", "nn-cosine:n_neighbors=3", "nn-columns", "crc", "svm"]
+    classifiers = [
+        "nn",
+        "nn-cosine:n_neighbors=3",
+        "nn-columns",
+        "crc",
+        "crc:normalize=false",
+        "svm",
+    ]
     settings = {"n_components": [2, 5], "cv": "2x1", "corrupt": "block:0.2"}
     expected = s2d.compare(images, labels, methods, classifiers, **settings)
     found = s2d.compare(convert(images), labels, methods, classifiers, **settings)

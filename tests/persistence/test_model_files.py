@@ -184,6 +184,18 @@ def test_files_of_format_1_keep_their_public_attributes(path):
                 np.testing.assert_equal(loaded, stored, err_msg=name)
 
 
+@pytest.mark.parametrize("normalize", [False, True])
+def test_a_crc_of_format_2_keeps_its_ridge_when_fitted_again(normalize, make_images, tmp_path):
+    old = with_header(
+        STORED / "version-2" / "CRC.s2d",
+        tmp_path / "m.s2d",
+        lambda header: header["model"]["parameters"].update(normalize=normalize),
+    )
+    model, (images, labels) = s2d.load(old), make_images()
+    assert (model.normalize, model.regularization_) == (normalize, 0.001 * 21 / 700)
+    assert model.fit(images, labels).regularization_ == 0.001 * len(images) / 700
+
+
 def test_every_class_has_a_stored_file():
     classes = {type(s2d.make_method(name)).__name__ for name in s2d.list_methods() + BY_NAME}
     stored = {type(s2d.load(path)).__name__ for path in STORED.glob("*/*.s2d")}

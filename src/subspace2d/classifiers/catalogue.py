@@ -14,7 +14,14 @@ METHODS_AND_CLASSIFIERS = METHODS.extended(
     Entry("nn-columns", "NN (columns)", NearestNeighbor(metric="columns"), "Yang et al. 2004"),
     Entry("svm", "SVM", LinearSVM(), "Chang and Lin 2011"),
     Entry("svm-rbf", "SVM (RBF)", RadialSVM(), "Chang and Lin 2011"),
-    Entry("crc", "CRC", CRC(), "Zhang, Yang and Feng 2011"),
+    Entry(
+        "crc",
+        "CRC",
+        CRC(),
+        "Zhang, Yang and Feng 2011",
+        note="The ridge is taken from the training images. `regularization=published` gives the "
+        "paper's.",
+    ),
     Entry(
         "src",
         "SRC",

@@ -196,7 +196,9 @@ def _named(name: str, value: _Item, role: str) -> Named:
         return Named(name=name, estimator=value, title=name, entry=None)
     key, settings = registry.parse(value)
     entry = CATALOGUE.find(key, role)
-    title = title_of(value, role) if name == without_folders(value) else name
+    title = entry.title if name == entry.name else name
+    if name == without_folders(value):
+        title = title_of(value, role)
     return Named(
         name=name,
         estimator=CATALOGUE.make(value, role),

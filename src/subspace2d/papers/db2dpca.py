@@ -31,6 +31,9 @@ TITLES = {
     7: "Accuracy with reordered pixels",
     8: "Mean accuracy with reshaped images",
 }
+_CRC = {"crc": "crc:normalize=false"}
+"""The paper's CRC takes the features as they are."""
+_CLASSIFIERS = {"nn": "nn", "svm": "svm", **_CRC}
 _MOST_RESHAPED = 4096
 _LAST_IMAGE = (
     "The printed 2DPCA and A2DPCA figures follow from the scatter of the last image alone, not "
@@ -127,14 +130,20 @@ def measure(
         for number in (number for number in steps if number >= 6):
             bar = bars[number]
             if number == 6:
-                found.recognition = compare(X, y, n_components=dimensions, progress=bar, **shared)
+                found.recognition = compare(
+                    X, y, classifiers=_CLASSIFIERS, n_components=dimensions, progress=bar, **shared
+                )
             elif number == 7:
                 few = sorted({2, *dimensions[:10]})
-                found.reordered = compare_reordered(X, y, n_components=few, progress=bar, **shared)
+                found.reordered = compare_reordered(
+                    X, y, classifiers=_CRC, n_components=few, progress=bar, **shared
+                )
             else:
                 # The text stops at the square root, but Table 8 also counts the original height.
                 heights = sorted({*exact_heights(math.prod(X.shape[1:3])), X.shape[1]})
-                found.reshaped = compare_reshaped(X, y, heights=heights, progress=bar, **shared)
+                found.reshaped = compare_reshaped(
+                    X, y, classifiers=_CRC, heights=heights, progress=bar, **shared
+                )
             warnings.filterwarnings("ignore", ".*an identical copy")  # Once is enough.
     return found
 

@@ -1,13 +1,16 @@
-"""Collaborative representation (CRC) at every number of features, from one factorisation.
+"""Collaborative representation (CRC) at every number of features.
 
 With the gallery as the rows of A, a query x has the code ``p = (A A' + ridge I)^-1 A x``, and
 class c the cost ``|x - A_c' p_c| / |p_c|``. Codes are held as (gallery rows, queries).
+
+Rows that are taken as they are share one factorisation among the widths. Rows at unit length change
+with every added feature, so each width has its own. A query's length scales all its costs alike.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,7 +22,6 @@ from subspace2d.core.arrays import (
     asarray_like,
     cache_scale,
     column_dots,
-    contiguous,
     is_foreign,
     namespace,
     spans,
@@ -27,81 +29,93 @@ from subspace2d.core.arrays import (
     to_numpy,
     zeros,
 )
-from subspace2d.core.blas import add_gram, add_product, cholesky, divide
+from subspace2d.core.blas import add_product, cholesky, divide
 from subspace2d.core.eigen import identity
 from subspace2d.core.threads import stop_if_cancelled
+from subspace2d.solvers.neighbors import inverse_lengths, unit_rows
 
 Codes: TypeAlias = Callable[[IntArray], Iterator[Array]]
 """Given the positions of some gallery rows, yields their part of the codes at each width."""
 
 _BLOCK_PAIRS = 2**21
 _CACHED_PAIRS = 2**17
-_LEAST_FILLED = 0.9
-"""The share of a stack of classes that is not padding."""
+_TIE = 1e-9
+"""Costs, or cosines, that differ by no more than this share are equal but for rounding."""
+_ROUNDING = 4 * float(np.finfo(float).eps)
+"""The share of a Gram matrix's trace by which rounding may lower an eigenvalue."""
+_LEAST_RIDGE, _MOST_RIDGE = 0.01, 2.0
+"""The range of a chosen ridge, in units of the rows' variance."""
+_PRIOR_SHARE, _PRIOR_PAIRS = 1 / 3, 10
+"""The share of the variance between classes where no class has two rows, and its weight."""
 _SINGLE_FROM = 1e8
 """The operations from which float32 is tried for the running sums."""
 _SINGLE_ERROR = 3e-4
 """The relative error of the codes above which it is given up."""
 
 
+class _Classes(NamedTuple):
+    """Classes of one size, which go through the products together, as a stack."""
+
+    span: slice
+    """Where their rows are in the gallery's ``order``."""
+    size: int
+
+
 class Gallery:
-    """Training rows, whose classes go through the products in stacks of similar sizes."""
+    """Training rows, and an order for them: by the size of their class, and then by class."""
 
     def __init__(self, rows: Array, labels: IntArray) -> None:
-        self.rows, self._sizes = rows, np.bincount(labels)
-        self._order = np.argsort(labels, kind="stable")
+        self.rows, self.labels, self._sizes = rows, labels, np.bincount(labels)
+        self.order = np.lexsort((labels, self._sizes[labels]))
+        self._places = np.argsort(np.argsort(self._sizes, kind="stable"))
 
     def query_blocks(self, n_queries: int) -> list[slice]:
         """Runs of queries whose codes take bounded memory, or no more than the rows do."""
         most = cache_scale(self.rows) * _BLOCK_PAIRS // self.rows.shape[0]
         return spans(n_queries, max(most, min(self.rows.shape)))
 
-    def _stacks(self, most_rows: int) -> Iterator[tuple[IntArray, IntArray]]:
-        """Some classes, and their rows (classes, largest size). Short ones are padded with -1."""
-        waiting = np.argsort(-self._sizes, kind="stable")
-        starts = np.cumsum(self._sizes) - self._sizes
-        while len(waiting):
-            size = int(self._sizes[waiting[0]])
-            sizes = self._sizes[waiting[: max(most_rows // size, 1)]]
-            n_classes = np.count_nonzero(np.cumsum(sizes - _LEAST_FILLED * size) > 0)
-            classes, waiting = waiting[:n_classes], waiting[n_classes:]
-            places = np.arange(size)
-            members = self._order.take(starts[classes, None] + places, mode="clip")
-            yield classes, np.where(places < sizes[:n_classes, None], members, -1)
+    def stacks(self, most_rows: int) -> Iterator[_Classes]:
+        """All classes, in stacks of one class or of at most so many rows."""
+        start, n_classes = 0, np.bincount(self._sizes)
+        for size in np.flatnonzero(n_classes).tolist():
+            for span in spans(int(n_classes[size]), most_rows // size):
+                stop = start + (span.stop - span.start) * size
+                yield _Classes(slice(start, stop), size)
+                start = stop
+
+    def by_class(self, parts: Sequence[Array]) -> FloatArray:
+        """The stacks' values, each (..., classes, queries), with the classes in their own order."""
+        return to_numpy(namespace(parts[0]).concat(parts, axis=-2))[..., self._places, :]
 
     def costs(self, queries: Array, widths: Sequence[int], codes: Codes) -> FloatArray:
-        """Squared costs (widths, queries, classes), in the precision of the queries.
+        """Squared costs (widths, classes, queries), in the precision of the queries.
 
         Some classes at a time go through all widths, so that their running sums stay in cache.
         """
         xp, m = namespace(queries), queries.shape[0]
         blocks = [queries[:, start:stop] for start, stop in pairwise([0, *widths])]
         squares = xp.cumulative_sum(xp.stack([xp.vecdot(b, b) for b in blocks]), axis=0)
-        parts, done = [], []
-        for classes, members in self._stacks(cache_scale(queries) * _CACHED_PAIRS // m):
+        parts = []
+        for span, size in self.stacks(cache_scale(queries) * _CACHED_PAIRS // m):
             stop_if_cancelled()
-            positions = members.ravel()
-            rows = xp.astype(
-                _padded(self.rows[:, : widths[-1]], positions), queries.dtype, copy=False
-            )
-            parts.append(_costs(rows, members.shape[1], queries, squares, widths, codes(positions)))
-            done += classes.tolist()
-        return to_numpy(xp.concat(parts, axis=1))[:, np.argsort(done)].mT
+            positions = self.order[span]
+            rows = take_rows(self.rows[:, : widths[-1]], positions)
+            rows = xp.astype(rows, queries.dtype, copy=False)
+            parts.append(_running_costs(rows, size, queries, squares, widths, codes(positions)))
+        return self.by_class(parts)
 
 
-def _padded(matrix: Array, positions: IntArray) -> Array:
-    """These rows, and zeros for -1. A gallery row of zeros has no part in any code or cost."""
-    rows = take_rows(matrix, positions.clip(0))
-    rows[asarray_like(matrix, positions < 0)] = 0
-    return rows
+def cheapest(costs: FloatArray) -> IntArray:
+    """The class of least cost, from (..., classes, queries). Of equals it is the first."""
+    return np.argmax(costs <= costs.min(axis=-2, keepdims=True) * (1 + _TIE), axis=-2)
 
 
-def known_codes(codes: Sequence[Array]) -> Codes:
-    """The codes of all gallery rows, one matrix for each width."""
-    return lambda positions: (_padded(code, positions) for code in codes)
+def known_codes(code: Array) -> Codes:
+    """The codes of all gallery rows, at a single width."""
+    return lambda positions: iter([take_rows(code, positions)])
 
 
-def _costs(
+def _running_costs(
     rows: Array,
     size: int,
     queries: Array,
@@ -117,56 +131,115 @@ def _costs(
     xp, m = namespace(rows), queries.shape[0]
     classes = xp.reshape(rows, (-1, size, rows.shape[1]))
     products = zeros(rows, (rows.shape[0], m))
-    grams: Array | float = 0.0
-    residuals, lengths, done = [], [], 0
+    grams: Array | None = None
+    costs, done = [], 0
     for position, (width, flat) in enumerate(zip(widths, codes, strict=True)):
         code = xp.reshape(flat, (-1, size, m))
         if 2 * width <= size:
             rest = classes[:, :, :width].mT @ code - queries[:, :width].mT
-            residuals.append(column_dots(rest, rest))
+            costs.append(_over_code_lengths(column_dots(rest, rest), code))
         else:
-            add_product(products, rows[:, done:width], -2 * queries[:, done:width].mT)
+            add_product(products, rows[:, done:width], queries[:, done:width].mT)
             new = classes[:, :, done:width]
-            grams += new @ new.mT
+            grams = new @ new.mT if grams is None else grams + new @ new.mT
             done = width
-            rest = grams @ code
-            rest += xp.reshape(products, code.shape)
-            residuals.append(column_dots(code, rest) + squares[position, :])
-        lengths.append(column_dots(code, code))
-    residual, length = xp.abs(xp.concat(residuals)), xp.concat(lengths)
-    # A class that takes no part in the code explains nothing.
-    nothing = min(1e300, float(xp.finfo(rows.dtype).max))
-    costs = xp.where(length > 0, residual / xp.where(length > 0, length, 1.0), nothing)
-    return xp.reshape(costs, (len(widths), -1, m))
+            costs.append(
+                _costs(code, grams, xp.reshape(products, code.shape), squares[position, :])
+            )
+    return xp.stack(costs)
+
+
+def _costs(codes: Array, grams: Array, products: Array, squares: Array) -> Array:
+    """Squared costs (classes, queries) from stacks of ``p_c``, ``A_c A_c'`` and ``A_c x``.
+
+    ``squares`` holds ``|x|^2``.
+    """
+    rest = (grams / 2) @ codes
+    rest -= products
+    return _over_code_lengths(2 * column_dots(codes, rest) + squares, codes)
+
+
+def _over_code_lengths(residuals: Array, codes: Array) -> Array:
+    """Each squared residual over ``|p_c|^2``. A class with no part in the code explains nothing."""
+    xp, lengths = namespace(codes), column_dots(codes, codes)
+    nothing = min(1e300, float(xp.finfo(codes.dtype).max) / 2)
+    return xp.where(lengths > 0, xp.abs(residuals) / xp.where(lengths > 0, lengths, 1.0), nothing)
+
+
+def _ridge_from_cosines(
+    sizes: IntArray, sums: Array, gram: Array, classmates: Iterable[Array]
+) -> float:
+    """The ridge for rows of unit length, from their cosines.
+
+    A small ridge evens out the directions of the features. That helps where the strong ones are
+    few and tell no class, as lighting does in faces. Elsewhere it only amplifies noise. So the
+    ridge grows with the number of directions that tell the class: the effective number of all
+    directions, times the share of the variance that lies between the classes.
+
+    ``sizes`` counts each class's rows that are not zero, and ``sums`` adds up each row's cosines.
+    ``gram`` is either Gram matrix. ``classmates`` has the cosines within the classes, in any parts.
+    """
+    xp, n, n_within = namespace(gram), max(int(sizes.sum()), 1), int(sizes @ sizes)
+    total = float(xp.sum(sums))
+    variance = 1 - total / n**2
+    if variance < _TIE:  # The rows are all alike, and a large ridge keeps their ties exact.
+        return _MOST_RIDGE
+    centred_squares = float(xp.sum(xp.vecdot(gram, gram))) - 2 * float(sums @ sums) / n
+    n_directions = (n * variance) ** 2 / max(centred_squares + (total / n) ** 2, n * variance**2)
+
+    within, n_copies = 0.0, 0  # A row with itself, or with its copy, shows nothing of its class.
+    for cosines in classmates:
+        within += float(xp.sum(cosines))
+        n_copies += int(xp.count_nonzero(cosines > 1 - _TIE))
+    between = (total - within) / max(n**2 - n_within, 1)
+    n_pairs = n_within - n_copies
+    shares = (within - n_copies - n_pairs * between) / variance
+    share = (shares + _PRIOR_PAIRS * _PRIOR_SHARE) / (n_pairs + _PRIOR_PAIRS)
+
+    telling = max(share, 0) * n_directions
+    return variance * min(max((telling / 5) ** 2, _LEAST_RIDGE), _MOST_RIDGE)
+
+
+def choose_ridge(gallery: Gallery, gram: Array) -> float:
+    """The ridge for rows that have unit length or are zero, given their `smaller_gram`."""
+    xp, rows = namespace(gram), gallery.rows
+
+    def classmates() -> Iterator[Array]:
+        for span, size in gallery.stacks(_BLOCK_PAIRS // rows.shape[1]):
+            classes = xp.reshape(take_rows(rows, gallery.order[span]), (-1, size, rows.shape[1]))
+            for part in spans(size, _BLOCK_PAIRS // (span.stop - span.start)):
+                yield classes[:, part, :] @ classes.mT
+
+    sizes = np.bincount(gallery.labels[to_numpy(xp.vecdot(rows, rows) > 0)])
+    return _ridge_from_cosines(sizes, rows @ xp.sum(rows, axis=0), gram, classmates())
 
 
 def _safe_ridge(rows: Array, ridge: float) -> float:
     """The ridge, raised if need be to where rounding cannot make a Gram matrix indefinite."""
     xp = namespace(rows)
-    return max(ridge, 4 * float(np.finfo(float).eps) * float(xp.sum(xp.vecdot(rows, rows))))
+    return max(ridge, _ROUNDING * float(xp.sum(xp.vecdot(rows, rows))))
 
 
-def coder(rows: SameArray, ridge: float) -> SameArray:
-    """The matrix (n, d) that takes a query to its code, through the smaller Gram matrix."""
+def smaller_gram(rows: SameArray) -> SameArray:
+    """``A A'`` if there are more features than rows, and otherwise ``A'A``."""
+    xp = namespace(rows)
+    return xp.matmul(rows, rows.mT) if rows.shape[1] > rows.shape[0] else xp.matmul(rows.mT, rows)
+
+
+def coder(rows: SameArray, gram: Array, ridge: float) -> SameArray:
+    """The matrix (n, d) that takes a query to its code, given the rows' `smaller_gram`."""
     xp, wide = namespace(rows), rows.shape[1] > rows.shape[0]
     short = rows if wide else rows.mT
-    gram = short @ short.mT
     solution = xp.linalg.solve(gram + _safe_ridge(rows, ridge) * identity(gram), short)
     return solution if wide else solution.mT
 
 
-def _ridge_matrix(like: Array, size: int, ridge: float) -> Array:
-    """``ridge I``, of the library and type of another array."""
-    flat = zeros(like, (size * size,))
-    flat[:: size + 1] = ridge
-    return namespace(like).reshape(flat, (size, size))
-
-
-def _factor(rows: Array, ridge: float) -> Array:
-    """R, where ``R'R = A'A + ridge I``. The factor for fewer features is its leading block."""
-    gram = _ridge_matrix(rows, rows.shape[1], ridge)
-    add_gram(gram, rows.mT)
-    return cholesky(gram)
+def _factor(gram: Array, ridge: float) -> Array:
+    """R, where ``R'R = gram + ridge I``. It takes the place of ``gram``."""
+    xp, size = namespace(gram), gram.shape[0]
+    flat = xp.reshape(gram, (-1,))
+    flat[:: size + 1] += ridge
+    return cholesky(xp.reshape(flat, (size, size)))
 
 
 def _divided(rows: Array, factor: Array, *, transpose: bool = False) -> Array:
@@ -181,7 +254,7 @@ def _fresh_codes(rows: Array, factor: Array, white: Array, widths: Sequence[int]
     solved = [_divided(white[:, :w], factor[:w, :w], transpose=True) for w in widths]
 
     def codes(positions: IntArray) -> Iterator[Array]:
-        some = _padded(rows, positions)
+        some = take_rows(rows, positions)
         return (some[:, : part.shape[1]] @ part.mT for part in solved)
 
     return codes
@@ -191,7 +264,8 @@ def _running_codes(white_rows: Array, white: Array, widths: Sequence[int]) -> Co
     """The same from ``A R^-1``, which costs more at first but makes the codes a running sum."""
 
     def codes(positions: IntArray) -> Iterator[Array]:
-        some, code = _padded(white_rows, positions), zeros(white, (len(positions), white.shape[0]))
+        some = take_rows(white_rows, positions)
+        code = zeros(white, (len(positions), white.shape[0]))
         for start, stop in pairwise([0, *widths]):
             add_product(code, some[:, start:stop], white[:, start:stop].mT)
             yield code
@@ -211,23 +285,6 @@ def _in_single(rows: Array, factor: Array, white: Array) -> Array | None:
     exact = to_numpy(rows @ _divided(probes, factor, transpose=True).mT)
     errors = np.linalg.norm(to_numpy(white_rows) @ probes.T.astype(np.float32) - exact, axis=0)
     return white_rows if (errors <= _SINGLE_ERROR * np.linalg.norm(exact, axis=0)).all() else None
-
-
-def _dual_codes(rows: Array, queries: Array, widths: Sequence[int], ridge: float) -> Codes:
-    """Each width's codes from its own n x n system."""
-    xp, n, codes = namespace(rows), rows.shape[0], []
-    gram = _ridge_matrix(rows, n, ridge)
-    products = zeros(rows, (queries.shape[0], n))
-    for start, stop in pairwise([0, *widths]):
-        stop_if_cancelled()
-        add_gram(gram, rows[:, start:stop])
-        add_product(products, queries[:, start:stop], rows[:, start:stop].mT)
-        factor = cholesky(gram if stop == widths[-1] else xp.asarray(gram, copy=True))
-        code = _divided(products, factor)
-        divide(code, factor, transpose=True)
-        codes.append(contiguous(code.mT, code.dtype))
-        del factor
-    return known_codes(codes)
 
 
 def _operations(n: int, m: int, widths: Sequence[int]) -> tuple[int, int]:
@@ -251,10 +308,9 @@ def _n_primal(n: int, m: int, widths: Sequence[int]) -> int:
     return min(range(sum(width < n for width in widths), len(widths) + 1), key=cost)
 
 
-def _primal(gallery: Gallery, queries: Array, widths: Sequence[int], ridge: float) -> IntArray:
-    """`classify` by one factor of the d x d Gram matrix."""
+def _primal(gallery: Gallery, queries: Array, widths: Sequence[int], factor: Array) -> IntArray:
+    """`classify` by the factor for ``A'A``. That for fewer features is its leading block."""
     xp, rows, m = namespace(queries), gallery.rows[:, : widths[-1]], queries.shape[0]
-    factor = _factor(rows, ridge)
     white = _divided(queries[:, : widths[-1]], factor)
     fresh, running = _operations(rows.shape[0], m, widths)
     # Float32 halves the time of the running sums, and of the costs that follow.
@@ -268,25 +324,93 @@ def _primal(gallery: Gallery, queries: Array, widths: Sequence[int], ridge: floa
     del factor
     return np.hstack(
         [
-            gallery.costs(queries[span, :], widths, codes(white[span, :], widths)).argmin(axis=2)
+            cheapest(gallery.costs(queries[span, :], widths, codes(white[span, :], widths)))
             for span in gallery.query_blocks(m)
         ]
     )
 
 
-def classify(
-    rows: Array, labels: IntArray, queries: Array, widths: Sequence[int], ridge: float
+def _primal_at_unit_length(
+    gallery: Gallery, queries: Array, width: int, ridge: float | None
 ) -> IntArray:
-    """The class of each query from the first ``width`` features: shape (widths, queries)."""
-    gallery, m = Gallery(rows, labels), queries.shape[0]
-    ridge = _safe_ridge(rows, ridge)
-    n_primal = _n_primal(len(labels), m, widths)
-    narrow, wide = widths[:n_primal], widths[n_primal:]
+    """`classify` at one width, by the d x d Gram matrix of rows at unit length."""
+    rows = unit_rows(gallery.rows[:, :width])
+    gallery, gram = Gallery(rows, gallery.labels), smaller_gram(rows)
+    ridge = _safe_ridge(rows, choose_ridge(gallery, gram) if ridge is None else ridge)
+    return _primal(gallery, queries, [width], _factor(gram, ridge))[0]
+
+
+def _dual(
+    gallery: Gallery, queries: Array, widths: Sequence[int], ridge: float | None, normalize: bool
+) -> Iterator[IntArray]:
+    """`classify` by an n x n system at each width. ``A A'`` and ``A x`` are running sums."""
+    xp, n, m = namespace(queries), len(gallery.order), queries.shape[0]
+    labels, stacks = gallery.labels[gallery.order], list(gallery.stacks(n))
+    same_class = asarray_like(queries, np.flatnonzero(labels[:, None] == labels))
+    gram, products, squares = (zeros(queries, shape) for shape in ((n, n), (n, m), (m,)))
+    for start, stop in pairwise([0, *widths]):
+        stop_if_cancelled()
+        new, asked = take_rows(gallery.rows[:, start:stop], gallery.order), queries[:, start:stop]
+        gram += new @ new.mT
+        add_product(products, new, asked.mT)
+        squares += xp.vecdot(asked, asked)
+        if normalize:
+            scales = inverse_lengths(xp.linalg.diagonal(gram))[:, None]
+            system, targets = gram * scales, products * scales
+            system *= scales.mT
+        else:
+            system, targets = xp.asarray(gram, copy=True), products
+        classmates = xp.take(xp.reshape(system, (-1,)), same_class)
+        if ridge is None:
+            sizes = np.bincount(labels[to_numpy(scales[:, 0] > 0)])
+            chosen = _ridge_from_cosines(sizes, xp.sum(system, axis=1), system, [classmates])
+        else:
+            chosen = ridge
+        factor = _factor(system, max(chosen, _ROUNDING * float(xp.linalg.trace(system))))
+        codes = _divided(targets.mT, factor)
+        divide(codes, factor, transpose=True)
+        parts, done = [], 0
+        for span, size in stacks:
+            n_entries = (span.stop - span.start) * size
+            grams = xp.reshape(classmates[done : done + n_entries], (-1, size, size))
+            code, target = (xp.reshape(a[span, :], (-1, size, m)) for a in (codes.mT, targets))
+            parts.append(_costs(code, grams, target, squares))
+            done += n_entries
+        yield cheapest(gallery.by_class(parts))
+        del system, factor
+
+
+def classify(
+    rows: Array,
+    labels: IntArray,
+    queries: Array,
+    widths: Sequence[int],
+    ridge: float | None,
+    *,
+    normalize: bool,
+) -> IntArray:
+    """The class of each query from the first ``width`` features: shape (widths, queries).
+
+    With ``normalize``, the rows are scaled to unit length at each width, and a ridge of None is
+    chosen there, as by `choose_ridge`.
+    """
+    gallery, n, m = Gallery(rows, labels), len(labels), queries.shape[0]
     winners = np.empty((len(widths), m), dtype=np.intp)
-    if narrow:
-        winners[:n_primal] = _primal(gallery, queries, narrow, ridge)
-    if wide:
+    if normalize or ridge is None:
+        n_primal = sum(2 * width < n for width in widths)
+        for position, width in enumerate(widths[:n_primal]):
+            winners[position] = _primal_at_unit_length(gallery, queries, width, ridge)
+    elif n_primal := _n_primal(n, m, widths):
+        narrow = rows[:, : widths[n_primal - 1]]
+        winners[:n_primal] = _primal(
+            gallery,
+            queries,
+            widths[:n_primal],
+            _factor(narrow.mT @ narrow, _safe_ridge(narrow, ridge)),
+        )
+    if wide := widths[n_primal:]:
         for span in gallery.query_blocks(m):
-            codes = _dual_codes(gallery.rows, queries[span, :], wide, ridge)
-            winners[n_primal:, span] = gallery.costs(queries[span, :], wide, codes).argmin(axis=2)
+            winners[n_primal:, span] = list(
+                _dual(gallery, queries[span, :], wide, ridge, normalize)
+            )
     return winners

@@ -289,9 +289,10 @@ def _cosine(
         yield best
 
 
-def unit_rows(rows: FloatArray) -> FloatArray:
+def unit_rows(rows: SameArray) -> SameArray:
     """The rows at unit length. One of zeros stays so."""
-    return rows * inverse_lengths(np.vecdot(rows, rows))[:, None]
+    xp = namespace(rows)
+    return xp.multiply(rows, inverse_lengths(xp.vecdot(rows, rows))[:, None])
 
 
 def _columns(

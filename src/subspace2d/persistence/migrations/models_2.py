@@ -7,7 +7,9 @@ parameter does, unless its default is the old behaviour; and so does a change to
 from collections.abc import Callable
 from dataclasses import replace
 
-from subspace2d.core.state import Stored
+import numpy as np
+
+from subspace2d.core.state import Stored, field
 
 
 def _greedy(stored: Stored) -> Stored:
@@ -23,9 +25,22 @@ def _cascade(stored: Stored) -> Stored:
     return replace(stored, parameters=stored.parameters | {"grid": grid})
 
 
+def _crc(stored: Stored) -> Stored:
+    """Its ridge "auto" was the published one at unit length too, and a fit did not record it."""
+    parameters, state = dict(stored.parameters), dict(stored.state)
+    ridge = parameters["regularization"]
+    if ridge == "auto" and parameters["normalize"]:
+        parameters["regularization"] = "published"
+    if "codes" in state:
+        n_images = len(field(state, "codes", np.ndarray))
+        state["regularization_"] = 0.001 * n_images / 700 if ridge == "auto" else ridge
+    return replace(stored, parameters=parameters, state=state)
+
+
 _STEPS: dict[str, Callable[[Stored], Stored]] = {
     **dict.fromkeys(("2dpca-l1", "2dpcal1-s", "g2dpca", "class-weighted-2dpca"), _greedy),
     "2dpca-net": _cascade,
+    "crc": _crc,
 }
 """For a stored name, what gives that estimator as format 3 has it. A class is stored under the
 first of its names in the catalogue. The estimators that it holds are upgraded before it."""
