@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.exceptions import ConvergenceWarning
 
 import subspace2d as s2d
 from subspace2d.solvers.centred import principal_start
@@ -220,3 +221,12 @@ def test_proximal_steps_trade_variance_for_sparsity(images):
         )
     other = fit("proximal-2dpca", images, sparsity=0, random_state=1)
     assert not np.array_equal(other.right_basis_, fits[0].right_basis_)
+
+
+def test_a_greedy_history_sums_the_vectors_step_by_step(images):
+    method, x = fit("2dpca-l1", images, 4), images - images.mean(axis=0)
+    history = method.objective_history_["right"]
+    assert history[-1] == pytest.approx(np.abs(x @ method.right_basis_).sum())
+    assert history[0] > 0.9 * history[-1]  # It starts from all four vectors, not from one.
+    with pytest.warns(ConvergenceWarning):
+        assert fit("2dpca-l1", images, 4, max_iter=1, tol=0).n_iter_ == 1

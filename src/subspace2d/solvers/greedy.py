@@ -19,7 +19,7 @@ from subspace2d.core.dimensions import Dimension
 from subspace2d.core.eigen import eigh, fix_signs
 from subspace2d.core.fit_cache import FitCache
 from subspace2d.solvers.centred import principal_start
-from subspace2d.solvers.iteration import Stop, run
+from subspace2d.solvers.iteration import Stop, run, summed_history
 
 VANISHED = 1e-12
 """The share of the variance below which deflated images hold only rounding error."""
@@ -59,7 +59,7 @@ def greedy(
     """Fit ``dimension`` vectors to a float64 stack (n, h, w); by default, by 2DPCA-L1.
 
     ``weights`` (n,) multiply the images' terms in ``sum |X u|^s``. The history is the objective
-    summed over the finished vectors and the current one. With ``full_rank``, the images are
+    summed over the vectors, step by step. With ``full_rank``, the images are
     projected off the span of the basis, from the first vector that is not new.
     """
     mean, scatter, starts = principal_start(images, dimension, cache)
@@ -84,7 +84,7 @@ def greedy(
             return run(fixed_point(objective, vector, norms), stop)
         return run(along_the_sphere(objective, vector), stop)
 
-    basis, history, converged, published = np.empty((width, 0)), [0.0], True, True
+    basis, histories, converged, published = np.empty((width, 0)), [], True, True
     for start in starts.T:
         if published:
             deflation = np.eye(width) - basis @ basis.T
@@ -92,10 +92,10 @@ def greedy(
             published = not full_rank or _is_new(vector, basis, deflation)
         if not published:
             vector, values, settled = solve(start, _complement(basis))
-        history += [history[-1] + value for value in values]
+        histories.append(values)
         basis, converged = np.column_stack([basis, vector]), converged and settled
     return Basis(
-        fix_signs(basis), mean=mean, history=tuple(history[1:] or history), converged=converged
+        fix_signs(basis), mean=mean, history=summed_history(histories), converged=converged
     )
 
 

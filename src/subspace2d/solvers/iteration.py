@@ -1,6 +1,7 @@
 """What the iterative solvers share: their start, their stopping rule and the polar factor."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
@@ -44,6 +45,21 @@ def run(steps: Iterator[tuple[float, State]], stop: Stop) -> tuple[State, list[f
         if stop.settled(history):
             return state, history, True
     return state, history, len(history) <= stop.max_iter
+
+
+def summed_history(histories: Sequence[Sequence[float]]) -> tuple[float, ...]:
+    """The history of a basis whose vectors were found one after another, each with a history.
+
+    Its t-th value sums their objectives after t steps each. A vector that has settled keeps its
+    last value, so the sum ends at the objective of the whole basis.
+
+    >>> summed_history([[1.0, 2.0, 3.0], [10.0, 20.0]])
+    (11.0, 22.0, 23.0)
+    """
+    steps = range(max([1, *map(len, histories)]))
+    return tuple(
+        math.fsum(each[min(t, len(each) - 1)] for each in histories if each) for t in steps
+    )
 
 
 def polar(matrix: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy.linalg import null_space
 from subspace2d.core.basis import Basis
 from subspace2d.core.eigen import eigh, fix_signs
 from subspace2d.solvers.greedy import along_the_sphere
-from subspace2d.solvers.iteration import FLOOR, Stop, run
+from subspace2d.solvers.iteration import FLOOR, Stop, run, summed_history
 
 _RIDGE = 1e-6
 
@@ -17,7 +17,7 @@ def l1_separation(images: np.ndarray, codes: np.ndarray, dimension: int, stop: S
     """Maximise ``sum n_c |(M_c - M) u| / sum |(X - M_c) u|``, one orthonormal u after another.
 
     Each ascent starts from 2DLDA's direction, and runs in coordinates that whiten the
-    within-class scatter, where it needs few steps. The history sums the ratios so far.
+    within-class scatter, where it needs few steps. The history sums the vectors' ratios.
     """
     sizes, width, mean = np.bincount(codes), images.shape[2], images.mean(axis=0)
     means = np.stack([images[codes == code].mean(axis=0) for code in range(len(sizes))])
@@ -35,7 +35,7 @@ def l1_separation(images: np.ndarray, codes: np.ndarray, dimension: int, stop: S
         value = float(np.abs(apart).sum() / bottom)
         return value, (np.sign(apart) @ between - value * np.sign(together) @ within) @ frame
 
-    basis, history, converged = np.empty((width, 0)), [0.0], True
+    basis, histories, converged = np.empty((width, 0)), [], True
     for _ in range(dimension):
         rest = null_space(basis.T)
         values, vectors = eigh(rest.T @ inner @ rest)
@@ -44,6 +44,8 @@ def l1_separation(images: np.ndarray, codes: np.ndarray, dimension: int, stop: S
         point, ratios, settled = run(along_the_sphere(partial(ratio, frame), start), stop)
         vector = frame @ point
         basis = np.column_stack([basis, vector / np.linalg.norm(vector)])
-        history += [history[-1] + value for value in ratios]
+        histories.append(ratios)
         converged = converged and settled
-    return Basis(fix_signs(basis), mean=mean, history=tuple(history[1:]), converged=converged)
+    return Basis(
+        fix_signs(basis), mean=mean, history=summed_history(histories), converged=converged
+    )

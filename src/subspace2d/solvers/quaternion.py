@@ -14,7 +14,7 @@ from subspace2d.core.eigen import eigh
 from subspace2d.core.moments import moments
 from subspace2d.solvers.centred import Start
 from subspace2d.solvers.greedy import VANISHED, Norms, deflated, fixed_point
-from subspace2d.solvers.iteration import Stop, run, squared_lengths
+from subspace2d.solvers.iteration import Stop, run, squared_lengths, summed_history
 
 # _TABLE[a, b] is the product of the units a and b, of 1, i, j and k.
 _SIGNS = np.array([[1, 1, 1, 1], [1, -1, 1, -1], [1, -1, -1, 1], [1, 1, -1, -1]], dtype=np.int8)
@@ -102,7 +102,7 @@ def quaternion_greedy(images: np.ndarray, start: Start, norms: Norms, stop: Stop
         slopes = scores * (np.where(sizes > 0, sizes, 1) ** (norms.s - 2))[:, None]
         return float(np.vdot(slopes, scores)), _conjugate(_nearest(rows.T @ slopes))
 
-    basis, history, converged = np.empty((size, 0)), [0.0], True
+    basis, histories, converged = np.empty((size, 0)), [], True
     negligible = VANISHED * np.trace(start.scatter)
     for column in start.basis[:, ::4].T:
         deflation = np.eye(size) - basis @ basis.T
@@ -112,9 +112,9 @@ def quaternion_greedy(images: np.ndarray, start: Start, norms: Norms, stop: Stop
                 column = leading(remaining, 1)[:, 0]
             steps = fixed_point(deflated(dispersion, deflation), column, norms, _moduli, 4)
             column, values, settled = run(steps, stop)
-            history += [history[-1] + value for value in values]
+            histories.append(values)
             converged = converged and settled
         else:
             column = deflation[np.argmax(deflation.diagonal())]
         basis = _appended(basis, _conjugate(column), 0.0)
-    return Basis(basis, mean=start.mean, history=tuple(history[1:] or history), converged=converged)
+    return Basis(basis, mean=start.mean, history=summed_history(histories), converged=converged)
