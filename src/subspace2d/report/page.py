@@ -67,15 +67,19 @@ class Report:
             elif isinstance(item, Chart):
                 files |= {f"figures/{item.name}.{k}": item.render(k) for k in ("png", "pdf")}
                 pictures[item.name] = base64.b64encode(files[f"figures/{item.name}.png"]).decode()
-        environment = Environment(
-            loader=PackageLoader("subspace2d.report", "."),
-            autoescape=True,
-            undefined=StrictUndefined,
-            finalize=escaping.html,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        environment.filters["plain"] = escaping.plain
-        template = environment.get_template("page.html")
-        page = template.render(report=self, pictures=pictures, tag=tag, version=__version__)
+        page = render("page.html", report=self, pictures=pictures, tag=tag, version=__version__)
         return files | {"report.html": page.encode()}
+
+
+def render(template: str, **values: object) -> str:
+    """Fill in one of this folder's HTML templates. Whatever the values hold stays text."""
+    environment = Environment(
+        loader=PackageLoader("subspace2d.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=escaping.html,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["plain"] = escaping.plain
+    return environment.get_template(template).render(values)
