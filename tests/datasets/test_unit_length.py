@@ -70,7 +70,8 @@ def test_a_study_says_what_was_done_and_reuses_no_other_images_results(stored, c
     def paragraph(first, second):
         (tmp_path / "study.toml").write_text(
             'classifiers = ["nn"]\ncomponents = 2\ncv = 2\n[methods.2dpca]\n'
-            f'[datasets.A]\nsource = "set.npz"\n{first}\n[datasets.B]\nsource = "set.npz"\n{second}\n'
+            f'[datasets.A]\nsource = "set.npz"\n{first}\n'
+            f'[datasets.B]\nsource = "set.npz"\n{second}\n'
         )
         done = cli("run", tmp_path / "study.toml", "--out", tmp_path / "out")
         return (tmp_path / "out/text/protocol.md").read_text("utf-8"), done.out + done.err
@@ -79,7 +80,7 @@ def test_a_study_says_what_was_done_and_reuses_no_other_images_results(stored, c
     text, printed = paragraph("unit_length = true", "unit_length = true\nequalize = true")
     assert "Each image of A is scaled to unit length." in text
     assert "Each image of B is histogram-equalised and then scaled to unit length." in text
-    assert "reused" not in printed.lower()
+    assert "reused 0 of 4" in printed.lower()
     assert "Each image is histogram-equalised." in paragraph(*["equalize = true"] * 2)[0]
 
 
