@@ -29,7 +29,7 @@ SURVEY = [
     (30, "2DPCAL1-S", "2dpcal1-s"),
     (31, "G2DPCA", "g2dpca"),
     (34, "R1-2DPCA", "r1-2dpca"),
-    (35, "F-2DPCA", "f-2dpca"),
+    (35, "F-2DPCA", "f-2dpca-max"),
     (36, "Angle-2DPCA", "angle-2dpca"),
     (37, "Area-2DPCA", "area-2dpca"),
     (38, "Cos-2DPCA", "cos-2dpca"),
@@ -83,7 +83,8 @@ UNKNOWN = {
         "The penalty, the proximal step, the retraction and the step sizes",
     ),
     "2dpca-net": (
-        "PCANet with filters from 2DPCA. Code descended from it uses the products u_i v_i'",
+        "PCANet with filters from 2DPCA, in *2DPCANet: a deep leaning network for face "
+        "recognition* (sic). Code descended from it uses the products u_i v_i'",
         "How Yu and Wu centre the patches and form the filters, and their sizes and blocks",
     ),
 }
@@ -107,9 +108,8 @@ The authors' solver, and so their figures, may differ |
 | ours | Our own method. Do not cite it as the source's |
 
 A *nested* method is fitted once for all dimensions in `compare` and `reconstruct`; the others are
-refitted at each. A source links to its DOI or arXiv number, where that has been confirmed;
-`methods/references.bib` in the package has the full references. Check one that has no
-link before you print it.
+refitted at each. A source links to its DOI or arXiv number. `methods/references.bib` in the package
+has the full references, and marks [those that are unconfirmed](reports.md#citations).
 
 | Name | Method | Source | Follows | Notes |
 |---|---|---|---|---|
@@ -146,6 +146,12 @@ as such. That includes the name `2dpca-net`, which runs our own filter cascade.
 def nearest(name):
     """What stands in for a method of the survey, if it is not implemented."""
     return METHODS.missing.get(name) or (name if CATALOGUE.find(name).provenance == OURS else None)
+
+
+def follows(name):
+    entry = CATALOGUE.find(name)
+    is_doubtful = "suggests another objective" in entry.note
+    return f"{entry.provenance}; its objective may differ" if is_doubtful else entry.provenance
 
 
 def lines(rows):
@@ -186,7 +192,7 @@ def page():
     survey = [
         (number, title, "Not implemented", "")
         if nearest(name)
-        else (number, title, f"`{name}`", CATALOGUE.find(name).provenance)
+        else (number, title, f"`{name}`", follows(name))
         for number, title, name in SURVEY
     ]
     unknown = [
@@ -215,7 +221,8 @@ def test_the_page_is_in_step():
 def test_every_row_of_the_survey_is_accounted_for():
     assert {number for number, *_ in SURVEY} == set(range(21, 58)) - {32, 33}
     for _, title, name in SURVEY:
-        assert (CATALOGUE.find(nearest(name) or name).title == title) == (not nearest(name))
+        here = CATALOGUE.find(nearest(name) or name).title.removesuffix(" (max)")
+        assert (here == title) == (not nearest(name))
 
 
 def test_l2p_says_that_it_weights_rows_and_how_to_weight_images(smooth_images):
@@ -233,7 +240,8 @@ def test_l2p_says_that_it_weights_rows_and_how_to_weight_images(smooth_images):
 def test_a_method_shows_where_its_source_is(cli):
     assert "Yang 2004: https://doi.org/10.1109/TPAMI.2004.1261097" in cli("methods", "2dpca").out
     [shown] = cli("methods", "pcanet", "--json").json()["methods"]
-    assert shown["links"] == {"Chan 2015": "https://arxiv.org/abs/1404.3606"}
+    assert shown["links"] == {"Chan 2015": "https://doi.org/10.1109/TIP.2015.2475625"}
+    assert "https://arxiv.org/abs/2010.01477" in cli("methods", "g-2dqpca").out
 
 
 def test_names_and_titles_are_unique():

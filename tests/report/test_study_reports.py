@@ -160,7 +160,7 @@ def test_the_folder_holds_all_that_a_paper_needs(experiment, experiment_report):
 
 def test_every_method_of_the_catalogue_has_a_source_or_is_known_to_have_none():
     keywords = {word.split()[-1] for _, own in bibliography.known().values() for word in own}
-    ours = {"median-cos-2dpca", "regression-2dpca", "proximal-2dpca"}
+    ours = {"median-cos-2dpca", "proximal-2dpca"}
     assert set(s2d.list_methods()) - keywords <= ours
 
 

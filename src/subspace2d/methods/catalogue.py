@@ -84,14 +84,20 @@ _ENTRIES = (
                   "training rows, unless n_landmarks=none."),
 
     _derived("f-2dpca", "F-2DPCA", FNormPCA2D(), "Wang and Gao 2017",
-             note="Minimises the errors. Li et al.'s method of this name may be f-2dpca-max."),
+             note="Minimises the errors. Li et al.'s method of this name is f-2dpca-max."),
     _derived("omf-2dpca", "OMF-2DPCA", FNormPCA2D(mean="optimal"), "after Wang and Gao 2017",
              note="F-2DPCA with the optimal mean."),
     _derived("l2p-2dpca", "l2,p-2DPCA", L2pPCA2D(), "Mi et al. 2020", note=_ROWS),
-    _derived("l2p-sb-2dpca", "l2,p-SB-2DPCA", L2pPCA2D(scheme="sequential"), "Bi et al.",
-             note="l2p-2dpca twice, as Wang et al. 2022 describe it. Its exact loss is unchecked."),
+    _derived("l2p-sb-2dpca", "l2,p-SB-2DPCA", L2pPCA2D(scheme="sequential"),
+             "after Bi et al. 2020",
+             note="l2p-2dpca twice, as Wang et al. 2022 describe it. The abstract suggests another "
+                  "objective: it relates the projections to the input, where this minimises "
+                  "the errors."),
     _derived("angle-2dpca", "Angle-2DPCA", AnglePCA2D(), "Gao et al.", note=_POLAR),
-    _derived("ba2dpca", "BA2DPCA", AnglePCA2D(scheme="sequential"), "Zhou et al."),
+    _derived("ba2dpca", "BA2DPCA", AnglePCA2D(scheme="sequential"), "after Zhou et al. 2019",
+             note="angle-2dpca twice, as Wang et al. 2022 describe it. The abstract suggests "
+                  "another objective: each error over the image's length, where this divides by "
+                  "the projection."),
     _derived("fp-2dpca", "Fp-2DPCA", AnglePCA2D(p=0.5), "Kuang, Ye and Zhu 2021",
              note=f"{_POLAR} Their bilateral form is scheme=sequential."),
     _derived("area-2dpca", "Area-2DPCA", AreaPCA2D(), "Wang and Li",
@@ -103,8 +109,8 @@ _ENTRIES = (
           note="Starts from (2D)²PCA, and runs each round to convergence, not for 10 steps. "
                "With about 20 images or fewer, its mean can settle on one of them."),
 
-    _derived("f-2dpca-max", "F-2DPCA (max)", MaxFNormPCA2D(), "Li et al.",
-             note="Maximises the projections; see f-2dpca."),
+    _derived("f-2dpca-max", "F-2DPCA (max)", MaxFNormPCA2D(), "Li et al. 2017",
+             note="Maximises the projections. It is the F-2DPCA of the survey; see f-2dpca."),
     _derived("r1-2dpca", "R1-2DPCA", R1PCA2D(), "Gao et al.",
              note="Maximises the projections. The minimising form is l2p-2dpca:mean=fixed."),
     _derived("cos-2dpca", "Cos-2DPCA", CosinePCA2D(), "Wang et al."),
@@ -123,7 +129,7 @@ _ENTRIES = (
     _ours("class-weighted-2dpca", "Class-weighted G2DPCA", ClassWeightedG2DPCA(),
           "after Chen et al. 2019"),
     _ours("regression-2dpca", "Row-sparse regression 2DPCA", RegressionPCA2D(),
-          "after Razzak et al."),
+          "after Razzak et al. 2020"),
     _ours("proximal-2dpca", "Proximal sparse 2DPCA", ProximalPCA2D(), "after Zhang et al."),
 
     _derived("c-2dpca", "C-2DPCA", color.ColorPCA2D(), "Xiang et al.",
