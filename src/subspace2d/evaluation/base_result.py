@@ -1,10 +1,12 @@
 """What the result of any measure has: a protocol, and rows of scores."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
+from abc import abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, TypeAlias
 
+from subspace2d.core.parameters import check_choice
+from subspace2d.evaluation.display import Displayed
 from subspace2d.evaluation.protocol import Protocol, Settings
 
 Key: TypeAlias = tuple[str, str]
@@ -36,7 +38,7 @@ class Row:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Result(ABC):
+class Result(Displayed):
     """The result of one measure under one condition."""
 
     score_name: ClassVar[str]
@@ -80,3 +82,9 @@ class Result(ABC):
     def decimals(self) -> int:
         """The decimal places with which a score is printed, unless it is a percentage."""
         return 4
+
+    def _frame_rows(self, kind: str | None) -> Sequence[Mapping[str, object]]:
+        kinds = [name for name in ("summary", "records", "paired_tests") if hasattr(self, name)]
+        kind = kinds[0] if kind is None else kind
+        check_choice("kind", kind, kinds)
+        return getattr(self, kind)()

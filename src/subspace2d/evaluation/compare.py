@@ -18,6 +18,7 @@ from subspace2d.evaluation.fixed_splits import SplitList, Splits, are_named, fix
 from subspace2d.evaluation.grids import DimensionsArgument, DimensionWarning
 from subspace2d.evaluation.inputs import Seed, as_dataset, as_seed
 from subspace2d.evaluation.plan import make_plan
+from subspace2d.evaluation.results import StudyResults
 from subspace2d.evaluation.run import Checkpoint, Progress, run
 from subspace2d.evaluation.scoring import Scoring
 from subspace2d.evaluation.workers import Scheduler
@@ -70,7 +71,7 @@ def compare(
     test: Tests | None = ...,
     splits: Splits | None = ...,
     **options: Unpack[_AllOptions],
-) -> Comparison | dict[Hashable, Comparison]: ...
+) -> Comparison | StudyResults[Hashable, Comparison]: ...
 def compare(
     X: ArrayLike | Dataset,
     y: ArrayLike | None = None,
@@ -95,7 +96,7 @@ def compare(
     device: str | None = None,
     checkpoint: Checkpoint = None,
     progress: Progress | None = None,
-) -> Comparison | dict[Hashable, Comparison]:
+) -> Comparison | StudyResults[Hashable, Comparison]:
     """Measure each method with each classifier at each number of components, on the same splits.
 
     A nested method is fitted once a split, and all dimensions cost little more than the largest.
@@ -216,7 +217,6 @@ def compare(
         for each in cvs.values()
     ]
     jobs = run(plans, n_jobs=n_jobs, scheduler=scheduler, checkpoint=checkpoint, progress=progress)
-    results: dict[Hashable, Comparison]
     results = {name: job.result() for name, job in zip(cvs, jobs, strict=True)}
     for result, job in zip(results.values(), jobs, strict=True):
         if checkpoint is not None:
@@ -226,7 +226,7 @@ def compare(
         return results[""]
     for result in results.values():
         result.notes["axes"] = {CV: str(result.protocol.cv.text)}
-    return results
+    return StudyResults(results.items())
 
 
 def warn_of_edges(result: Comparison) -> None:

@@ -10,10 +10,12 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numpy as np
 
 from subspace2d.core import memory
+from subspace2d.evaluation.base_result import Result
 from subspace2d.evaluation.comparison import Comparison, Tuning
 from subspace2d.evaluation.grids import DimensionGrid
 from subspace2d.evaluation.protocol import Protocol, Settings
 from subspace2d.evaluation.reconstruction import Reconstruction
+from subspace2d.evaluation.results import StudyResults
 from subspace2d.evaluation.splits import Split
 
 Stored: TypeAlias = Comparison | Reconstruction | np.ndarray | dict[Hashable, object]
@@ -57,10 +59,13 @@ def decode(node: _Parsed, last_splits: list[Split] | None = None) -> Stored:
         return _decode_reconstruction(node)
     if node["kind"] == "array":
         return np.array(node["values"])
-    study: dict[Hashable, object] = (
-        {} if node["settings"] is None else {"settings": node["settings"]}
-    )
-    return study | {_hashable(item["key"]): decode(item, last_splits) for item in node["items"]}
+    items = {_hashable(item["key"]): decode(item, last_splits) for item in node["items"]}
+    is_study = items and all(isinstance(each, Result | StudyResults) for each in items.values())
+    study: dict[Hashable, object] = StudyResults() if is_study else {}
+    if node["settings"] is not None:
+        study["settings"] = node["settings"]
+    study.update(items)
+    return study
 
 
 def _encode_comparison(result: Comparison, last_splits: list[object]) -> dict[str, object]:

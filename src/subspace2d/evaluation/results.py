@@ -3,15 +3,20 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias, TypedDict
+from typing import TypeAlias, TypedDict, TypeVar
 
 from subspace2d.core.parameters import check_choice
+from subspace2d.datasets.errors import some
 from subspace2d.evaluation.axes import DATASET, Axis
 from subspace2d.evaluation.base_result import OWN_CLASSIFIER, Key, Place, Result, Row
 from subspace2d.evaluation.comparison import Comparison, PairedTest
+from subspace2d.evaluation.display import Displayed
 from subspace2d.evaluation.estimators import Setting
 from subspace2d.evaluation.names import Names
 from subspace2d.evaluation.statistics import ALPHA
+
+StudyKey = TypeVar("StudyKey", bound=Hashable)
+Value = TypeVar("Value")
 
 Study: TypeAlias = Mapping[Hashable, object]
 """A dict of comparisons, or of further dicts. Under "settings" it may have `StudySettings`."""
@@ -220,6 +225,45 @@ class Results:
     def label(self, place: Place, *, but: str | None = None) -> str:
         """A place in words, on the axes that vary."""
         return ", ".join(axis.labels[place[axis.name]] for axis in self.varied if axis.name != but)
+
+
+class StudyResults(Displayed, dict[StudyKey, Value]):
+    """A study that the package made or loaded: a dict of results, and any "settings"."""
+
+    @property
+    def settings(self) -> StudySettings:
+        """What is under "settings"."""
+        return study_settings(self)
+
+    def table(self) -> list[dict[str, object]]:
+        """One dict for each cell, as ``pandas.DataFrame`` takes them.
+
+        The keys are the axes, as ``dataset``, ``cv`` and ``corrupt``, and those of
+        `Comparison.summary`.
+        """
+        rows: list[dict[str, object]] = []
+        for place, result in self.comparisons():
+            summary = {(row["method"], row["classifier"]): row for row in result.summary()}
+            rows += [{**place, **summary[key]} for key in result.scores]
+        return rows
+
+    def comparisons(self) -> Iterator[tuple[dict[str, Hashable], Comparison]]:
+        """Each comparison, with its place."""
+        for condition in _conditions(self, {}):
+            if isinstance(condition.result, Comparison):
+                yield dict(condition.place), condition.result
+
+    def _frame_rows(self, kind: str | None) -> Sequence[Mapping[str, object]]:
+        if kind in (None, "summary"):
+            return self.table()
+        conditions = _conditions(self, {})
+        return [
+            {**each.place, **row} for each in conditions for row in each.result._frame_rows(kind)
+        ]
+
+    def __repr__(self) -> str:
+        keys = [repr(key) for key in self if key != "settings"]
+        return f"<Study of {len(keys)} result(s), under {some(keys, 3)}>"
 
 
 def significant_sign(test: PairedTest | None) -> int:

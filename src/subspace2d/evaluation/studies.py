@@ -22,6 +22,7 @@ from subspace2d.evaluation.estimators import METHODS, Listing, read_methods
 from subspace2d.evaluation.grids import DimensionsArgument, DimensionWarning, make_grid
 from subspace2d.evaluation.inputs import Seed, as_dataset, as_images, as_seed
 from subspace2d.evaluation.plan import Outcome, Plan, make_plan
+from subspace2d.evaluation.results import StudyResults
 from subspace2d.evaluation.run import Checkpoint, Progress, run, share_of
 from subspace2d.evaluation.workers import Scheduler, connected
 from subspace2d.methods.flat import FlatProjection
@@ -45,7 +46,7 @@ def compare_reordered(
     checkpoint: Checkpoint = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
-) -> dict[int, Comparison]:
+) -> StudyResults[int, Comparison]:
     """Run `compare` on the same splits with the pixels in seven orders (Wang et al. 2022).
 
     Parameters
@@ -80,7 +81,7 @@ def compare_reordered(
     warn_of_edges(next(iter(results.values())))
     for variant, result in results.items():
         result.notes["axes"] = {"pixel_order": pixel_orders.VARIANTS[variant]}
-    return results
+    return StudyResults(results)
 
 
 def compare_reshaped(
@@ -100,7 +101,7 @@ def compare_reshaped(
     checkpoint: Checkpoint = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
-) -> dict[tuple[int, int], Comparison]:
+) -> StudyResults[tuple[int, int], Comparison]:
     """Run `compare` on the same splits with the images at other heights (Wang et al. 2022).
 
     Pixels are read, and written again, column by column.
@@ -161,7 +162,7 @@ def compare_reshaped(
     warn_of_edges(next(iter(results.values())))
     for (variant, height), result in results.items():
         result.notes["axes"] = {"variant": variant, "height": height}
-    return results
+    return StudyResults(results)
 
 
 def _plans(

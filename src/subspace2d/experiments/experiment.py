@@ -28,7 +28,7 @@ from subspace2d.evaluation.grids import (
 from subspace2d.evaluation.plan import Plan, make_plan
 from subspace2d.evaluation.provenance import without_folders
 from subspace2d.evaluation.result_files import load_results
-from subspace2d.evaluation.results import StudySettings, study_settings
+from subspace2d.evaluation.results import StudyResults, StudySettings, study_settings
 from subspace2d.evaluation.run import Progress, run
 from subspace2d.evaluation.scoring import Scoring
 from subspace2d.evaluation.splits import CrossValidation
@@ -49,32 +49,6 @@ from subspace2d.report.folder import OutputFolder
 AXES = (DATASET, CV, CORRUPT)
 _Place: TypeAlias = tuple[str, str, str]
 _STORE = ".results"
-
-
-class ExperimentResults(dict[Hashable, object]):
-    """A `Comparison` under each ``(dataset, cv, corrupt)``, and the experiment's "settings"."""
-
-    @property
-    def settings(self) -> StudySettings:
-        """What is under "settings"."""
-        return study_settings(self)
-
-    def table(self) -> list[dict[str, object]]:
-        """One dict for each cell, as ``pandas.DataFrame`` takes them.
-
-        The keys are ``dataset``, ``cv`` and ``corrupt``, and those of `Comparison.summary`.
-        """
-        rows = []
-        for place, result in self.comparisons():
-            summary = {(row["method"], row["classifier"]): row for row in result.summary()}
-            rows += [{**place, **summary[key]} for key in result.scores]
-        return rows
-
-    def comparisons(self) -> Iterator[tuple[dict[str, Hashable], Comparison]]:
-        """Each comparison, with its place."""
-        for key, result in self.items():
-            if isinstance(key, tuple) and isinstance(result, Comparison):
-                yield dict(zip(AXES, key, strict=True)), result
 
 
 @dataclass(eq=False)
@@ -174,7 +148,7 @@ class Experiment:
         scheduler: Scheduler = None,
         overwrite: bool = False,
         progress: Progress | None = None,
-    ) -> ExperimentResults:
+    ) -> StudyResults[Hashable, object]:
         """Check every key and all the data, and then compute what is missing.
 
         Parameters
@@ -216,7 +190,7 @@ class Experiment:
                 settings["reused"] = [n_reused, sum(len(job.outcomes) for job in jobs)]
             comparisons = {place: job.result() for place, job in zip(plans, jobs, strict=True)}
             _warn_of_edges(comparisons)
-            results = ExperimentResults(settings=settings)
+            results = StudyResults[Hashable, object](settings=settings)
             results.update(comparisons.items())
             if folder:
                 from subspace2d.report.reports import write_report  # Matplotlib is slow to import.

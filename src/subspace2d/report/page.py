@@ -6,12 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from subspace2d import __version__
-from subspace2d.report import escaping
 from subspace2d.report.figures import Chart
 from subspace2d.report.tables import Table
+from subspace2d.report.templates import render
 
 
 class Listing(NamedTuple):
@@ -69,17 +67,3 @@ class Report:
                 pictures[item.name] = base64.b64encode(files[f"figures/{item.name}.png"]).decode()
         page = render("page.html", report=self, pictures=pictures, tag=tag, version=__version__)
         return files | {"report.html": page.encode()}
-
-
-def render(template: str, **values: object) -> str:
-    """Fill in one of this folder's HTML templates. Whatever the values hold stays text."""
-    environment = Environment(
-        loader=PackageLoader("subspace2d.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=escaping.html,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["plain"] = escaping.plain
-    return environment.get_template(template).render(values)

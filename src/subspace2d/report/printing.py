@@ -5,8 +5,9 @@ from dataclasses import replace
 from subspace2d.evaluation.base_result import NO_CLASSIFIER, Result
 from subspace2d.evaluation.ranks import rank_across_datasets
 from subspace2d.evaluation.results import Results, Study
-from subspace2d.report import answers, detail_tables, summary_tables
+from subspace2d.report import answers, detail_tables, summary_tables, text
 from subspace2d.report.tables import Table
+from subspace2d.report.templates import render
 from subspace2d.report.terminal import show
 
 
@@ -26,17 +27,32 @@ def print_results(result: Result | Study) -> None:
     ...
     """
     results = Results.read(result)
-    if not isinstance(result, Result):
-        show([*_study_tables(results), "", *answers.answer(results), *answers.edges(results)])
-        return
-    results = results.plain()
+    show(_main_items(results.plain() if isinstance(result, Result) else results))
+
+
+def as_html(result: Result | Study) -> str | None:
+    """The same for a notebook; or None, for a dict of results that share no table."""
+    try:
+        results = Results.read(result)
+    except ValueError:
+        return None
+    items = _main_items(results)
+    lines = [item for item in items if item and isinstance(item, str)]
+    tables = [item for item in items if isinstance(item, Table)]
+    return render("notebook.html", lines=[*lines, text.setup(results)], tables=tables)
+
+
+def _main_items(results: Results) -> list[str | Table]:
+    """The answer, and the main tables."""
+    if results.axes:
+        return [*_study_tables(results), "", *answers.answer(results), *answers.edges(results)]
     if results.comparisons:
         tables = [summary_tables.ranking(results)]
-        if len(result.n_components) > 1:
+        if len(results.first.n_components) > 1:
             tables += [detail_tables.by_dimension(results, c) for c in results.all_classifiers]
     else:
         tables = [detail_tables.by_dimension(results, NO_CLASSIFIER)]
-    show([*answers.answer(results), *tables])
+    return [*answers.answer(results), *tables]
 
 
 def _study_tables(results: Results) -> list[Table]:
