@@ -137,6 +137,7 @@ def test_a_test_set_that_does_not_fit_is_named(parts, files):
         (parts[0], "15 of the 15 images of the test set have an identical copy"),
         (s2d.Dataset(X), "has no labels"),
         ("probe", "no file or folder 'probe', nor such a variable among x, label"),
+        (files / "?.mat", "matches 2 files of arrays"),
         ({"pattern": "a"}, "no paths"),
         ({"source": "a.mat", "size": "8"}, "got the keys source, size"),
         ({}, "names no test set"),

@@ -113,7 +113,13 @@ def _find_by_text(data: Dataset, text: str, labels: str | None, folder: Path) ->
         names = _relative_paths(data)
         if hits := matching(names, text):
             return np.flatnonzero([name in hits for name in names])
-    if expand_wildcards([path]) != [str(path)]:
+    matches = expand_wildcards([path])
+    if len(matches) > 1 and is_array_file(Path(matches[0])):
+        raise InputError(
+            f"{option('test')}: '{text}' matches {len(matches)} files of arrays; give each under a "
+            'name, as in test = { A = "a.mat", B = "b.mat" } or --test A=a.mat --test B=b.mat'
+        )
+    if matches != [str(path)]:
         return _read(data, path, None, labels, folder)
     message = f"{option('test')}: there is no file or folder '{text}'"
     if variables := _variable_names(source):
