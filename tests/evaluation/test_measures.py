@@ -45,7 +45,7 @@ def test_a_new_measure_is_tuned_stored_and_reported(data, tmp_path, undrawn):
         NearestCluster(), data, ["pca", "2dpca"], "nn", n_components=[2, 3], cv=2, tune=tune
     )
     (first,), (again,) = (run([plan], checkpoint=tmp_path / "store") for _ in range(2))
-    assert (first.n_reused, again.n_reused) == (0, 2)  # A user's first split is run again.
+    assert (first.reuse[0], again.reuse[0]) == (0, 2)  # A user's first split is run again.
     folder = s2d.write_report(again.result(), tmp_path / "report").parent
     assert (folder / "tables/tuned.tex").exists()
     assert [row["score"] for row in s2d.load_results(folder).summary()] == [1, 1]

@@ -59,12 +59,12 @@ def test_records_show_each_measured_count_once():
 def test_each_row_says_how_it_was_picked():
     result = uneven()
     rows = {row["method"]: row for row in result.summary()}
-    assert [rows[m]["picked_on"] for m in result.counts] == ["test", "test", "training"]
+    assert [rows[m]["picked_on"] for m in result.counts] == ["held-out", "held-out", "training"]
     assert [rows[m]["tuned"] for m in result.counts] == [None, None, {"p": 1.5}]
     scores = result.scores["tuned", "nn"][range(3), [1, 2, 2]]
     assert rows["tuned"]["n_components"] == 4
     assert [rows["tuned"][k] for k in ("score", "std")] == [scores.mean(), scores.std(ddof=1)]
-    assert rows["short"]["accuracy"] == np.nanmax(result.scores["short", "nn"].mean(axis=0))
+    assert rows["short"]["best_on_test"] == np.nanmax(result.scores["short", "nn"].mean(axis=0))
 
 
 def test_ours_is_tested_against_each_other_method():
@@ -150,11 +150,22 @@ def test_uneven_results_come_back_from_a_file(tmp_path):
 
 def test_version_2_opens():
     result = s2d.load_results(Path(__file__).parent / "results-2.json")
-    for row, fresh in zip(
-        result.summary(), uneven(metrics.cohen_kappa_score).summary(), strict=True
-    ):
-        assert row.pop("tuned") == fresh.pop("tuned")
-        assert row == pytest.approx(fresh)
+    fresh = uneven(metrics.cohen_kappa_score)
+    np.testing.assert_equal(result.predictions, fresh.predictions)
+    # The file cannot give this metric on held-out images, and says so.
+    assert [row["picked_on"] for row in result.summary()] == ["training", "test", "test"]
+    for row, again in zip(result.summary(), fresh.summary(), strict=True):
+        figure = "score" if row["picked_on"] == "training" else "best_on_test"
+        assert (row["score"], row["tuned"]) == (pytest.approx(again[figure]), again["tuned"])
+        assert row["low"] < row["score"] < row["high"]
+
+
+def test_held_out_picks_by_a_function_come_back_from_a_file(tmp_path):
+    result = uneven(metrics.cohen_kappa_score)
+    s2d.save_results(result, tmp_path / "r.json")
+    again = s2d.load_results(tmp_path / "r.json")
+    assert (again.summary(), again.paired_tests()) == (result.summary(), result.paired_tests())
+    assert again.summary()[-1]["picked_on"] == "held-out"
 
 
 def test_a_tuned_value_that_json_lacks_is_stored_as_text(tmp_path):

@@ -10,7 +10,7 @@ from sklearn.metrics import confusion_matrix
 import subspace2d as s2d
 from subspace2d.evaluation import statistics
 from subspace2d.evaluation.results import Results
-from subspace2d.report import answers, summary_tables
+from subspace2d.report import answers
 
 
 def answer(result):
@@ -28,20 +28,16 @@ def result(noisy):
     return s2d.compare(*noisy, methods, ["nn", "crc"], n_components=[3, 1, 2], cv="5x3")
 
 
-def picked(result, method, classifier):
-    scores = result.scores[method, classifier]
-    return scores[:, scores.mean(axis=0).argmax()]
-
-
 def test_rows_are_ranked_and_tests_adjusted(result):
     rows, tests = result.summary(), result.paired_tests()
     assert [row["accuracy"] for row in rows] == sorted((r["accuracy"] for r in rows), reverse=True)
-    assert {row["picked_on"] for row in rows} == {"test"}
+    assert {row["picked_on"] for row in rows} == {"held-out"}
     assert len(tests) == 15
+    scores = {(row["method"], row["classifier"]): row["score"] for row in rows}
     for test in tests:
-        a = picked(result, test["method"], test["classifier"])
-        b = picked(result, test["other_method"], test["other_classifier"])
-        assert test["difference"] == pytest.approx(a.mean() - b.mean())
+        a = scores[test["method"], test["classifier"]]
+        b = scores[test["other_method"], test["other_classifier"]]
+        assert test["difference"] == pytest.approx(a - b)
     adjusted = statistics.holm([test["p_value"] for test in tests])
     assert [test["p_holm"] for test in tests] == list(adjusted)
 
@@ -62,7 +58,7 @@ def test_one_split_gets_wilsons_interval_and_mcnemars_test(noisy):
     a, b = (result.predictions[r["method"], "nn"][0][0] == truth for r in result.summary())
     row, (test,) = result.summary()[0], result.paired_tests()
     wilson = stats.binomtest(a.sum(), len(a)).proportion_ci(method="wilson")
-    assert (row["low"], row["high"], row["picked_on"]) == pytest.approx((*wilson, None))
+    assert (row["low"], row["high"], row["picked_on"]) == pytest.approx((*wilson, "fixed"))
     assert test["p_value"] == pytest.approx(stats.binomtest((a & ~b).sum(), (a != b).sum()).pvalue)
 
 
@@ -80,14 +76,13 @@ def test_a_selected_count_ignores_the_test_scores(noisy):
     (row,) = result.summary()
     assert row["accuracy"] == pytest.approx(result.scores["2dpca", "nn"][range(4), columns].mean())
     assert row["picked_on"] == "training"
-    assert "ptimistic" not in " ".join(
-        [*answer(result), summary_tables.ranking(Results.read(result)).title]
-    )
+    assert "inside each split's training images" in answer(result)[-1]
 
 
 def test_a_method_with_a_fixed_count_has_nothing_picked(noisy):
     result = s2d.compare(*noisy, ["2dpca:n_components=2"], ["nn"], n_components=[1, 3], cv=3)
-    assert result.summary()[0]["n_components"] is result.summary()[0]["picked_on"] is None
+    (row,) = result.summary()
+    assert (row["n_components"], row["picked_on"]) == (None, "fixed")
 
 
 def test_the_confusion_matrix_is_scikit_learns(result):
@@ -103,6 +98,6 @@ def test_the_answer_tells_a_real_gap_from_noise(result):
     data = s2d.load_dataset()
     clear = s2d.compare(data.images, data.labels, ["pca", "db2dpca"], ["nn"], n_components=1)
     assert answer(clear)[0].startswith("Best: db2dpca with nn at k = 1.")
-    assert answer(clear)[1].endswith("is more than noise (p < 0.001).")
+    assert answer(clear)[1].endswith("is more than noise (p < 0.001) on new images.")
     assert "within noise" in answer(result)[1]
-    assert answer(result)[2].startswith("Optimistic")
+    assert answer(result)[2].startswith("Each fifth of the test images is scored")

@@ -39,7 +39,7 @@ def test_results_come_back_whole(hostile, make_images, tmp_path):
 
 def test_the_file_records_what_is_needed_to_repeat_the_run(hostile, hostile_report):
     document = json.loads((hostile_report / "results.json").read_text())
-    assert (document["version"], document["settings"]["seed"]) == (2, 0)
+    assert (document["version"], document["settings"]["seed"]) == (3, 0)
     assert document["settings"]["versions"]["numpy"] == np.__version__
     assert document["splits"][0]["test"] == hostile.splits[0][1].tolist()
     assert s2d.load_results(hostile_report).summary() == hostile.summary()
@@ -77,7 +77,7 @@ def test_version_1_still_opens_and_makes_reports(tmp_path, undrawn):
     [
         (lambda text: text[:500], "cut short"),
         (lambda text: "[]", "was not written by"),
-        (lambda text: text.replace('"version": 1', '"version": 3'), "Upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 99'), "Upgrade"),
         (lambda text: text.replace('"codes"', '"nodes"'), "damaged"),
         (lambda text: text.replace('"zlib_base64":"', '"zlib_base64":"AAAA'), "damaged"),
     ],

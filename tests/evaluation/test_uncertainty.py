@@ -13,11 +13,13 @@ from sklearn import metrics
 from sklearn.model_selection import LeavePGroupsOut
 
 import subspace2d as s2d
-from subspace2d.evaluation import statistics
+from subspace2d.evaluation import picking, statistics
 from subspace2d.evaluation.grids import DimensionGrid
 from subspace2d.evaluation.protocol import Protocol
+from subspace2d.evaluation.results import Results
 from subspace2d.evaluation.scoring import make_metric
 from subspace2d.evaluation.splits import make_splits
+from subspace2d.report import summary_tables
 
 CLASSES, CODES, GROUPS = np.arange(3), np.arange(120) % 3, np.arange(120) // 24
 
@@ -118,30 +120,83 @@ def test_splits_that_share_their_test_images_add_both_errors():
     assert 1.96 < (A[0, 60:].mean() - bounds(result)[0]) / error < stats.t.ppf(0.975, 7)
 
 
-@pytest.mark.parametrize("cv", ["first:5", "5x3"])
-def test_the_best_of_unrelated_counts_pays_for_the_search(cv):
-    counts = hits(0.85, 16)
-    result = comparison(cv, counts, B)
-    alone = comparison(cv, counts[[result.scores["a", "nn"].mean(axis=0).argmax()]], B)
-    assert 4 * p_value(alone) < p_value(result) < 16.001 * p_value(alone)
-    assert bounds(result)[0] < bounds(alone)[0]
-    assert bounds(result)[1] == bounds(alone)[1]
-    assert "pick of a dimension" in result.describe_tests()[-1].text
+def plain_held_out(right, parts):
+    """The mean hit of each image, (dimensions, images), at the best dimension of the others."""
+    found = np.zeros(parts.shape)
+    for deal, image in np.ndindex(parts.shape):
+        others = parts[deal] != parts[deal, image]
+        found[deal, image] = right[right[:, others].sum(axis=1).argmax(), image]
+    return found.mean()
+
+
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(st.integers(2, 6), st.integers(0, 99), st.sampled_from(["5x2", "grouped:5x1"]))
+def test_each_image_is_scored_at_the_best_dimension_of_the_other_parts(n_dimensions, seed, cv):
+    right, groups = hits(0.7, n_dimensions, seed), GROUPS if "grouped" in cv else None
+    result = comparison(cv, right, B, groups)
+    (row,) = (row for row in result.summary() if row["method"] == "a")
+    parts = picking.deal(np.arange(120) if groups is None else groups)
+    assert row["score"] == pytest.approx(plain_held_out(right, parts))
+    assert row["best_on_test"] == pytest.approx(right.mean(axis=1).max())
+    assert right[row["n_components"] - 1].mean() == pytest.approx(row["best_on_test"])
+
+
+@pytest.mark.parametrize("scoring", [None, "f1_macro"])
+def test_a_dimension_that_is_best_by_luck_on_one_part_does_not_score_there(scoring):
+    right = np.ones((2, 120), bool)
+    right[0, :20], right[1, 24::12] = False, False  # The second is better only in group 0.
+    result = comparison("grouped:5x1", right, B, GROUPS, scoring)
+    row = result.summary()[0]
+    assert (row["n_components"], row["accuracy"]) == (2, pytest.approx(1 - 28 / 120))
+    assert row["score"] < row["best_on_test"] - 0.1
+
+
+@pytest.mark.parametrize(
+    ("cv", "n_folds"), [("5x4", 5), ("per-class:9x6", 1), ("holdout:0.3x5", 1)]
+)
+def test_p_splits_is_a_paired_t_test_on_whole_repeats(cv, n_folds):
+    result = comparison(cv, A, B)
+    result.scores["a", "nn"][:, 0] += np.random.default_rng(0).normal(0, 0.1, len(result.splits))
+    a, b = (result.scores[method, "nn"].reshape(-1, n_folds).mean(axis=1) for method in "ab")
+    assert result.paired_tests()[0]["p_splits"] == pytest.approx(stats.ttest_rel(a, b).pvalue)
+
+
+@pytest.mark.filterwarnings("ignore:The .* splits repeat")
+@pytest.mark.parametrize(
+    "cv",
+    [
+        "10x1",
+        "first:5",
+        "leave-one-out",
+        [(np.arange(60), np.arange(60, 120)), (np.arange(60, 120), np.arange(60))] * 5,
+        [(np.arange(30), np.arange(start, start + 30)) for start in (30, 60, 90)],
+        [(np.arange(end), np.arange(end, end + 30)) for end in (30, 60, 90)],
+    ],
+)
+def test_splits_that_are_not_random_repeats_have_no_p_splits(cv):
+    (test,) = comparison(cv, A, B).paired_tests()
+    assert test["p_splits"] is test["p_splits_holm"] is None
+
+
+def test_tables_mark_the_claim_that_was_asked_for(make_images):
+    data = make_images(classes=4, each=12, noise=120)
+    options = {"n_components": {"pca": 2, "2dpca": 2}, "cv": "per-class:3x40", "ours": "2dpca"}
+    tables = {}
+    for claim in ("new-images", "splits"):
+        result = s2d.compare(*data, ["pca", "2dpca"], "nn", claim=claim, **options)
+        (tables[claim],) = summary_tables.scores(Results.read(result))
+    (test,) = result.paired_tests()
+    assert test["p_splits"] < 0.05 < test["p_value"]
+    assert [table.texts()[0][1][-1] in "*†" for table in tables.values()] == [False, True]
+    assert "on new images" in tables["new-images"].note
+    assert "on this data set over random splits" in tables["splits"].note
+    with pytest.raises(ValueError, match="two or more independent repeats"):
+        s2d.compare(*data, claim="splits")
 
 
 def test_counts_that_agree_cost_nothing():
     result, alone = comparison("5x3", A.repeat(16, axis=0), B), comparison("5x3", A, B)
     assert (p_value(result), *bounds(result)) == pytest.approx((p_value(alone), *bounds(alone)))
-
-
-@pytest.mark.parametrize("df", [3, 30])
-@pytest.mark.parametrize("alike", [0, 0.9])
-def test_the_chance_of_a_search_is_the_multivariate_ts(df, alike):
-    correlations = alike ** abs(np.subtract.outer(range(8), range(8)))
-    t = stats.multivariate_t(shape=correlations, df=df, seed=0).rvs(200_000).max(axis=1)
-    search = statistics.Search(np.linalg.cholesky(correlations))
-    assert search.chance(0.01, df) == pytest.approx(np.mean(t > stats.t.isf(0.01, df)), rel=0.08)
-    assert np.mean(t > stats.t.isf(search.tail(df), df)) == pytest.approx(0.025, rel=0.08)
 
 
 @pytest.mark.filterwarnings("ignore:The .* splits repeat")
@@ -213,6 +268,7 @@ def test_one_image_a_class_is_named_as_the_cause(make_images):
 
 def test_the_best_of_16_counts_on_one_split_is_seldom_a_false_finding():
     benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calibration.py"))
-    setting = benchmark["Setting"]("coin", "first:20", classes=3, images=600, counts=(16, 1))
-    false, cover, power, _ = benchmark["simulate"](setting, 200)
-    assert false <= 0.08 and cover >= 0.92 and power > 0.8
+    setting = benchmark["Setting"]("coin", "first:20", classes=3, images=600, dimensions=(16, 1))
+    found = benchmark["simulate"](setting, 200)
+    assert found.false <= 0.08 and found.cover >= 0.92 and found.power > 0.8
+    assert abs(found.bias) < 0.7 < found.bias_on_test

@@ -71,11 +71,12 @@ def test_every_cell_equals_compare(write, data):
             row["classifier"],
             n_components=[1, 2] if is_tuned else [2, 4, 6],
             tune={"db2dlda": {"regularization": [0.001, 1]}} if is_tuned else None,
+            select=True,  # One method is tuned, so all pick inside the training images.
             cv=row["cv"],
             corrupt=row["corrupt"],
             random_state=3,
         ).summary()
-        assert row["picked_on"] == ("training" if is_tuned else "test")
+        assert row["picked_on"] == "training"
         for key in ("accuracy", "std", "n_components", "tuned"):
             assert row[key] == expected[key]
 

@@ -29,7 +29,7 @@ main(sys.argv[1:])
 def test_compare_leads_with_the_answer(cli, saved):
     done = cli("compare", saved(noise=90, each=8), *SMALL, "--cv", "4x2")
     assert done.out.startswith("Best: ")
-    assert done.out.index("Optimistic") < done.out.index("Accuracy with nn")
+    assert done.out.index("Each fifth") < done.out.index("Accuracy with nn")
     document = cli("compare", saved(noise=90, each=8), *SMALL, "--cv", "4x2", "--json").json()
     assert f"{document['summary'][0]['low']:.4f}" in done.out.splitlines()[0]
     assert [len(document[key]) for key in ("results", "summary", "paired_tests")] == [4, 2, 1]

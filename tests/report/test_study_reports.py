@@ -16,7 +16,7 @@ import subspace2d as s2d
 from subspace2d.evaluation.axes import Axis
 from subspace2d.evaluation.ranks import rank_across_datasets
 from subspace2d.evaluation.results import Results
-from subspace2d.report import answers, bibliography, detail_tables, rank_diagram, summary_tables
+from subspace2d.report import bibliography, detail_tables, rank_diagram, summary_tables
 from subspace2d.report.text import grids, picking
 
 
@@ -76,24 +76,14 @@ def test_a_caption_states_the_data_the_protocol_and_each_pick(experiment_report)
     assert "Data: A (120 images of 8\u00d77 in 6 classes)" in caption
     assert "3 random splits with 2 or 4 training images per class" in caption
     assert "20% of the training images have 25% of their area hidden" in caption
-    assert "For PCA and 2DPCA, the number of components is picked on the test images" in caption
+    assert "For PCA and 2DPCA, each fifth of the test images is scored" in caption
     assert "For DB2DLDA, the number of components and p are picked inside each split's" in caption
-
-
-def test_a_comparison_with_mixed_picks_claims_neither_for_all(experiment):
-    result = experiment["A", "per-class:2x3", "none"]
-    table = summary_tables.ranking(Results.read(result).plain())
-    sources = {row[0]: row[-1] for row in table.texts()}
-    assert sources == {"pca": "test", "2dpca": "test", "db2dlda": "training"}
-    assert "as each row says" in table.title
-    warning, assurance = answers.answer(Results.read(result).plain())[2:]
-    assert "db2dlda" not in warning and "2dpca" in warning and "for db2dlda inside" in assurance
 
 
 def test_a_pick_that_differs_by_classifier_is_told_by_classifier(make_images):
     data, tune = make_images(each=12, noise=90), {"svm": {"C": [1, 10]}}
     study = Results.read(s2d.compare(*data, ["pca"], ["nn", "svm"], cv=2, tune=tune))
-    assert "test images" in picking(study, "nn")
+    assert "components is picked inside" in picking(study, "nn")
     assert "components and C are picked inside" in picking(study, "svm")
     assert picking(study).count("For PCA with ") == 2
 
@@ -168,7 +158,10 @@ def test_the_curves_show_the_study(experiment):
     where = {"dataset": "B", "cv": "per-class:4x3"}
     ax = s2d.plot(experiment, "corrupt", ax=axes(), classifier="crc", where=where)
     cases = [experiment["B", "per-class:4x3", damage] for damage in ("none", "block:0.2")]
-    expected = [result.scores["pca", "crc"].mean(axis=0).max() for result in cases]
+    rows = [row for result in cases for row in result.summary()]
+    expected = [
+        row["score"] for row in rows if (row["method"], row["classifier"]) == ("pca", "crc")
+    ]
     np.testing.assert_allclose(ax.lines[0].get_data(), [[0, 0.2], expected])
     assert s2d.plot(experiment, ax=axes()).get_xlabel() == "Training images per class"
     tuning = experiment["A", "per-class:2x3", "none"].tuning["db2dlda", "nn"]
@@ -277,4 +270,4 @@ def test_the_terminal_gets_the_tables_and_then_the_answer(experiment, capsys):
     printed = capsys.readouterr().out
     assert printed.count("Mean ± standard deviation") == 1
     assert printed.index("2 per class") < printed.index("Mean rank") < printed.index("With NN, ")
-    assert "which is optimistic" in printed and "edge of its grid" in printed.splitlines()[-1]
+    assert "best on the rest" in printed and "edge of its grid" in printed.splitlines()[-1]

@@ -36,6 +36,7 @@ def compare(
     tune: list[str] | None = None,
     scoring: str | None = None,
     ours: str | None = None,
+    claim: str = "new-images",
     corrupt: str | None = None,
     seed: int = 0,
     jobs: int = -1,
@@ -58,8 +59,8 @@ def compare(
     classifiers
         Names from `subspace2d methods`, as nn, svm or crc. Settings follow a name, as in svm:C=10.
     components
-        Dimensions, as 1-16, 2-30:2 or 1,2,4, or shares of the variance, as 0.9. By default 1 to 16,
-        or as far as every method goes. Repeat it to give a method its own, as pca=10-150:10.
+        Dimensions, as 1-16, 2-30:2 or 1,2,4, or shares of the variance, as 0.9. By default each
+        method has its own, as far as the data allow. Repeat it to list one's, as pca=10-150:10.
     cv
         10x10 (ten random folds, ten times over), stratified:10x10, grouped:5x2, per-class:5x30
         (five training images a class, thirty times over), first:7, holdout:0.3x10 (30% tested, ten
@@ -80,7 +81,8 @@ def compare(
     group_pattern
         For grouped folds: a regular expression that finds the group in each image's path.
     select
-        Pick the number of components inside the training images. About five times as slow.
+        Pick the number of components inside the training images, not on held-out test images.
+        About five times as slow.
     tune
         Values of a method's or a classifier's setting, to choose among inside the training images,
         as svm:C=0.1,1,10. Repeat it for others.
@@ -88,6 +90,9 @@ def compare(
         A scikit-learn scorer to use in place of accuracy, as balanced_accuracy.
     ours
         The method to test against each of the others, in place of tests of all pairs.
+    claim
+        What a significant difference is claimed for: new-images, or splits, which is only this
+        data set over random splits.
     corrupt
         Damage a share of the training images: block:0.2, salt-pepper:0.2 or gaussian:0.2. Add
         :area=0.25 for the share of each one's pixels, :sigma=0.1 for the Gaussian noise as a share
@@ -127,6 +132,7 @@ def compare(
                 tune=parse_tuning(tune),
                 scoring=scoring,
                 ours=ours,
+                claim=claim,
                 corrupt=corrupt,
                 random_state=seed,
                 n_jobs=jobs,

@@ -28,6 +28,7 @@ class Classification(Measure[Comparison]):
 
     caller = "compare"
     answers_each_alone = True
+    picks_dimension = True
 
     def check(self, plan: Plan[Comparison]) -> None:
         """Refuse what the splits cannot give, and warn of copies of training images."""

@@ -33,6 +33,7 @@ class Options(TypedDict, total=False):
     tune: Mapping[str, Grid] | None
     scoring: Scoring | None
     ours: str | None
+    claim: str
     corrupt: Corrupt | None
     tensor: bool
     device: str | None
@@ -87,6 +88,7 @@ def compare(
     tune: Mapping[str, Grid] | None = None,
     scoring: Scoring | None = None,
     ours: str | None = None,
+    claim: str = "new-images",
     corrupt: Corrupt | None = None,
     tensor: bool = False,
     image_shape: tuple[int, ...] | None = None,
@@ -120,9 +122,9 @@ def compare(
         scikit-learn classifiers; or (name, either) pairs.
     n_components : int, float, list, str or dict, optional
         Dimensions, or shares of the variance; text such as "10-150:10" also serves. A dict gives
-        methods their own, by name, and under "*" those of the rest. By default 1 to 16, or as far
-        as every method goes. A dimension beyond one method's limit is left out for that method
-        alone.
+        methods their own, by name, and under "*" those of the rest. By default each method has a
+        grid of its own, which reaches as far as the data allow it, and is finest near its best. A
+        listed dimension beyond one method's limit is left out for that method alone.
     cv : str, int, splitter or list of (train, test), optional
         "10x10" is ten random folds, ten times over; "stratified:10x10" and "grouped:5x2" are
         alike. "per-class:5x30" trains on five images a class, thirty times over, and "first:7"
@@ -140,17 +142,21 @@ def compare(
     groups : array-like of shape (n,), optional
         For grouped folds: images of one group are never on both sides of a split.
     select : bool, default=False
-        Also score every dimension on five folds inside each training set, so that a dimension can
-        be picked without looking at test images. This takes about five times as long.
+        Pick each split's dimension on five folds inside its training set, which takes about five
+        times as long. By default it is picked on held-out test images: see `Comparison.summary`.
     tune : dict, optional
         From the name of a method or a classifier to the values of its settings, as
         ``{"db2dlda": {"regularization": [0.001, 0.1]}}``. Each split chooses among all their
-        combinations, and the dimensions, on five folds inside its training set.
+        combinations, and the dimensions, on five folds inside its training set. The other methods
+        then pick their dimensions there too.
     scoring : str or callable, optional
         What is reported and tuned for, in place of accuracy: the name of a scikit-learn scorer,
         as "balanced_accuracy", a scorer, or a function of the true and the predicted labels.
     ours : str, optional
         The method to test against each of the others, in place of tests of all pairs.
+    claim : "new-images" or "splits", default="new-images"
+        What tables mark a difference for: new images, or only this data set over random splits,
+        which needs repeats. `Comparison.paired_tests` has both p-values either way.
     corrupt : str, callable or dict, optional
         "block:0.2" occludes a fifth of the training images, "salt-pepper:0.2" speckles them, and
         "gaussian:0.2" adds noise to them. ":area=0.25" is the share of each one's pixels,
@@ -208,6 +214,7 @@ def compare(
             tune=tune,
             scoring=scoring,
             ours=ours,
+            claim=claim,
             corrupt=corrupt,
             tensor=tensor,
             image_shape=image_shape,
@@ -220,7 +227,7 @@ def compare(
     results = {name: job.result() for name, job in zip(cvs, jobs, strict=True)}
     for result, job in zip(results.values(), jobs, strict=True):
         if checkpoint is not None:
-            result.notes["reused"] = [job.n_reused, len(job.outcomes)]
+            result.notes["reused"] = job.reuse
         warn_of_edges(result)
     if not are_named(test, splits):
         return results[""]

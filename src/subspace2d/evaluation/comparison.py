@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple, TypedDict
 
 import numpy as np
 
-from subspace2d.evaluation import statistics
+from subspace2d.evaluation import picking, statistics
 from subspace2d.evaluation.base_result import Key, Result, Row
 from subspace2d.evaluation.estimators import Setting
-from subspace2d.evaluation.protocol import Settings
+from subspace2d.evaluation.protocol import OVER_SPLITS, Settings
 from subspace2d.evaluation.scoring import MEANS, Metric
 from subspace2d.evaluation.splits import Split
 from subspace2d.evaluation.uncertainty import Design, Evidence
@@ -31,7 +31,8 @@ class Record(TypedDict):
 class Summary(Record):
     """An item of `Comparison.summary`."""
 
-    picked_on: str | None
+    picked_on: str
+    best_on_test: float
     tuned: Setting | None
     tuned_ties: list[Setting] | None
     ranked_on: str
@@ -48,6 +49,8 @@ class PairedTest(statistics.Tally):
     other_classifier: str
     p_value: float
     p_holm: float
+    p_splits: float | None
+    p_splits_holm: float | None
 
 
 class Sentence(NamedTuple):
@@ -71,6 +74,15 @@ class Tuning:
 
     settings: list[Setting]
     scores: np.ndarray
+
+
+class HeldOut(NamedTuple):
+    """What held-out picking found by a metric that a result cannot compute again."""
+
+    columns: np.ndarray
+    """For the answers of all splits, end to end, the column of ``scores`` that each is from."""
+    scores: np.ndarray
+    """The metric of those answers on each split."""
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -125,6 +137,8 @@ class Comparison(Result):
     tuning: dict[Key, Tuning] = field(default_factory=dict)
     groups: np.ndarray | None = None
     jackknife: dict[Key, np.ndarray] = field(default_factory=dict)
+    held_out: dict[Key, HeldOut] = field(default_factory=dict)
+    """With ``jackknife``: for each row whose dimension is picked on held-out images, the picks."""
     scoring_scale: list[float] | None = None
     """With ``jackknife``: the score of perfect answers, and its slope with the share of errors."""
     at_edge: list[tuple[str, str, float]] = field(default_factory=list)
@@ -137,16 +151,21 @@ class Comparison(Result):
         # A function cannot be stored, so it does its work here.
         design = self._design()
         self.scoring_scale = metric.scale(design.truth)
+        self.held_out, self.jackknife = {}, {}
         with warnings.catch_warnings(action="ignore"):
-            self.jackknife = {
-                key: design.jackknife(metric, self._picked_predictions(key)) for key in self.scores
-            }
+            for key in self.scores:
+                if self._is_picked_on_test_images(key):
+                    columns = self._held_out_columns(key, design, metric)
+                    scores = design.by_split(metric, self._answers(key, columns))
+                    self.held_out[key] = HeldOut(columns[0], scores)
+                (predicted,) = self._answers(key, self._answer_columns(key, design))
+                self.jackknife[key] = design.jackknife(metric, predicted)
 
     def __repr__(self) -> str:
-        method, classifier = best = self._ranking()[0]
+        (method, classifier), best = next(iter(self._ranking(self._design()).items()))
         return (
             f"<Comparison of {len(self.scores)} on {len(self.splits)} split(s), led by "
-            f"{method} with {classifier} at {self._picked_scores(best).mean():.4f}>"
+            f"{method} with {classifier} at {best.scores.mean():.4f}>"
         )
 
     @property
@@ -202,7 +221,7 @@ class Comparison(Result):
         ``std`` is the sample standard deviation of the score.
         """
         return [
-            self._record(key, np.full(len(self.splits), column))
+            self._record(key, column, self.scores[key][:, column], self._accuracies(key, column))
             for key in self.scores
             for column in sorted(self._columns(key[0]))
         ]
@@ -214,27 +233,34 @@ class Comparison(Result):
         -------
         list of dict
             The keys of `records`, and these. ``low`` and ``high`` bound the score's 95% interval.
-            ``picked_on`` is "test" where the dimension is the best on the test images, which is
-            optimistic; "training" where each split picks its own dimension and setting, and the
-            commonest are shown; and None where there was no choice. ``tuned`` is that setting,
-            or None; ``tuned_ties`` lists any that were best at least as often, since a split
-            takes the first of equally good ones. ``ranked_on`` is "training" for variants of one
-            method and classifier, such as "svm:C=1" and "svm:C=10", that have inner scores. They
-            are in the order of those scores, whatever their test scores are. Otherwise it is
-            "test".
+            ``picked_on`` says how the dimension was picked. With "held-out", each fifth of the
+            test images is scored at the dimension that is best on the rest, and ``n_components``
+            is the best on all. With "training", each split picks its own dimension and setting,
+            and the commonest are shown. With "fixed" there was no choice. ``best_on_test`` is the
+            highest mean score of any dimension, as most papers report it; it is optimistic.
+            ``tuned`` is the setting, or None; ``tuned_ties`` lists any that were best at least as
+            often, since a split takes the first of equally good ones. ``ranked_on`` is "training"
+            for variants of one method and classifier, such as "svm:C=1" and "svm:C=10", that have
+            inner scores. They are in the order of those scores, whatever their test scores are.
+            Otherwise it is "test".
         """
         design, scale = self._design(), self.scoring_scale or (1, 1)
         rows: list[Summary] = []
-        for key in self._ranking():
-            record = self._record(key, self._picks(key))
+        for key, evidence in self._ranking(design).items():
+            accuracies = evidence.scores
+            if self.scoring != "accuracy":
+                accuracies = design.by_split(Metric("accuracy", self.classes), evidence.predicted)
+            commonest = int(np.bincount(self._picks(key)).argmax())
+            record = self._record(key, commonest, evidence.scores, accuracies)
             if not self.protocol.methods[key[0]].is_swept:
                 record["n_components"] = None
             settings = self._best_settings(key)
-            low, high = design.interval(self._evidence(key, design), *scale)
+            low, high = design.interval(evidence, *scale)
             rows.append(
                 {
                     **record,
                     "picked_on": self._picked_on(key),
+                    "best_on_test": float(np.nanmax(self.scores[key].mean(axis=0))),
                     "tuned": settings[0] if settings else None,
                     "tuned_ties": settings[1:] or None,
                     "ranked_on": "training" if len(self._variants(key)) > 1 else "test",
@@ -258,15 +284,20 @@ class Comparison(Result):
         -------
         list of dict
             ``method`` and ``classifier``, which lead ``other_method`` and ``other_classifier`` by
-            ``difference``, with ``wins``, ``ties`` and ``losses`` over the splits; the two-sided
-            ``p_value``; and ``p_holm``, adjusted for the number of tests. Among all pairs, those
-            with the winner come first. A difference may be negative with ``ours``, or where
-            variants are ranked on training scores.
+            ``difference``, with ``wins``, ``ties`` and ``losses`` over the splits. The two-sided
+            ``p_value`` is for the claim that the two differ on new images. ``p_splits`` is for the
+            narrower one that they differ on this data set, over random splits; it is None without
+            independent repeats. ``p_holm`` and ``p_splits_holm`` are adjusted for the number of
+            tests. Among all pairs, those with the winner come first. A difference may be negative
+            with ``ours``, or where variants are ranked on training scores.
         """
-        pairs = self._pairs(self.protocol.ours if ours is None else ours)
         design = self._design()
-        rows = {key: self._evidence(key, design) for key in self.scores}
-        p_values = [design.p_value(rows[a], rows[b]) for a, b in pairs]
+        rows = self._ranking(design)
+        pairs = self._pairs(list(rows), self.protocol.ours if ours is None else ours)
+        on_images = [design.p_value(rows[a], rows[b]) for a, b in pairs]
+        on_splits = [design.p_splits(rows[a], rows[b]) for a, b in pairs]
+        holm_images = statistics.holm(on_images).tolist()
+        holm_splits = statistics.holm([p for p in on_splits if p is not None]).tolist()
         return [
             {
                 "method": a[0],
@@ -274,10 +305,12 @@ class Comparison(Result):
                 "other_method": b[0],
                 "other_classifier": b[1],
                 **statistics.tally(rows[a].scores - rows[b].scores),
-                "p_value": p,
-                "p_holm": float(adjusted),
+                "p_value": on_images[number],
+                "p_holm": holm_images[number],
+                "p_splits": on_splits[number],
+                "p_splits_holm": holm_splits[number] if holm_splits else None,
             }
-            for (a, b), p, adjusted in zip(pairs, p_values, statistics.holm(p_values), strict=True)
+            for number, (a, b) in enumerate(pairs)
         ]
 
     def confusion(self, method: str, classifier: str) -> np.ndarray:
@@ -285,45 +318,47 @@ class Comparison(Result):
 
         The order is that of ``classes``. An image counts once for each split that tests it.
         """
-        n = len(self.classes)
+        n, key = len(self.classes), (method, classifier)
         truth = self.codes[np.concatenate([test for _, test in self.splits])].astype(np.intp)
-        cells = n * truth + self._picked_predictions((method, classifier))
+        picked = zip(self.predictions[key], self._picks(key), strict=True)
+        cells = n * truth + np.concatenate([answers[column] for answers, column in picked])
         return np.bincount(cells, minlength=n * n).reshape(n, n)
 
     def describe_tests(self) -> list[Sentence]:
         """How the intervals and the tests are found, for a caption."""
         design = self._design()
+        is_over_splits = self.protocol.claim == OVER_SPLITS
+        subject = "Intervals" if is_over_splits else "Intervals and tests"
+        units = "groups" if design.grouped else "images"
         if design.n_distinct > 1:
             splits = "distinct splits" if design.n_distinct < len(self.splits) else "splits"
             bound = ", with a tighter bound for small training sets" if design.trains_on_few else ""
-            units = "groups" if design.grouped else "distinct images"
             text = (
-                f"Intervals and tests are corrected for the overlap of the {design.n_distinct} "
-                f"{splits} (Nadeau and Bengio{bound}), and never surer than the {units} "
-                "tested allow"
+                f"{subject} are about new {units}: they are corrected for the overlap of the "
+                f"{design.n_distinct} {splits} (Nadeau and Bengio{bound}), and never surer than "
+                f"the distinct {units} tested allow"
             )
             sentences = [Sentence(text, ("Nadeau",))]
         elif self.scoring in MEANS and not design.grouped:
             text = "With one split, intervals are Wilson's and tests are McNemar's"
             sentences = [Sentence(text, ("Wilson", "McNemar"))]
         else:
-            units = "groups" if design.grouped else "images"
             sentences = [Sentence(f"With one split, errors are the jackknife's over test {units}")]
         if design.n_distinct == 1:
-            sentences.append(Sentence("They hold for these training images only"))
-        if any(self._picked_on(key) == "test" for key in self.scores):
-            text = "Lower bounds and p-values allow for the pick of a dimension on the test scores"
-            sentences.append(Sentence(text))
+            sentences.append(Sentence(f"They are about new {units}, given these training images"))
+        if is_over_splits:
+            n_repeats, n_folds = design.repeats.shape
+            sample = "repeats of the folds" if n_folds > 1 else "splits"
+            text = (
+                "The tests are about this data set over random splits, and not about new images: "
+                f"each is a paired t test on the {n_repeats} {sample}"
+            )
+            return [Sentence(text), *sentences]
         return sentences
 
-    def _record(self, key: Key, picks: np.ndarray) -> Record:
-        """The figures where each split uses the column in ``picks``, named by the commonest."""
+    def _record(self, key: Key, column: int, scores: np.ndarray, accuracies: np.ndarray) -> Record:
+        """The figures of these scores and accuracies by split, named by a column's dimension."""
         method, classifier = key
-        column = int(np.bincount(picks).argmax())
-        scores = accuracies = self.scores[key][np.arange(len(picks)), picks]
-        if self.scoring != "accuracy":
-            each = zip(self.predictions[key], picks, self.splits, strict=True)
-            accuracies = np.array([(p[c] == self.codes[test]).mean() for p, c, (_, test) in each])
         return {
             "method": method,
             "classifier": classifier,
@@ -334,25 +369,65 @@ class Comparison(Result):
             "std": float(_std_over_splits(scores)),
         }
 
+    def _accuracies(self, key: Key, column: int) -> np.ndarray:
+        """The accuracy on each split, in one column."""
+        if self.scoring == "accuracy":
+            return self.scores[key][:, column]
+        splits = zip(self.predictions[key], self.splits, strict=True)
+        return np.array([(each[column] == self.codes[test]).mean() for each, (_, test) in splits])
+
     def _columns(self, method: str) -> np.ndarray:
         """The first column of each dimension that was measured, from the smallest dimension up."""
         dimensions = self.counts[method]
         distinct = {(c, isinstance(c, float)): i for i, c in [*enumerate(dimensions)][::-1] if c}
         return np.array([distinct[dimension] for dimension in sorted(distinct)])
 
-    def _picked_on(self, key: Key) -> str | None:
-        swept = len(self.protocol.dimensions(key[0])) > 1
-        if key in (self.selection_scores or {}):
-            return "training" if swept or key in self.tuning else None
-        return "test" if swept else None
+    def _is_picked_on_test_images(self, key: Key) -> bool:
+        is_swept = len(self.protocol.dimensions(key[0])) > 1
+        return is_swept and key not in (self.selection_scores or {})
+
+    def _picked_on(self, key: Key) -> str:
+        if self._is_picked_on_test_images(key):
+            # A file of format 2 with any other metric holds too little to pick again.
+            return "held-out" if self.scoring in MEANS or key in self.held_out else "test"
+        has_choice = len(self.protocol.dimensions(key[0])) > 1 or key in self.tuning
+        return "training" if has_choice else "fixed"
 
     def _picks(self, key: Key) -> np.ndarray:
-        """The column of ``scores`` that each split uses. A tie goes to the smallest dimension."""
+        """The best column of each split: by its inner scores, or else by all the test scores."""
         columns = self._columns(key[0])
         if (inner := (self.selection_scores or {}).get(key)) is not None:
             return columns[inner[:, columns].argmax(axis=1)]
-        means = self.scores[key][:, columns].mean(axis=0).round(12)
-        return np.full(len(self.splits), columns[means.argmax()])
+        best = picking.best_position(self.scores[key][:, columns].mean(axis=0))
+        return np.full(len(self.splits), columns[best])
+
+    def _held_out_columns(self, key: Key, design: Design, metric: Metric | None) -> np.ndarray:
+        """The column at which each answer is scored, (deals, answers).
+
+        Without a metric, the score is a mean of hits. Any other is slow, and so gets one deal.
+        """
+        columns = self._columns(key[0])
+        answers = np.concatenate(self.predictions[key], axis=1)[columns]
+        if metric is None:
+            hits = design.answer_hits(answers)
+            picks = picking.held_out_picks(design.deals, lambda kept: hits @ kept)
+        else:
+            picks = picking.held_out_picks(
+                design.deals[:1], lambda kept: metric(design.truth[kept], answers[:, kept])
+            )
+        return columns[picks]
+
+    def _answer_columns(self, key: Key, design: Design) -> np.ndarray:
+        """The column at which `summary` scores each answer, (deals, answers)."""
+        if key in self.held_out:
+            return self.held_out[key].columns[None]
+        if self._picked_on(key) == "held-out":
+            return self._held_out_columns(key, design, None)
+        return self._picks(key).repeat(design.test_sizes)[None]
+
+    def _answers(self, key: Key, columns: np.ndarray) -> np.ndarray:
+        """The predictions of all splits, end to end, each from its own column."""
+        return np.take_along_axis(np.concatenate(self.predictions[key], axis=1), columns, axis=0)
 
     def _best_settings(self, key: Key) -> list[Setting]:
         """The setting that most splits use, and then those that are best in as many splits."""
@@ -364,8 +439,9 @@ class Comparison(Result):
         tied = [n for n in np.flatnonzero(times_best >= times_best[used]) if n != used]
         return [dict(tuning.settings[number]) for number in [used, *tied]]
 
-    def _pairs(self, ours: str | Literal[False] | None) -> list[tuple[Key, Key]]:
-        ranking = self._ranking()
+    def _pairs(
+        self, ranking: list[Key], ours: str | Literal[False] | None
+    ) -> list[tuple[Key, Key]]:
         if ours is None or ours is False:
             return list(combinations(ranking, 2))
         if ours not in self.counts:
@@ -377,13 +453,6 @@ class Comparison(Result):
             if a[0] == ours != b[0] and (a[1] == b[1] or b[0] not in alike)
         ]
 
-    def _picked_scores(self, key: Key) -> np.ndarray:
-        return self.scores[key][np.arange(len(self.splits)), self._picks(key)]
-
-    def _picked_predictions(self, key: Key) -> np.ndarray:
-        pairs = zip(self.predictions[key], self._picks(key), strict=True)
-        return np.concatenate([predicted[column] for predicted, column in pairs])
-
     def _variants(self, key: Key) -> list[Key]:
         """The rows that differ from this one only in settings, if all have inner scores."""
         names = {name: each.registered for name, each in self.protocol.estimators.items()}
@@ -391,9 +460,10 @@ class Comparison(Result):
         variants = [k for k in self.scores if families[k] == families[key]]
         return variants if all(k in (self.selection_scores or {}) for k in variants) else [key]
 
-    def _ranking(self) -> list[Key]:
+    def _ranking(self, design: Design) -> dict[Key, Evidence]:
         """The best score first, but no variant before one that did better on inner folds."""
-        tested = {key: self._picked_scores(key).mean().round(12) for key in self.scores}
+        rows = {key: self._evidence(key, design) for key in self.scores}
+        tested = {key: row.scores.mean().round(12) for key, row in rows.items()}
         inner = {
             key: scores[np.arange(len(scores)), self._picks(key)].mean().round(12)
             for key, scores in (self.selection_scores or {}).items()
@@ -405,21 +475,33 @@ class Comparison(Result):
                 capped = np.minimum.accumulate([tested[k] for k in variants])
                 tested |= zip(variants, capped, strict=True)
                 order += variants
-        return sorted(order, key=lambda key: -tested[key])
+        return {key: rows[key] for key in sorted(order, key=lambda key: -tested[key])}
 
     def _design(self) -> Design:
         return Design(self.splits, self.codes, self.groups, self.scoring)
 
     def _evidence(self, key: Key, design: Design) -> Evidence:
-        predicted, picked = self._picked_predictions(key), 0
-        searched = predicted[None]
-        if self._picked_on(key) == "test":
-            columns = self._columns(key[0])
-            searched = np.concatenate(self.predictions[key], axis=1)[columns]
-            picked = columns.tolist().index(self._picks(key)[0])
-        jackknife = None if self.scoring in MEANS else self.jackknife[key]
-        hits = design.weighted_hits(searched)
-        return Evidence(self._picked_scores(key), predicted, hits, picked, jackknife)
+        columns, picked_on = self._answer_columns(key, design), self._picked_on(key)
+        predicted, pick_variance = self._answers(key, columns), 0.0
+        if picked_on == "held-out":
+            picked, times = np.unique(columns, return_counts=True)
+            answers = np.concatenate(self.predictions[key], axis=1)[picked]
+            slope = self.scoring_scale[1] if self.scoring_scale else 1
+            pick_variance = slope**2 * design.pick_variance(answers, times / columns.size)
+        scores = at_pick = self.scores[key][np.arange(len(self.splits)), self._picks(key)]
+        if key in self.held_out:
+            scores = self.held_out[key].scores
+        elif picked_on == "held-out":
+            scores = design.by_split(Metric(self.scoring, self.classes), predicted)
+        return Evidence(
+            scores=scores,
+            at_pick=at_pick,
+            predicted=predicted,
+            hits=design.weighted_hits(predicted),
+            jackknife=None if self.scoring in MEANS else self.jackknife[key],
+            pick_variance=pick_variance,
+            n_tried=len(self._columns(key[0])) if picked_on == "test" else 1,
+        )
 
 
 def _std_over_splits(scores: np.ndarray) -> np.ndarray:

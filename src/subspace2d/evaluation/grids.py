@@ -1,8 +1,9 @@
 """The dimensions at which each method is measured."""
 
+import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TypeAlias
 
@@ -11,6 +12,7 @@ import numpy as np
 from subspace2d.classifiers.ensemble import RandomSubspace2D
 from subspace2d.core.arrays import size_text
 from subspace2d.core.dimensions import check_dimension, parse_dimensions
+from subspace2d.evaluation.default_grids import DefaultGrid
 from subspace2d.evaluation.estimators import Method, require_listed
 from subspace2d.methods.base import ImageTransformer
 
@@ -35,6 +37,23 @@ class DimensionGrid:
     """The dimension that a method uses in each column; None where it is not measured."""
     limits: dict[str, int | None] = field(default_factory=dict, compare=False)
     """The largest dimension that the data allow each method. A stored result has none."""
+    defaults: dict[str, DefaultGrid] = field(default_factory=dict, compare=False)
+    """The methods whose grid the run may extend. A stored result has none."""
+
+    def only(self, name: str, dimensions: Sequence[int]) -> "DimensionGrid":
+        """The grid of one method at these dimensions."""
+        return replace(self, columns=list(dimensions), dimensions={name: list(dimensions)})
+
+    def extended(self, other: "DimensionGrid", unswept: Iterable[str]) -> "DimensionGrid":
+        """With the columns of another grid too. A method that runs as it is fills them all."""
+        columns = sorted({*self.columns, *other.columns})
+        dimensions = {}
+        for name in self.dimensions:
+            used = dict(zip(self.columns, self.dimensions[name], strict=True))
+            used |= zip(other.columns, other.dimensions.get(name, ()), strict=False)
+            dimensions[name] = [used.get(column) for column in columns]
+        dimensions |= {name: [*columns] for name in unswept}
+        return replace(self, columns=columns, dimensions=dimensions)
 
     def rising(self, method: Method) -> list[int | float | None]:
         """The distinct dimensions of a method. One that runs as it is has just None."""
@@ -94,63 +113,89 @@ def make_grid(
     methods: Sequence[Method],
     shape: tuple[int, ...],
     training_codes: Iterable[np.ndarray] = (),
+    *,
+    separate: bool = False,
 ) -> DimensionGrid:
-    """Read ``n_components``. None is 1 to 16, or as far as every method goes.
+    """Read ``n_components``.
 
-    A dimension that the shape does not allow a method is dropped for that method. One that the
-    classes of some training set do not allow is lowered to what they do.
+    A method for which it lists nothing gets its own default grid if the grids are ``separate``.
+    Otherwise such methods share 1 to 16, or as far as all go. A dimension that the shape does not
+    allow a method is dropped for that method. One that the classes of some training set do not
+    allow is lowered to what they do.
     """
-    by_name = dict(n_components) if isinstance(n_components, Mapping) else {OTHERS: n_components}
-    common = by_name.pop(OTHERS, None)
-    require_listed("n_components", by_name, methods)
-    for method in methods:
-        if by_name.get(method.name) is not None and method.dimension_parameter is None:
-            message = (
-                f"{method.name} takes no dimension, or has its own, so its dimensions are ignored."
-            )
-            warnings.warn(message, DimensionWarning, 4)
-    limits = {method.name: shape_limit(method, shape) for method in methods}
-    if common is None:
-        sharing = [m for m in methods if m.dimension_parameter and by_name.get(m.name) is None]
-        bounds = (
-            [] if isinstance(n_components, Mapping) else [limits[m.name] or 16 for m in sharing]
-        )
-        default = range(1, min([16 if sharing else 1, *bounds]) + 1)
-    asked = {}
-    for method in methods:
-        listed = common if by_name.get(method.name) is None else by_name[method.name]
-        if listed is None:
-            listed = [
-                dimension
-                for dimension in default
-                if dimension <= (limits[method.name] or dimension)
-            ]
-        asked[method.name] = read_dimensions(listed)
-        common = asked[method.name] if listed is common else common  # It may be an iterator.
-    grids = list(asked.values())
+    asked = _listed_grids(n_components, methods)
+    trainings = [np.unique(codes, return_inverse=True)[1] for codes in training_codes]
+    of_shape = {method.name: shape_limit(method, shape) for method in methods}
+    of_data = {method.name: _least_data_limit(method, trainings) for method in methods}
+    limits = {
+        name: min(filter(None, (of_shape[name], of_data[name])), default=None) for name in of_shape
+    }
+    unlisted = [m for m in methods if m.dimension_parameter and m.name not in asked]
+    defaults = {}
+    for method in unlisted:
+        if separate:
+            default = _default_grid(method, limits[method.name], shape, trainings)
+            defaults[method.name], limits[method.name] = default, max(default.fine)
+            asked[method.name] = [*default.next_dimensions(())]
+        else:
+            sharing = [method] if isinstance(n_components, Mapping) else unlisted
+            last = min(16, *(of_shape[each.name] or 16 for each in sharing))
+            asked[method.name] = [*range(1, last + 1)]
+    grids = list(asked.values()) or [[1]]
     is_common = all(grid == grids[0] for grid in grids)
     columns = grids[0] if is_common else sorted({dimension for grid in grids for dimension in grid})
 
-    trainings = [np.unique(codes, return_inverse=True)[1] for codes in training_codes]
     dimensions = {}
-    for method in methods:
-        name, limit = method.name, limits[method.name]
-        kept = _allowed(name, asked[name], limit, shape)
-        copies = [method.copy(0, setting) for setting in method.settings]
-        held = [data_limit(copy, codes) for copy in copies for codes in trainings]
-        most = min(filter(None, held), default=None)
-        if method.dimension_parameter and most:
-            limits[name] = limit = min(most, limit or most)
-            if most < max(kept):
-                message = f"On these images {name} has only {most} component(s); "
-                warnings.warn(
-                    message + "larger dimensions stand for that many.", DimensionWarning, 4
-                )
+    for name, limit in limits.items():
+        kept = _allowed(name, asked.get(name, columns), of_shape[name], shape)
+        if (most := of_data[name]) and most < max(kept):
+            message = f"On these images {name} has only {most} component(s); "
+            warnings.warn(message + "larger dimensions stand for that many.", DimensionWarning, 4)
         dimensions[name] = [
             min(dimension, limit or dimension) if dimension in kept else None
             for dimension in columns
         ]
-    return DimensionGrid(columns, dimensions, limits)
+    return DimensionGrid(columns, dimensions, limits, defaults)
+
+
+def _listed_grids(
+    n_components: DimensionsArgument, methods: Sequence[Method]
+) -> dict[str, list[int | float]]:
+    """The dimensions of each method for which the user lists any."""
+    by_name = dict(n_components) if isinstance(n_components, Mapping) else {OTHERS: n_components}
+    others = by_name.pop(OTHERS, None)
+    require_listed("n_components", by_name, methods)
+    common = None if others is None else read_dimensions(others)
+    grids = {}
+    for method in methods:
+        listed = by_name.get(method.name)
+        if listed is not None and method.dimension_parameter is None:
+            message = (
+                f"{method.name} takes no dimension, or has its own, so its dimensions are ignored."
+            )
+            warnings.warn(message, DimensionWarning, 5)
+        if grid := common if listed is None else read_dimensions(listed):
+            grids[method.name] = grid
+    return grids
+
+
+def _least_data_limit(method: Method, trainings: Sequence[np.ndarray]) -> int | None:
+    """The largest dimension that every training set allows, if the method says."""
+    if method.dimension_parameter is None:
+        return None
+    copies = [method.copy(0, setting) for setting in method.settings]
+    limits = (data_limit(copy, codes) for copy in copies for codes in trainings)
+    return min(filter(None, limits), default=None)
+
+
+def _default_grid(
+    method: Method, limit: int | None, shape: tuple[int, ...], trainings: Sequence[np.ndarray]
+) -> DefaultGrid:
+    if limit is not None:
+        return DefaultGrid.of(method, limit)
+    rank = min(math.prod(shape), *(len(codes) - 1 for codes in trainings))
+    between_classes = min(int(codes.max()) for codes in trainings)
+    return DefaultGrid.undeclared(max(rank, *shape[:2]), {rank, between_classes, *shape[:2]} - {0})
 
 
 def _allowed(

@@ -14,7 +14,7 @@ from subspace2d.core.arrays import Stack, asarray_like, is_foreign, take_rows, t
 from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.folds import grouped_inner_folds
 from subspace2d.core.moments import Remainders, is_exact
-from subspace2d.core.parameters import check_flags
+from subspace2d.core.parameters import check_choice, check_flags
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.evaluation.base_result import NO_CLASSIFIER, Key
 from subspace2d.evaluation.corruption import Corrupt, Damage, read_damage, with_outliers
@@ -29,9 +29,16 @@ from subspace2d.evaluation.estimators import (
     read_methods,
     require_listed,
 )
-from subspace2d.evaluation.grids import DimensionsArgument, make_grid
+from subspace2d.evaluation.grids import DimensionGrid, DimensionsArgument, make_grid
 from subspace2d.evaluation.inputs import Seed, as_images, as_seed
-from subspace2d.evaluation.protocol import EstimatorDescription, Protocol, describe_data
+from subspace2d.evaluation.protocol import (
+    CLAIMS,
+    NEW_IMAGES,
+    OVER_SPLITS,
+    EstimatorDescription,
+    Protocol,
+    describe_data,
+)
 from subspace2d.evaluation.provenance import versions, without_folders
 from subspace2d.evaluation.scoring import Metric, Scoring, make_metric
 from subspace2d.evaluation.splits import (
@@ -39,6 +46,7 @@ from subspace2d.evaluation.splits import (
     Split,
     default_cv,
     given_sizes,
+    independent_repeats,
     make_splits,
 )
 from subspace2d.evaluation.sweep import Fold, Sweep
@@ -64,6 +72,19 @@ class Outcome(NamedTuple):
     """As ``inner_scores``, on the test images. Nothing is chosen by them."""
     evidence: str = ""
     """If the plan wants it, a digest of how the method and the classifier behaved."""
+
+    @staticmethod
+    def joined(parts: Sequence["Outcome"], order: np.ndarray) -> "Outcome":
+        """One outcome for the dimensions of all, which ``order`` puts from the smallest up."""
+        owners = [part for part in parts for _ in part.n_features]
+        return owners[order[-1]]._replace(
+            answers=np.concatenate([part.answers for part in parts])[order],
+            n_features=np.concatenate([part.n_features for part in parts])[order],
+            inner_scores=np.hstack([part.inner_scores for part in parts])[:, order],
+            test_scores=np.hstack([part.test_scores for part in parts])[:, order],
+            fit_seconds=sum(part.fit_seconds for part in parts),
+            seconds=sum(part.seconds for part in parts),
+        )
 
     def as_arrays(self) -> dict[str, ArrayLike]:
         """All but the evidence, for the result store."""
@@ -102,6 +123,8 @@ class Measure(ABC, Generic[Collected]):
     classifies: ClassVar[bool] = True
     """Whether it needs labels, classifiers and test images that were not fitted on."""
     higher_is_better: ClassVar[bool] = True
+    picks_dimension: ClassVar[bool] = False
+    """Whether each method is reported at its highest score, and so has its own default grid."""
     uses_threads: ClassVar[bool] = False
     """Whether `sweep` runs on the plan's ``n_jobs`` threads, so that sweeps must take turns."""
     answers_each_alone: ClassVar[bool] = False
@@ -188,6 +211,8 @@ class Plan(Generic[Collected]):
     seed: int
     damage: Damage | None
     select: bool
+    tunes: bool
+    """Whether any method or classifier of the comparison is tuned."""
     metric: Metric
     device: str | None
     remainders: Remainders | None
@@ -204,6 +229,19 @@ class Plan(Generic[Collected]):
             pairs += [(name, classifier) for classifier in classifiers or [NO_CLASSIFIER]]
         return pairs
 
+    def with_grid(self, grid: DimensionGrid) -> "Plan[Collected]":
+        """The same plan for the methods of another grid."""
+        methods = {name: self.methods[name] for name in grid.dimensions}
+        return replace(self, protocol=replace(self.protocol, grid=grid), methods=methods)
+
+    def dimension_scores(self, splits: Sequence[Outcome]) -> np.ndarray:
+        """A pair's mean score at each dimension: on inner folds, or without any on test images."""
+        if len(splits[0].inner_scores):
+            return np.mean([outcome.inner_scores.max(axis=0) for outcome in splits], axis=0)
+        pairs = zip(self.splits, splits, strict=True)
+        scores = [self.measure.score(self, self.codes[t], each.answers) for (_, t), each in pairs]
+        return np.mean(scores, axis=0)
+
     def listed_classifier(self, method: str, classifier: str) -> Named | None:
         """The classifier of a pair, unless the method is its own or the measure uses none."""
         return None if self.methods[method].own_classifier else self.classifiers.get(classifier)
@@ -219,8 +257,11 @@ class Plan(Generic[Collected]):
         return self.candidates(method, classifier) != [({}, {})]
 
     def selects(self, method: str, classifier: str) -> bool:
-        """Whether a pair is scored on inner folds."""
-        return self.select or self.is_tuned(method, classifier)
+        """Whether a pair is scored on inner folds. If any is tuned, all pick their dimension so."""
+        if self.select or self.is_tuned(method, classifier):
+            return True
+        has_choice = method in self.protocol.grid.defaults or self.protocol.dimensions(method)[1:]
+        return self.measure.picks_dimension and self.tunes and bool(has_choice)
 
 
 def make_plan(
@@ -236,6 +277,7 @@ def make_plan(
     tune: Mapping[str, Grid] | None = None,
     scoring: Scoring | None = None,
     ours: str | None = None,
+    claim: str = NEW_IMAGES,
     corrupt: Corrupt | None = None,
     tensor: bool = False,
     image_shape: tuple[int, ...] | None = None,
@@ -245,6 +287,7 @@ def make_plan(
 ) -> Plan[Collected]:
     """Check the arguments of `compare` and its kin, resolve the names, and make the splits."""
     check_flags(select=select, tensor=tensor)
+    check_choice("claim", claim, tuple(CLAIMS))
     tensor = tensor or bool(data.preprocessing.get("tensor"))
     listed, rules = _estimators(methods, classifiers if measure.classifies else None, tune or {})
     # A name with a path among its settings is known by its shortened form.
@@ -272,14 +315,26 @@ def make_plan(
         splits = [(np.arange(n), np.arange(n))]
     else:
         splits = make_splits(cv, classes, codes, groups, seed)
+    if claim == OVER_SPLITS and len(independent_repeats(splits, n)) < 2:
+        raise ValueError(
+            "A claim over random splits needs two or more independent repeats, as cv "
+            "'stratified:10x5' or 'per-class:5x20' gives."
+        )
 
     listed = [method.for_samples(shape, tensor) for method in listed]
     listed = [replace(each, title=(titles or {}).get(each.name, each.title)) for each in listed]
     rules = [replace(each, title=(titles or {}).get(each.name, each.title)) for each in rules]
     metric = make_metric(scoring, classes)
+    trainings = (codes[train] for train, _ in splits)
+    grid = make_grid(n_components, listed, shape, trainings, separate=measure.picks_dimension)
     protocol = Protocol(
-        grid=make_grid(n_components, listed, shape, (codes[train] for train, _ in splits)),
-        methods={method.name: EstimatorDescription.of(method) for method in listed},
+        grid=grid,
+        methods={
+            method.name: EstimatorDescription.of(
+                method, has_default_grid=method.name in grid.defaults
+            )
+            for method in listed
+        },
         classifiers={rule.name: EstimatorDescription.of(rule) for rule in rules},
         data=describe_data(data, images, codes),
         cv=CrossValidation.read(cv),
@@ -288,6 +343,7 @@ def make_plan(
         corruption=damage.corruption if damage else None,
         scoring=metric.name if measure.classifies else None,
         ours=ours,
+        claim=claim,
         seed=seed,
         versions=versions(),
     )
@@ -307,6 +363,7 @@ def make_plan(
         seed=seed,
         damage=damage,
         select=select,
+        tunes=any(each.settings != ({},) for each in [*listed, *rules]),
         metric=metric,
         device=device,
         remainders=Remainders(images, [test for _, test in splits]) if shares_moments else None,

@@ -19,6 +19,13 @@ from subspace2d.evaluation.grids import DimensionGrid
 from subspace2d.evaluation.provenance import data_digest, without_folders
 from subspace2d.evaluation.splits import CrossValidation
 
+NEW_IMAGES, OVER_SPLITS = "new-images", "splits"
+CLAIMS = {
+    NEW_IMAGES: "on new images",
+    OVER_SPLITS: "on this data set over random splits",
+}
+"""What a significant difference is claimed for: each value of ``claim``, and its words."""
+
 
 class Settings(TypedDict, total=False):
     """A result's ``settings``: its protocol and a few notes on the run, as a file holds them."""
@@ -30,6 +37,7 @@ class Settings(TypedDict, total=False):
     corrupt: str | None
     scoring: str
     ours: str | None
+    claim: str
     methods: dict[str, str]
     classifiers: dict[str, str]
     titles: dict[str, str]
@@ -37,6 +45,7 @@ class Settings(TypedDict, total=False):
     registered: dict[str, str | None]
     citations: dict[str, str]
     unswept: list[str]
+    default_grids: list[str]
     data: str
     preprocessing: Mapping[str, object]
     n_images: int
@@ -99,9 +108,10 @@ class EstimatorDescription:
     """What a plug-in asks to be cited by."""
     is_swept: bool = True
     """False for a method that has no dimension to vary, and so runs once."""
+    has_default_grid: bool = False
 
     @classmethod
-    def of(cls, named: Named) -> Self:
+    def of(cls, named: Named, *, has_default_grid: bool = False) -> Self:
         """Describe an estimator that is about to be run."""
         entry = named.entry
         return cls(
@@ -110,6 +120,7 @@ class EstimatorDescription:
             registered=entry.name if entry else None,
             citation=entry.citation if entry and entry.provenance == registry.PLUGIN else None,
             is_swept=not isinstance(named, Method) or named.dimension_parameter is not None,
+            has_default_grid=has_default_grid,
         )
 
 
@@ -130,6 +141,7 @@ class Protocol:
     scoring: str | None = None
     """The name of the metric, where the measure allows a choice."""
     ours: str | None = None
+    claim: str = NEW_IMAGES
     seed: int | None = None
     versions: Mapping[str, str] = field(default_factory=dict)
 
@@ -153,12 +165,14 @@ class Protocol:
             "n_splits": self.n_splits,
             "corrupt": self.corruption.text if self.corruption else None,
             "ours": self.ours,
+            "claim": self.claim,
             "methods": {name: each.text for name, each in self.methods.items()},
             "classifiers": {name: each.text for name, each in self.classifiers.items()},
             "titles": {name: formulas.as_text(each.title) for name, each in estimators},
             "registered": {name: each.registered for name, each in estimators},
             "citations": {name: each.citation for name, each in estimators if each.citation},
             "unswept": [name for name, each in self.methods.items() if not each.is_swept],
+            "default_grids": [name for name, each in estimators if each.has_default_grid],
             "versions": dict(self.versions),
         }
         for name, each in estimators:
@@ -187,6 +201,7 @@ class Protocol:
                     registered=settings.get("registered", {}).get(name),
                     citation=settings.get("citations", {}).get(name),
                     is_swept=name not in settings.get("unswept", []),
+                    has_default_grid=name in settings.get("default_grids", []),
                 )
                 for name in names
             }
@@ -209,6 +224,7 @@ class Protocol:
             corruption=Corruption.recorded(settings.get("corrupt")),
             scoring=settings.get("scoring"),
             ours=settings.get("ours"),
+            claim=settings.get("claim", NEW_IMAGES),
             seed=settings.get("seed"),
             versions=settings.get("versions", {}),
         )

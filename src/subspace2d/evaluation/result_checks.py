@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from subspace2d.evaluation.comparison import Comparison
+from subspace2d.evaluation.protocol import CLAIMS
 from subspace2d.evaluation.reconstruction import Reconstruction
 from subspace2d.evaluation.scoring import MEANS, Metric
 
@@ -28,6 +29,7 @@ def _check_comparison(result: Comparison) -> None:
     _require(_numbers(list(result.seconds.values()), (len(result.seconds),)), "times")
     _require(isinstance(result.scoring, str), "settings")
     _require(result.protocol.ours in (None, *result.counts), "settings")
+    _require(result.protocol.claim in CLAIMS, "settings")
     for key, scores in result.scores.items():
         dimensions, name = result.counts[key[0]], " with ".join(key)
         measured = np.array([dimension is not None for dimension in dimensions])
@@ -45,6 +47,10 @@ def _check_comparison(result: Comparison) -> None:
                 fits and all(isinstance(s, dict) for s in tuning.settings),
                 f"tuned settings of {name}",
             )
+        if held_out := result.held_out.get(key):
+            n_answers = sum(len(test) for _, test in result.splits)
+            fits = _positions(held_out.columns, shape[1]) and len(held_out.columns) == n_answers
+            _require(fits and _numbers(held_out.scores, shape[:1]), f"picks of {name}")
         for (_, test), answers, row in zip(
             result.splits, result.predictions[key], scores, strict=True
         ):

@@ -1,4 +1,4 @@
-"""Results to and from JSON, in format 2. Scores are plain lists; bulky arrays are packed."""
+"""Results to and from JSON. Scores are plain lists; bulky arrays are packed."""
 
 import base64
 import json
@@ -11,7 +11,7 @@ import numpy as np
 
 from subspace2d.core import memory
 from subspace2d.evaluation.base_result import Result
-from subspace2d.evaluation.comparison import Comparison, Tuning
+from subspace2d.evaluation.comparison import Comparison, HeldOut, Tuning
 from subspace2d.evaluation.grids import DimensionGrid
 from subspace2d.evaluation.protocol import Protocol, Settings
 from subspace2d.evaluation.reconstruction import Reconstruction
@@ -78,6 +78,10 @@ def _encode_comparison(result: Comparison, last_splits: list[object]) -> dict[st
         if key in result.tuning:
             settings = [_each(_storable, setting) for setting in result.tuning[key].settings]
             tuning = {"settings": settings, "scores": _listed(result.tuning[key].scores)}
+        held_out = None
+        if key in result.held_out:
+            columns, held_scores = result.held_out[key]
+            held_out = {"columns": _pack(columns), "scores": held_scores.tolist()}
         runs.append(
             {
                 "method": key[0],
@@ -86,6 +90,7 @@ def _encode_comparison(result: Comparison, last_splits: list[object]) -> dict[st
                 "selection_scores": _listed(selection[key]) if key in selection else None,
                 "tuning": tuning,
                 "jackknife": result.jackknife[key].tolist() if key in result.jackknife else None,
+                "held_out": held_out,
                 "predictions": _pack(np.concatenate(result.predictions[key], axis=1)),
             }
         )
@@ -112,6 +117,7 @@ def _decode_comparison(node: _Parsed, splits: list[Split]) -> Comparison:
     ends = np.cumsum([len(test) for _, test in splits])[:-1]
     inner = {key: run["selection_scores"] for key, run in runs.items() if run["selection_scores"]}
     tuned = {key: run["tuning"] for key, run in runs.items() if run["tuning"]}
+    held_out = {key: run["held_out"] for key, run in runs.items() if run["held_out"]}
     settings = {"n_splits": len(splits), "n_images": len(node["codes"])} | node["settings"]
     protocol = Protocol.from_settings(settings, DimensionGrid(node["n_components"], node["counts"]))
     return Comparison(
@@ -125,6 +131,10 @@ def _decode_comparison(node: _Parsed, splits: list[Split]) -> Comparison:
         selection_scores={key: _floats(scores) for key, scores in inner.items()} or None,
         tuning={key: Tuning(v["settings"], _floats(v["scores"])) for key, v in tuned.items()},
         jackknife={key: _floats(run["jackknife"]) for key, run in runs.items() if run["jackknife"]},
+        held_out={
+            key: HeldOut(_unpack(each["columns"]), _floats(each["scores"]))
+            for key, each in held_out.items()
+        },
         groups=None if node["groups"] is None else np.array(node["groups"]),
         seconds={(method, classifier): value for method, classifier, value in node["seconds"]},
         splits=list(splits),

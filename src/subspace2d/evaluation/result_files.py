@@ -11,10 +11,10 @@ import numpy as np
 from subspace2d.core.atomic import atomic_write
 from subspace2d.evaluation.result_checks import check_result
 from subspace2d.evaluation.result_codec import Stored, decode, encode
-from subspace2d.persistence.migrations import results_1
+from subspace2d.persistence.migrations import results_1, results_2
 
 FORMAT = "subspace2d-results"
-VERSION = 2
+VERSION = 3
 
 _DAMAGE = (
     LookupError,
@@ -65,7 +65,7 @@ def load_results(path: str | os.PathLike[str]) -> Stored:
         raise ValueError(f"{path} was not written by save_results, or by compare's --out.")
     if not isinstance(document.get("version"), int):
         raise ValueError(f"{path} is damaged: its format version is not a whole number.")
-    if document["version"] not in (1, VERSION):
+    if document["version"] not in range(1, VERSION + 1):
         raise ValueError(
             f"{path} has format version {document.get('version')!r}; this release reads versions "
             f"1 to {VERSION}. Upgrade subspace2d."
@@ -76,7 +76,9 @@ def load_results(path: str | os.PathLike[str]) -> Stored:
             'delete its "sha256" line.'
         )
     try:
-        result = decode(results_1.upgraded(document) if document["version"] == 1 else document)
+        for migration in (results_1, results_2)[document["version"] - 1 :]:
+            document = migration.upgraded(document)
+        result = decode(document)
         if "sha256" not in document:
             check_result(result)
     except _DAMAGE as error:

@@ -13,6 +13,7 @@ from subspace2d.evaluation.comparison import Comparison, PairedTest
 from subspace2d.evaluation.display import Displayed
 from subspace2d.evaluation.estimators import Setting
 from subspace2d.evaluation.names import Names
+from subspace2d.evaluation.protocol import OVER_SPLITS
 from subspace2d.evaluation.statistics import ALPHA
 
 StudyKey = TypeVar("StudyKey", bound=Hashable)
@@ -42,7 +43,8 @@ class SummaryRow(Row):
     accuracy: float
     low: float
     high: float
-    picked_on: str | None
+    picked_on: str
+    best_on_test: float
     ranked_on: str
     tuned: Setting | None
     tuned_ties: list[Setting] | None
@@ -114,6 +116,7 @@ class Results:
     methods, classifiers : list of str
         A method's own classifier is listed only in ``all_classifiers``, unless there is no other.
     ours : str or None
+    claim : str
     names : Names
         As published or, if ``plain``, as the user typed them.
     settings : StudySettings
@@ -133,7 +136,7 @@ class Results:
         self.all_classifiers = list(dict.fromkeys(row.classifier for row in self.rows))
         self.classifiers = [name for name in self.all_classifiers if name != OWN_CLASSIFIER]
         self.classifiers = self.classifiers or [OWN_CLASSIFIER]
-        self.ours = self.first.protocol.ours
+        self.ours, self.claim = self.first.protocol.ours, self.first.protocol.claim
         self.protocols = [condition.result.protocol for condition in conditions]
         self.estimators = {k: v for each in self.protocols for k, v in each.estimators.items()}
         self.names = Names(self.estimators, self.first, plain=plain)
@@ -152,6 +155,8 @@ class Results:
             raise ValueError("Two comparisons have the same place. Name the dict's axes.")
         if len(metrics := {each.result.scoring for each in conditions}) > 1:
             raise ValueError(f"A study has one metric; got {' and '.join(sorted(metrics))}.")
+        if len({each.result.protocol.claim for each in conditions}) > 1:
+            raise ValueError("A study makes one claim: give all its comparisons the same.")
         return cls(conditions, study_settings(given))
 
     def plain(self) -> "Results":
@@ -266,9 +271,15 @@ class StudyResults(Displayed, dict[StudyKey, Value]):
         return f"<Study of {len(keys)} result(s), under {some(keys, 3)}>"
 
 
-def significant_sign(test: PairedTest | None) -> int:
+def claimed_p(test: PairedTest, claim: str) -> float:
+    """The p-value, with Holm's correction, by which a test is judged under this claim."""
+    over_splits = test["p_splits_holm"]
+    return over_splits if claim == OVER_SPLITS and over_splits is not None else test["p_holm"]
+
+
+def significant_sign(test: PairedTest | None, claim: str) -> int:
     """1 where a test finds its first method significantly ahead, -1 behind, and otherwise 0."""
-    if test is None or test["p_holm"] >= ALPHA:
+    if test is None or claimed_p(test, claim) >= ALPHA:
         return 0
     return 1 if test["difference"] > 0 else -1
 

@@ -14,6 +14,8 @@ from sklearn.base import clone
 from subspace2d.core.threads import ordered_map, thread_count
 from subspace2d.evaluation.base_result import Key
 from subspace2d.evaluation.cells import Cell, run_cells
+from subspace2d.evaluation.grids import DimensionWarning
+from subspace2d.evaluation.picking import best_position
 from subspace2d.evaluation.plan import Collected, Outcome, Plan
 from subspace2d.evaluation.workers import Finished, Scheduler, connected, on_workers
 from subspace2d.persistence.fingerprint import Examined, examine, fingerprint, helpers_fingerprint
@@ -42,13 +44,35 @@ def run(
     """
     groups = _by_training(plans)
     joint = [_with_all_tests(group) for group in groups]
-    jobs = _finished(joint, n_jobs, scheduler, checkpoint, progress, known or {})
-    parts = {
-        plan: job if len(group) == 1 else job.part(plan)
-        for group, job in zip(groups, jobs, strict=True)
-        for plan in group
-    }
-    return [parts[plan] for plan in plans]
+    for plan in joint if scheduler is None else ():
+        plan.measure.require_memory(plan, n_jobs)
+    store = ResultStore(checkpoint)
+    jobs = [Job(plan, store, known or {}) for plan in joint]
+    if unread := dict.fromkeys(method for job in jobs for method in job.unreadable_methods()):
+        warnings.warn(
+            f"The results of {', '.join(unread)} are not kept for another run: the code refers to "
+            "something that cannot be fingerprinted, so a change to it would go unseen.",
+            stacklevel=3,
+        )
+
+    def report() -> None:
+        if progress:
+            rounds = [each for job in jobs for each in job.rounds]
+            progress(sum(each.n_done for each in rounds), sum(each.n_pieces for each in rounds))
+
+    finished: dict[Plan[Collected], Job[Collected]] = {}
+    with connected(scheduler) as client:
+        for group, job in zip(groups, jobs, strict=True):
+            try:
+                job.finish(n_jobs, client, report)
+                for name in job.plan.protocol.grid.defaults:
+                    job.refine(name, group, n_jobs, client, report)
+            except ValueError as error:
+                if not job.plan.name:
+                    raise
+                raise ValueError(f"{job.plan.name}: {error}") from error
+            finished |= {plan: job.part(plan) for plan in group}
+    return [finished[plan] for plan in plans]
 
 
 def _by_training(plans: Sequence[Plan[Collected]]) -> list[list[Plan[Collected]]]:
@@ -88,41 +112,6 @@ def _with_all_tests(group: list[Plan[Collected]]) -> Plan[Collected]:
     return replace(group[0], splits=[(train, test)], remainders=None)
 
 
-def _finished(
-    plans: Sequence[Plan[Collected]],
-    n_jobs: int | None,
-    scheduler: Scheduler,
-    checkpoint: Checkpoint,
-    progress: Progress | None,
-    known: Mapping[Cell, Outcome],
-) -> "list[Job[Collected]]":
-    for plan in plans if scheduler is None else ():
-        plan.measure.require_memory(plan, n_jobs)
-    store = ResultStore(checkpoint)
-    jobs = [Job(plan, store, known) for plan in plans]
-    if unread := dict.fromkeys(method for job in jobs for method in job.unreadable_methods()):
-        warnings.warn(
-            f"The results of {', '.join(unread)} are not kept for another run: the code refers to "
-            "something that cannot be fingerprinted, so a change to it would go unseen.",
-            stacklevel=4,
-        )
-    total = sum(job.n_pieces for job in jobs)
-
-    def report() -> None:
-        if progress:
-            progress(sum(job.n_done for job in jobs), total)
-
-    with connected(scheduler) as client:
-        for job in jobs:
-            try:
-                job.finish(n_jobs, client, report)
-            except ValueError as error:
-                if not job.plan.name:
-                    raise
-                raise ValueError(f"{job.plan.name}: {error}") from error
-    return jobs
-
-
 def share_of(progress: Progress | None, step: int, n_steps: int) -> Progress | None:
     """The progress of one of several runs, as a part of the whole."""
     if progress is None:
@@ -135,43 +124,67 @@ class Job(Generic[Collected]):
 
     A stored outcome of a user's code is reused only on evidence: the first split is always run
     again, and how the code behaved there is part of the other splits' keys.
+
+    A default grid is refined in further rounds: jobs, each for a few more dimensions of one method.
     """
 
     def __init__(
-        self, plan: Plan[Collected], store: ResultStore, known: Mapping[Cell, Outcome]
+        self,
+        plan: Plan[Collected],
+        store: ResultStore,
+        known: Mapping[Cell, Outcome],
+        examined: dict[Key, Examined] | None = None,
     ) -> None:
         self.plan, self._store = plan, store
+        self.rounds = [self]
+        """This job, and those that refine its grids."""
         self.outcomes = dict(known)
-        self.n_reused = 0
-        """The cells that were read from the store."""
+        self._n_reused = 0
         self.n_pieces = len(plan.splits) * len(plan.methods)
         """Progress is counted in pieces, each one method on one split."""
         self._cells = [Cell(n, *pair) for n in range(len(plan.splits)) for pair in plan.pairs()]
         # For each unfinished piece, the number of its cells that are still to come.
         self._missing = Counter(cell[:2] for cell in self._cells if cell not in self.outcomes)
         self._keys: dict[Cell, str] = {}
-        self._examined = _examine(plan) if store else {}
+        self._examined = examined or (_examine(plan) if store else {})
         self._reuse({k: str(key) for k, (key, is_users) in self._examined.items() if not is_users})
 
     def result(self) -> Collected:
         """What the plan's measure makes of the outcomes."""
-        numbers = range(len(self.plan.splits))
-        outcomes = {k: [self.outcomes[Cell(n, *k)] for n in numbers] for k in self.plan.pairs()}
-        return self.plan.measure.collect(self.plan, outcomes)
+        grid, methods = self.plan.protocol.grid, self.plan.methods
+        unswept = [name for name, method in methods.items() if not method.dimension_parameter]
+        for job in self.rounds[1:]:
+            grid = grid.extended(job.plan.protocol.grid, unswept)
+        outcomes = {pair: self._all_outcomes(pair) for pair in self.plan.pairs()}
+        return self.plan.measure.collect(self.plan.with_grid(grid), outcomes)
+
+    @property
+    def reuse(self) -> list[int]:
+        """The number of cells that were read from the store, and that of all."""
+        n_reused = sum(job._n_reused for job in self.rounds)
+        return [n_reused, sum(len(job.outcomes) for job in self.rounds)]
 
     def part(self, plan: Plan[Collected]) -> "Job[Collected]":
         """The finished job of a plan that tests some of the images that this one has tested."""
+        if plan is self.plan:
+            return self
         tested = self.plan.splits[0][1]
         places = np.searchsorted(tested, plan.splits[0][1])
-        outcomes = {
-            cell: each._replace(
-                answers=each.answers[:, places], seconds=each.seconds * len(places) / len(tested)
+        rounds = []
+        for whole in self.rounds:
+            outcomes = {
+                cell: each._replace(
+                    answers=each.answers[:, places],
+                    seconds=each.seconds * len(places) / len(tested),
+                )
+                for cell, each in whole.outcomes.items()
+            }
+            rounds.append(
+                Job(plan.with_grid(whole.plan.protocol.grid), ResultStore(None), outcomes)
             )
-            for cell, each in self.outcomes.items()
-        }
-        job = Job(plan, ResultStore(None), outcomes)
-        job.n_reused = self.n_reused
-        return job
+            rounds[-1]._n_reused = whole._n_reused
+        rounds[0].rounds = rounds
+        return rounds[0]
 
     @property
     def n_done(self) -> int:
@@ -198,6 +211,64 @@ class Job(Generic[Collected]):
                 self._reuse_on_evidence()
         self._compute(plan, self._cells, n_jobs, client, report)
 
+    def refine(
+        self,
+        name: str,
+        test_sets: Sequence[Plan[Collected]],
+        n_jobs: int | None,
+        client: "Client | None",
+        report: Callable[[], None],
+    ) -> None:
+        """Measure a method at further dimensions, until its default grid asks for no more.
+
+        The grid serves each classifier, and each of the plans that this job answers for.
+        """
+        plan, grid = self.plan, self.plan.protocol.grid
+        default, pairs = grid.defaults[name], [pair for pair in plan.pairs() if pair[0] == name]
+        while True:
+            measured = sorted(self._dimensions(name))
+            bests = [
+                measured[best_position(each.dimension_scores(self.part(each)._all_outcomes(pair)))]
+                for each in test_sets
+                for pair in pairs
+            ]
+            if not (dimensions := default.next_dimensions(measured, bests)):
+                return
+            examined = {p: _at(self._examined[p], dimensions) for p in pairs if self._examined}
+            job = Job(plan.with_grid(grid.only(name, dimensions)), self._store, {}, examined)
+            self.rounds.append(job)
+            try:
+                job.finish(n_jobs, client, report)
+            except Exception as error:
+                # An estimator that declares no limit may refuse a dimension by any error.
+                if not default.possible_limits or dimensions[0] < measured[-1]:
+                    raise
+                self.rounds.pop()
+                report()
+                if measured[-1] in default.possible_limits:
+                    default, grid.limits[name] = default.below(measured[-1] + 1), measured[-1]
+                else:
+                    default = default.below(dimensions[0])
+                    message = f"The grid of {name} ends below {dimensions[0]}, where it fails: "
+                    warnings.warn(f"{message}{error}", DimensionWarning, 4)
+
+    def _rounds_of(self, name: str) -> "list[Job[Collected]]":
+        return [job for job in self.rounds if name in job.plan.methods]
+
+    def _dimensions(self, name: str) -> list[int]:
+        """The dimensions of a method with a default grid, in the order of the rounds."""
+        grids = (job.plan.protocol.grid.dimensions[name] for job in self._rounds_of(name))
+        return [int(dimension) for grid in grids for dimension in grid if dimension]
+
+    def _all_outcomes(self, pair: Key) -> list[Outcome]:
+        """A pair's outcome on each split, at the dimensions of all the rounds."""
+        rounds = self._rounds_of(pair[0])
+        cells = [Cell(number, *pair) for number in range(len(self.plan.splits))]
+        if len(rounds) == 1:
+            return [self.outcomes[cell] for cell in cells]
+        order = np.argsort(self._dimensions(pair[0]))
+        return [Outcome.joined([job.outcomes[cell] for job in rounds], order) for cell in cells]
+
     def _reuse_on_evidence(self) -> None:
         helpers, keys = helpers_fingerprint(), {}
         for pair, found in self._examined.items():
@@ -218,7 +289,7 @@ class Job(Generic[Collected]):
                 self._keys[cell] = f"{pair_key[:32]}-{split_key[:24]}"
                 if arrays := self._store.read(self._keys[cell]):
                     self._add(cell, Outcome.from_arrays(arrays))
-                    self.n_reused += 1
+                    self._n_reused += 1
 
     def _add(self, cell: Cell, outcome: Outcome) -> None:
         self.outcomes[cell] = outcome
@@ -259,6 +330,13 @@ class Job(Generic[Collected]):
             self._store.write(self._keys.get(cell), outcome.as_arrays())
             finished.append((cell, outcome))
         return finished
+
+
+def _at(found: Examined, dimensions: list[int]) -> Examined:
+    """What was found of a pair before any code ran, with a fingerprint for other dimensions."""
+    if found.fingerprint is None:
+        return found
+    return found._replace(fingerprint=fingerprint((found.fingerprint, dimensions)))
 
 
 def _examine(plan: Plan[object]) -> dict[Key, Examined]:

@@ -197,6 +197,28 @@ def split_kinds(splits: Sequence[Split], n: int) -> tuple[NDArray[np.intp], int]
     return kinds, int(np.count_nonzero(np.unique(of_images)))
 
 
+def independent_repeats(splits: Sequence[Split], n: int) -> NDArray[np.intp]:
+    """The numbers of the splits of each distinct random draw, (draws, splits in a draw).
+
+    Folds that between them test each image once are one draw, and any other split is one by
+    itself. Splits that differ in size, or that all train on the same images, are not random draws.
+    """
+    tested = np.concatenate([test for _, test in splits])
+    distinct = np.unique(tested)
+    ends = np.cumsum([len(test) for _, test in splits])
+    n_folds = int(np.searchsorted(ends, len(distinct))) + 1
+    passes = np.split(tested, ends[n_folds - 1 : -1 : n_folds])
+    if len(splits) % n_folds or not all(np.array_equal(np.sort(p), distinct) for p in passes):
+        n_folds = 1
+    trains = [train for train, _ in splits]
+    sizes_differ = n_folds == 1 and len(set(map(len, trains))) > 1
+    if sizes_differ or all(np.array_equal(train, trains[0]) for train in trains):
+        return np.zeros((0, 1), np.intp)
+    draws = np.sort(split_kinds(splits, n)[0].reshape(-1, n_folds), axis=1)
+    firsts = np.unique(draws, axis=0, return_index=True)[1]
+    return np.arange(len(splits)).reshape(-1, n_folds)[np.sort(firsts)]
+
+
 def _warn_of_repeats(splits: list[Split], n: int) -> None:
     """Warn if at least half the work adds nothing to the degrees of freedom."""
     kinds, n_parts = split_kinds(splits, n)

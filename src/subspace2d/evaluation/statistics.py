@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import TypedDict
 
 import numpy as np
@@ -12,7 +11,6 @@ from scipy import special
 ALPHA = 0.05
 """The level of the tests. Intervals cover 1 - ALPHA."""
 TAIL = ALPHA / 2
-DRAWS = 512
 
 
 def wilson_low(share: float, n: float, tail: float = TAIL) -> float:
@@ -29,68 +27,31 @@ def wilson_low(share: float, n: float, tail: float = TAIL) -> float:
     return max(float(low), 0.0)
 
 
-def mcnemar_p(gaps: NDArray[np.float64]) -> float:
+def mcnemar_p(gaps: NDArray[np.float64], more_variance: float = 0.0) -> float:
     """The two-sided p of McNemar's exact test, on each image's part in a difference of scores.
 
     Unequal parts count as the number of equal ones that has the same sum and sum of squares.
+    ``more_variance``, from another source, is added to that sum of squares.
     """
     gaps = gaps[abs(gaps) > 1e-14]
     if not len(gaps):
         return 1.0
-    step = gaps @ gaps / abs(gaps).sum()
+    step = (gaps @ gaps + more_variance) / abs(gaps).sum()
     fewer, more = sorted([gaps[gaps > 0].sum() / step, -gaps[gaps < 0].sum() / step])
     return min(float(2 * special.betainc(more, fewer + 1, 0.5)), 1.0)
 
 
-class Search:
-    """The best of several correlated t statistics, as in Dunnett's (1955) test.
+def paired_t_p(gaps: NDArray[np.float64]) -> float:
+    """The two-sided p of Student's t test that independent differences have a mean of zero.
 
-    Each row of ``deviations`` holds the independent terms of one statistic.
+    Differences that are all equal have no spread to judge by, so they get the sign test.
     """
-
-    def __init__(self, deviations: NDArray[np.float64]) -> None:
-        lengths = np.linalg.norm(deviations, axis=1)
-        directions = deviations[lengths > 1e-12] / lengths[lengths > 1e-12, None]
-        self._size = len(directions)
-        if self._size > 1:
-            correlations = directions @ directions.T
-            values, vectors = np.linalg.eigh(correlations)
-            root = vectors * np.sqrt(values.clip(min=0)) @ vectors.T
-            draws, given = _normal_draws(self._size) @ root, np.arange(DRAWS) % self._size
-            self._slopes = correlations[given]
-            self._residuals = draws - self._slopes * draws[np.arange(DRAWS), given, None]
-
-    def chance(self, tail: float, df: float) -> float:
-        """The chance that any statistic falls in an upper ``tail`` of Student's t."""
-        return tail * self._effective_size(tail, df)
-
-    def tail(self, df: float) -> float:
-        """The tail whose `chance` is that of one side of a 95% interval."""
-        tail = TAIL / math.sqrt(max(self._size, 1))
-        for _ in range(3):
-            tail = TAIL / self._effective_size(tail, df)
-        return tail
-
-    def _effective_size(self, tail: float, df: float) -> float:
-        """From 1, if all statistics agree, to their number, as in Bonferroni's correction.
-
-        Each draw puts one statistic in the tail, and counts how many are there with it. This
-        importance sampling is as exact for a tiny tail as for a large one.
-        """
-        if self._size < 2:
-            return 1.0
-        tail = min(max(tail, 1e-30), 0.5)
-        given = -special.stdtrit(df, tail * (np.arange(DRAWS) + 0.5) / DRAWS)
-        scale = np.sqrt((df + given**2) / np.random.RandomState(0).chisquare(df + 1, DRAWS))
-        others = self._slopes * given[:, None] + self._residuals * scale[:, None]
-        together = np.count_nonzero(others > -special.stdtrit(df, tail), axis=1)
-        return self._size * float(np.mean(1 / together.clip(min=1)))
-
-
-@lru_cache(maxsize=16)
-def _normal_draws(size: int) -> NDArray[np.float64]:
-    """Always the same, so that a result has one p-value. RandomState's stream is frozen."""
-    return np.random.RandomState(1).standard_normal((DRAWS, size))
+    mean, spread = abs(float(gaps.mean())), float(gaps.std(ddof=1))
+    if mean < 1e-12:
+        return 1.0
+    if spread < 1e-12:
+        return 2.0 ** (1 - len(gaps))
+    return float(2 * special.stdtr(len(gaps) - 1, -mean / spread * math.sqrt(len(gaps))))
 
 
 def holm(p_values: Sequence[float]) -> NDArray[np.float64]:

@@ -192,7 +192,7 @@ def _plans(
             )
         if first_cv is None:  # A splitter without a seed would not give these splits again.
             first_cv, options["cv"] = plan.protocol.cv, plan.splits
-            if not isinstance(n_components, Mapping):
+            if not (n_components is None or isinstance(n_components, Mapping)):
                 n_components = plan.protocol.grid.columns
         yield case, replace(plan, protocol=replace(plan.protocol, cv=first_cv))
 

@@ -9,15 +9,16 @@ interval or a p-value is never surer than either allows.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from subspace2d.evaluation import statistics
+from subspace2d.evaluation import picking, statistics
 from subspace2d.evaluation.scoring import MEANS, image_weights, lowest_score
-from subspace2d.evaluation.splits import Split, split_kinds
+from subspace2d.evaluation.splits import Split, independent_repeats, split_kinds
 
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.integer]
@@ -41,17 +42,21 @@ class Error(NamedTuple):
 class Evidence:
     """What a method and classifier did on the test images.
 
-    ``scores`` has one score for each split. ``predicted`` has the answers of all splits, end to
-    end. ``hits`` has a row for each dimension among which the best was picked on these scores, and
-    in it each image's weighted hits; ``picked`` is that best row. ``jackknife`` is from
-    `Design.jackknife`, for a metric that is not a mean of hits.
+    ``scores`` has one score for each split, and ``at_pick`` those at the one dimension that is
+    reported, which differ only under held-out picking. ``predicted`` has the answers of all splits,
+    end to end, in a row for each deal of `picking`. ``hits`` is from `Design.weighted_hits`, and
+    ``jackknife`` from `Design.jackknife`, for a metric that is not a mean of hits.
     """
 
     scores: Floats
+    at_pick: Floats
     predicted: Integers
     hits: Floats
-    picked: int
     jackknife: Floats | None
+    pick_variance: float = 0.0
+    """What held-out picking adds to the variance of the mean score: see `Design.pick_variance`."""
+    n_tried: int = 1
+    """If the scores are the best of several on these very images, the number of those."""
 
 
 def _effective_number(weights: Floats | Integers) -> float:
@@ -83,10 +88,10 @@ class Design:
         self.n_blocks = min(int(np.count_nonzero(self._shares)), JACKKNIFE_BLOCKS)
 
         self._kinds, n_parts = split_kinds(splits, len(codes))
-        _, firsts, self._repeats = np.unique(self._kinds, return_index=True, return_counts=True)
+        _, firsts, self._copies = np.unique(self._kinds, return_index=True, return_counts=True)
         self.n_distinct = len(firsts)
         # Splits that deal out the same few parts of the data are worth no more than those parts.
-        worth = min(_effective_number(self._repeats), n_parts)
+        worth = min(_effective_number(self._copies), n_parts)
         one_pass = int(np.count_nonzero(self._weights)) * len(splits) / len(self.tested)
         self._worth = min(worth, max(MOST_SPLITS, one_pass))
         self._df = min(self.n_distinct, n_parts) - 1
@@ -94,33 +99,63 @@ class Design:
         uses_all = all(len(train) + len(test) == len(codes) for train, test in splits)
         self.trains_on_few = uses_all and self._ratio > 1
         self._unseen = self._unseen_share([(splits[j][1], weights[j]) for j in firsts])
+        self.test_sizes = np.array([len(test) for _, test in splits])
+        self.repeats = independent_repeats(splits, len(codes))
+
+    @property
+    def answer_units(self) -> Integers:
+        """The unit of each answer."""
+        return self._units[self.tested]
+
+    @cached_property
+    def deals(self) -> NDArray[np.intp]:
+        """The parts into which held-out picking deals the answers."""
+        return picking.deal(self.answer_units)
+
+    def answer_hits(self, predicted: Integers) -> Floats:
+        """Each answer's part in the mean score, for each row of answers."""
+        return (predicted == self.truth) * self._answer_weights
 
     def weighted_hits(self, predicted: Integers) -> Floats:
-        """Each image's part in the mean score, for each row of answers."""
-        hits = (predicted == self.truth) * self._answer_weights
-        return np.array([np.bincount(self.tested, row, len(self._units)) for row in hits])
+        """Each image's part in the mean score, averaged over the rows of answers."""
+        hits = self.answer_hits(predicted).mean(axis=0)
+        return np.bincount(self.tested, hits, len(self._units)).astype(float)
+
+    def pick_variance(self, answers: Integers, shares: Floats) -> float:
+        """The variance that a mean of hits gains from picks that are not all the same.
+
+        ``answers`` has a row for each dimension that is picked, and ``shares`` how often it is. An
+        image that is lucky at one dimension draws the other parts' picks to it, as they draw its
+        own. The parts are then not independent, and the luck of the picks counts twice.
+        """
+        hits = np.array([np.bincount(self.answer_units, row) for row in self.answer_hits(answers)])
+        return float(shares @ np.sum((hits - shares @ hits) ** 2, axis=1))
+
+    def by_split(
+        self, metric: Callable[[Integers, Integers], Floats], predicted: Integers
+    ) -> Floats:
+        """The metric on each split, averaged over the rows of answers."""
+        ends = np.cumsum(self.test_sizes)[:-1]
+        splits = zip(np.split(self.truth, ends), np.split(predicted, ends, axis=1), strict=True)
+        return np.array([metric(truth, answers).mean() for truth, answers in splits])
 
     def jackknife(
         self, metric: Callable[[Integers, Integers], Floats], predicted: Integers
     ) -> Floats:
         """The metric over the answers of all splits, without each block of units in turn."""
-        blocks = self._blocks()[self._units[self.tested]]
+        blocks = self._blocks()[self.answer_units]
         if self.n_blocks == 1:
             return np.zeros(1)
         kept = (blocks != block for block in range(self.n_blocks))
         return np.array([metric(self.truth[rest], predicted[rest]) for rest in kept])
 
     def interval(self, row: Evidence, perfect: float, slope: float) -> tuple[float, float]:
-        """The 95% interval of a score, which falls from ``perfect`` by ``slope`` times the errors.
-
-        A dimension that was picked on these scores is more likely lucky than unlucky, so only the
-        lower bound allows for the pick.
-        """
-        mean, hits = float(row.scores.mean()), row.hits[row.picked]
-        errors = self._errors(row.scores, hits, row.jackknife)
-        search = statistics.Search(self._centred(row.hits))
+        """The 95% interval of a score that falls from ``perfect`` by ``slope`` times the errors."""
+        mean, hits, tail = float(row.scores.mean()), row.hits, statistics.TAIL / row.n_tried
+        errors = self._errors(row.scores, hits, row.jackknife, row.pick_variance)
         share, n = min(hits.sum(), 1), _effective_number(self._weights)
-        tail = search.tail(max(n - 1, 1))
+        if row.pick_variance and 0 < share < 1:
+            n = 1 / (1 / n + row.pick_variance / (slope**2 * share * (1 - share)))
         if self.grouped:
             # Near 1, errors gather in a few groups, and Student's t misses the skew. Korn and
             # Graubard (1998) count as many independent images as would be equally sure.
@@ -130,38 +165,55 @@ class Design:
         below = [slope * (share - statistics.wilson_low(share, n, tail))]
         above = [slope * (1 - share - statistics.wilson_low(1 - share, n))]
         for variance, df in errors:
-            below.append(-special.stdtrit(df, search.tail(df)) * math.sqrt(variance))
+            below.append(-special.stdtrit(df, tail) * math.sqrt(variance))
             above.append(-special.stdtrit(df, statistics.TAIL) * math.sqrt(variance))
         low, high = float(mean - max(below)), float(min(mean + max(above), max(perfect, mean)))
         return max(low, self._lowest), high
 
     def p_value(self, row: Evidence, other: Evidence) -> float:
-        """The two-sided p of a difference, allowing for the leader's pick of a dimension."""
+        """The two-sided p of a difference in the expected score on new images."""
         if (gap := float(np.mean(row.scores - other.scores))) < -1e-12:
             return self.p_value(other, row)
-        paths = row.hits - other.hits[other.picked]
-        gaps, jackknife = paths[row.picked], None
+        gaps, jackknife = row.hits - other.hits, None
+        of_picks = row.pick_variance + other.pick_variance
         if row.jackknife is None or other.jackknife is None:
-            counted = statistics.mcnemar_p(gaps) / 2
+            counted = statistics.mcnemar_p(gaps, of_picks) / 2
         else:
             jackknife = row.jackknife - other.jackknife
             # No test can do better than finding every disagreement on one side.
-            counted = 0.5 ** len(np.unique(self.tested[row.predicted != other.predicted]))
-        tails = [(counted, max(len(self.tested) - 1.0, 1.0))] + [
-            (special.stdtr(df, -gap / math.sqrt(variance)), df)
-            for variance, df in self._errors(row.scores - other.scores, gaps, jackknife)
+            disagree = (row.predicted != other.predicted).any(axis=0)
+            counted = 0.5 ** len(np.unique(self.tested[disagree]))
+        tails = [
+            float(special.stdtr(df, -gap / math.sqrt(variance)))
+            for variance, df in self._errors(row.scores - other.scores, gaps, jackknife, of_picks)
         ]
-        search = statistics.Search(self._centred(paths))
-        p = 2 * max(search.chance(float(tail), df) for tail, df in tails)
-        return min(p, 1.0) if gap > 1e-12 else 1.0
+        return min(2 * row.n_tried * max([counted, *tails]), 1.0) if gap > 1e-12 else 1.0
 
-    def _errors(self, scores: Floats, hits: Floats, jackknife: Floats | None) -> list[Error]:
+    def p_splits(self, row: Evidence, other: Evidence) -> float | None:
+        """The two-sided p of a difference on these images, over random splits of them.
+
+        None unless the splits are two or more independent repeats. Held-out picks have luck of
+        their own that is the same in every split, so the difference must also hold at the
+        dimensions that are reported.
+        """
+        if len(self.repeats) < 2:
+            return None
+        gaps = (row.scores - other.scores)[self.repeats].mean(axis=1)
+        gaps_at_pick = (row.at_pick - other.at_pick)[self.repeats].mean(axis=1)
+        if gaps.mean() * gaps_at_pick.mean() <= 0:
+            return 1.0
+        p = max(statistics.paired_t_p(gaps), statistics.paired_t_p(gaps_at_pick))
+        return min(max(row.n_tried, other.n_tried) * p, 1.0)
+
+    def _errors(
+        self, scores: Floats, hits: Floats, jackknife: Floats | None, of_picks: float
+    ) -> list[Error]:
         """The errors of a mean score for Student's t. Counting hits is left to the caller."""
         units = self._over_units(hits, jackknife)
         errors = [units] if self.grouped or jackknife is not None else []
         if self.n_distinct > 1:
             errors.append(self._over_splits(scores, units))
-        return [error for error in errors if error.variance > 1e-24]
+        return [Error(variance + of_picks, df) for variance, df in errors if variance > 1e-24]
 
     def _over_splits(self, scores: Floats, units: Error) -> Error:
         """Nadeau and Bengio's (2003) error, plus the luck of test units that it cannot see.
@@ -173,7 +225,7 @@ class Design:
         as b. Since a + b = (1 + 1/r) b - (b - r a) / r, the triangle inequality bounds the error.
         """
         ratio = self._ratio
-        spread = float(np.var(np.bincount(self._kinds, scores) / self._repeats, ddof=1))
+        spread = float(np.var(np.bincount(self._kinds, scores) / self._copies, ddof=1))
         by_splits, by_units = (1 / self._worth + ratio) * spread, self._unseen * units.variance
         if self.trains_on_few:
             first, second = (1 + 1 / ratio) * math.sqrt(units.variance), math.sqrt(spread / ratio)
@@ -213,9 +265,6 @@ class Design:
         spread = (squares - total @ total / len(tests)) / (len(tests) - 1)
         seen = (1 / self._worth + self._ratio) * spread
         return max(1 - float(seen) * _effective_number(self._shares), 0.0)
-
-    def _centred(self, hits: Floats) -> Floats:
-        return hits - hits.sum(axis=1, keepdims=True) * self._weights
 
     def _blocks(self) -> Integers:
         """A block for each unit. RandomState's stream is frozen, as stored results need."""

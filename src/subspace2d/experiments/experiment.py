@@ -75,8 +75,8 @@ class Experiment:
     corrupt : str, callable, dict or list of them, default="none"
         As for `compare`; "none" is clean.
     components : str, int or list, optional
-        The dimensions of the methods that have none of their own. By default 1 to 16.
-    ours, select, scoring
+        The dimensions of the methods that list none. By default each has its own grid.
+    ours, claim, select, scoring
         As for `compare`.
     seed : int, default=0
     plugins : list of paths, optional
@@ -99,6 +99,7 @@ class Experiment:
     corrupt: Corrupt | Sequence[Corrupt] = "none"
     components: int | float | str | Iterable[int | float] | None = None
     ours: str | None = None
+    claim: str = "new-images"
     select: bool = False
     scoring: Scoring | None = None
     seed: int = 0
@@ -186,8 +187,9 @@ class Experiment:
             )
             settings["source"] = self._text and without_folders(self._text)
             if folder:
-                n_reused = sum(job.n_reused for job in jobs)
-                settings["reused"] = [n_reused, sum(len(job.outcomes) for job in jobs)]
+                settings["reused"] = [
+                    sum(each) for each in zip(*(job.reuse for job in jobs), strict=True)
+                ]
             comparisons = {place: job.result() for place, job in zip(plans, jobs, strict=True)}
             _warn_of_edges(comparisons)
             results = StudyResults[Hashable, object](settings=settings)
@@ -272,6 +274,7 @@ class Experiment:
             tune=methods.tune | classifiers.tune,
             scoring=self.scoring,
             ours=self.ours,
+            claim=self.claim,
             corrupt=corrupt,
             random_state=self.seed,
             titles=methods.titles | classifiers.titles,

@@ -15,15 +15,21 @@ INPUT_KINDS = ("matrix", "vector", "tensor", "color")
 class ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stateful, BaseEstimator):
     """A transformer from stacks of images to flat features.
 
-    `compare` calls the four methods below before any work, to refuse or limit what cannot be done.
+    `compare` reads what is below before any work, to refuse or limit what cannot be done.
     """
 
     supervised: ClassVar[bool] = False
     input_kind: ClassVar[str] = "matrix"
+    nested: ClassVar[bool] = False
 
     n_components: Components
     image_shape_: tuple[int, ...]
     _flat_input: bool
+
+    @property
+    def is_nested(self) -> bool:
+        """True if one fit gives every smaller dimension."""
+        return self.nested
 
     def check_parameters(self) -> None:
         """Raise a ``ValueError`` for a bad parameter. A subclass that adds some extends this."""

@@ -26,7 +26,7 @@ class _KernelMethod(ImageTransformer):
     """A linear map of the kernel values between each row of a sample and some training rows."""
 
     input_kind = "vector"
-    nested: ClassVar[bool] = True
+    nested = True
     trusted = True
     _stored: ClassVar = {"kernel": "_kernel_settings", "mean": "_mean"}
 

@@ -121,7 +121,6 @@ class Projection2D(LinearTransformer):
     (1797, 48)
     """
 
-    nested: ClassVar[bool] = False
     schemes: ClassVar[tuple[str, ...]] = SCHEMES
     joint_schemes: ClassVar[tuple[str, ...]] = ()
     takes_shares: ClassVar[bool] = False

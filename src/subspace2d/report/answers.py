@@ -6,9 +6,10 @@ import numpy as np
 
 from subspace2d.evaluation.names import capitalised
 from subspace2d.evaluation.pivot import pivot
+from subspace2d.evaluation.protocol import CLAIMS
 from subspace2d.evaluation.ranks import rank_across_datasets
 from subspace2d.evaluation.reconstruction import Reconstruction
-from subspace2d.evaluation.results import Results, significant_sign
+from subspace2d.evaluation.results import Results, claimed_p, significant_sign
 from subspace2d.evaluation.statistics import ALPHA
 from subspace2d.report import text
 from subspace2d.report.wording import counted, dimension_symbol, listed, p_text, tuned_text
@@ -20,7 +21,7 @@ def answer(results: Results) -> list[str]:
         return _least_error(results, results.first)
     if results.varied:
         return _leaders(results)
-    return [_winner(results), *_its_lead(results), *_picks(results)]
+    return [_winner(results), *_its_lead(results), *filter(None, [text.picking(results)])]
 
 
 def edges(results: Results) -> list[str]:
@@ -56,19 +57,18 @@ def _winner(results: Results) -> str:
 
 
 def _its_lead(results: Results) -> list[str]:
-    names, condition = results.names, results.conditions[0]
+    names, condition, claim = results.names, results.conditions[0], results.claim
     best, *others = condition.summary.values()
     if not others:
         return []
-    close = [test for test in condition.tests_of_best if significant_sign(test) != 1]
+    close = [test for test in condition.tests_of_best if significant_sign(test, claim) != 1]
     tied = [row for row in others if f"{row.score:.4f}" == f"{best.score:.4f}"]
     # A variant that is ranked first by its inner scores may have a lower test score than others.
     test = min(close or condition.tests_of_best, key=lambda test: min(test["difference"], 0))
     gap = names.score(abs(test["difference"])).replace("%", " points")
     rival = names.pair(test["other_method"], test["other_classifier"])
-    noise = (
-        f"{'more than' if significant_sign(test) else 'within'} noise ({p_text(test['p_holm'])})"
-    )
+    verdict = "more than" if significant_sign(test, claim) else "within"
+    noise = f"{verdict} noise ({p_text(claimed_p(test, claim))})"
     if test["difference"] < 0:
         line = (
             f"It did best inside the training data, but on the test images it trails {rival} by "
@@ -81,29 +81,12 @@ def _its_lead(results: Results) -> list[str]:
         line = f"Its lead of {gap} over {rival} is {noise}."
     if len(others) > 1:
         some = f"{len(others) - len(close) or 'none'} of the" if close else "all"
-        line += f" It is clearly ahead of {some} {len(others)} others."
-    return [line]
-
-
-def _picks(results: Results) -> list[str]:
-    rows, lines = results.conditions[0].summary.values(), []
-    on_test, on_training = (
-        dict.fromkeys(results.names[row.method] for row in rows if row.picked_on == source)
-        for source in ("test", "training")
-    )
-    if on_test:
-        whose = f"the dimension of {listed(on_test)}" if on_training else "each dimension"
-        lines.append(
-            f"Optimistic: {whose} was picked on the test scores. --select picks it inside the "
-            "training data."
+        line += (
+            f" {capitalised(CLAIMS[claim])}, it is clearly ahead of {some} {len(others)} others."
         )
-    if on_training:
-        whose = f" for {listed(on_training)}" if on_test else ""
-        what = "dimension and settings" if results.comparisons[0].tuning else "dimension"
-        lines.append(f"Each split picked its {what}{whose} inside its own training data.")
-        if len(rows) > 1:
-            lines[-1] += " The best row is still named by its test scores."
-    return lines
+    elif not tied:
+        line = f"{line.removesuffix('.')} {CLAIMS[claim]}."
+    return [line]
 
 
 def _leaders(results: Results) -> list[str]:
@@ -117,12 +100,13 @@ def _leaders(results: Results) -> list[str]:
             differ = "differ" if p < ALPHA else "do not differ significantly"
             line += f" Across data sets, the methods' ranks {differ} (Friedman, {p_text(p)})."
         lines.append(line)
-    signs = Counter(significant_sign(test) for each in results.conditions for test in each.tests)
+    tests = (test for each in results.conditions for test in each.tests)
+    signs = Counter(significant_sign(test, results.claim) for test in tests)
     if results.ours and signs:
         lines.append(
             f"Of {counted(signs.total(), 'paired test')}, {names[results.ours]} is significantly "
-            f"ahead in {signs[1]} and behind in {signs[-1]}. Each condition's tests are corrected "
-            "by themselves."
+            f"ahead in {signs[1]} and behind in {signs[-1]}, {CLAIMS[results.claim]}. Each "
+            "condition's tests are corrected by themselves."
         )
     if picking := text.picking(results):
         lines.append(picking)

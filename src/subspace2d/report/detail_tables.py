@@ -6,6 +6,7 @@ from subspace2d.evaluation.axes import DATASET
 from subspace2d.evaluation.base_result import NO_CLASSIFIER, Key
 from subspace2d.evaluation.comparison import Comparison
 from subspace2d.evaluation.pivot import pivot
+from subspace2d.evaluation.protocol import CLAIMS, NEW_IMAGES, OVER_SPLITS
 from subspace2d.evaluation.reconstruction import Reconstruction
 from subspace2d.evaluation.results import Results
 from subspace2d.report import text
@@ -30,6 +31,8 @@ def by_dimension(results: Results, classifier: str) -> Table:
         body.append([Cell("mean"), *means])
     limits = {row.method: row.n_components for row in rows if row.n_components != row.requested}
     notes = [result.describe_score()]
+    if np.isnan(scores.values).any():
+        notes.append("A dash is a dimension that is not in that method's grid.")
     notes += [
         f"{names[m]} stops at {k}, which larger dimensions repeat." for m, k in limits.items()
     ]
@@ -93,6 +96,7 @@ def records(results: Results) -> Table:
 def paired_tests(results: Results) -> Table:
     """Every pair of one comparison, or ours against each, before and after Holm's correction."""
     names, condition = results.names, results.conditions[0]
+    tests = condition.tests if results.ours else condition.tests_of_all_pairs
     body = [
         [
             names.pair(test["method"], test["classifier"]),
@@ -101,15 +105,17 @@ def paired_tests(results: Results) -> Table:
             p_cell(test["p_value"]),
             p_cell(test["p_holm"]),
             *(test["wins"], test["ties"], test["losses"]),
+            *(p_cell(p) for p in (test["p_splits"], test["p_splits_holm"]) if p is not None),
         ]
-        for test in (condition.tests if results.ours else condition.tests_of_all_pairs)
+        for test in tests
     ]
     header = ["ours", "against"] if results.ours else ["ahead", "behind"]
     header += ["difference", "p", "p (Holm)", "wins", "ties", "losses"]
-    note = joined(
-        "Differences are in percentage points." if names.percent else "",
-        *(f"{sentence.text}." for sentence in results.comparisons[0].describe_tests()),
-    )
+    claims = f"p is for a difference {CLAIMS[NEW_IMAGES]}."
+    if any(test["p_splits"] is not None for test in tests):
+        header += ["p splits", "p splits (Holm)"]
+        claims += f" p splits is for one {CLAIMS[OVER_SPLITS]}."
+    note = joined("Differences are in percentage points." if names.percent else "", claims)
     return Table(
         "paired-tests",
         "Paired tests",

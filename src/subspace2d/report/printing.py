@@ -10,6 +10,9 @@ from subspace2d.report.tables import Table
 from subspace2d.report.templates import render
 from subspace2d.report.terminal import show
 
+_MOST_RANKED = 10
+"""More rows than this would not fit a screen, and are printed as methods by classifiers."""
+
 
 def print_results(result: Result | Study) -> None:
     """Print the answer and the main tables of a result, as its command does.
@@ -47,8 +50,15 @@ def _main_items(results: Results) -> list[str | Table]:
     if results.axes:
         return [*_study_tables(results), "", *answers.answer(results), *answers.edges(results)]
     if results.comparisons:
-        tables = [summary_tables.ranking(results)]
-        if len(results.first.n_components) > 1:
+        is_long = len(results.conditions[0].summary) > _MOST_RANKED
+        if is_long and len(results.classifiers) > 1:
+            tables = summary_tables.scores(results)
+        else:
+            tables = [summary_tables.ranking(results, brief=True)]
+        methods = results.first.protocol.methods.values()
+        if len(results.first.n_components) > 1 and not any(
+            each.has_default_grid for each in methods
+        ):
             tables += [detail_tables.by_dimension(results, c) for c in results.all_classifiers]
     else:
         tables = [detail_tables.by_dimension(results, NO_CLASSIFIER)]

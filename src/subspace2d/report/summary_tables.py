@@ -9,9 +9,9 @@ import numpy as np
 from subspace2d.evaluation.axes import DATASET
 from subspace2d.evaluation.base_result import OWN_CLASSIFIER
 from subspace2d.evaluation.comparison import PairedTest
-from subspace2d.evaluation.names import Names
+from subspace2d.evaluation.protocol import CLAIMS
 from subspace2d.evaluation.ranks import Ranking, wilcoxon_holm
-from subspace2d.evaluation.results import Results, SummaryRow, significant_sign
+from subspace2d.evaluation.results import Results, SummaryRow, claimed_p, significant_sign
 from subspace2d.evaluation.statistics import ALPHA, Tally
 from subspace2d.report import text
 from subspace2d.report.tables import Cell, Table, dimension_cell, marked, p_cell
@@ -27,7 +27,9 @@ from subspace2d.report.wording import (
 )
 
 _TALLY = ("wins", "ties", "losses")
-_FIGURES = ("n_components", "n_features", "accuracy", "score", "std", "low", "high", "picked_on")
+_SCORES = ("accuracy", "score", "std", "low", "high")
+_FIGURES = ("n_components", "n_features", *_SCORES, "picked_on", "best_on_test")
+_P_VALUES = ("p_value", "p_holm", "p_splits", "p_splits_holm")
 _MARKS = {0: "", 1: "*", -1: "†"}
 
 
@@ -69,7 +71,7 @@ def _score_table(
 ) -> Table:
     rows = [row for column in columns.values() for row in column]
     methods = [method for method in results.methods if any(row.method == method for row in rows)]
-    cells = [_score_cells(column, results.names, len(methods) > 1) for column in columns.values()]
+    cells = [_score_cells(results, column, len(methods) > 1) for column in columns.values()]
     return Table(
         name,
         title,
@@ -81,8 +83,11 @@ def _score_table(
     )
 
 
-def _score_cells(column: Sequence[SummaryRow], names: Names, has_rivals: bool) -> dict[str, Cell]:
+def _score_cells(
+    results: Results, column: Sequence[SummaryRow], has_rivals: bool
+) -> dict[str, Cell]:
     """For each method, a cell such as ``85.6 ± 1.2 (112)*``."""
+    names = results.names
 
     def printed(score: float) -> str:
         return f"{names.scale * score:{'.1f' if names.percent else '.3f'}}"
@@ -94,7 +99,7 @@ def _score_cells(column: Sequence[SummaryRow], names: Names, has_rivals: bool) -
             content += f" ± {printed(row.std)}"
         if row.n_components is not None:
             content += f" ({row.n_components})"
-        content += _MARKS[significant_sign(row.test)]
+        content += _MARKS[significant_sign(row.test, results.claim)]
         cells[row.method] = Cell(content, bold=has_rivals and printed(row.score) == best)
     return cells
 
@@ -107,20 +112,23 @@ def _key_to_cells(results: Results, rows: Sequence[SummaryRow]) -> str:
         noun = dimension_noun(results.first.n_components)
         if has_spread and any(row.picked_on == "training" for row in rows):
             noun += " (the commonest, where each split picks its own)"
+        elif any(row.picked_on == "held-out" for row in rows):
+            noun += " that is best on all test images"
         sentences.append(f"In brackets, {noun}.")
     if len(results.methods) > 1:
         sentences.append("The best of each column is in bold.")
     if results.ours and any(condition.tests for condition in results.conditions):
         sentences.append(
             "* and † mark a method significantly worse and better than "
-            f"{results.names[results.ours]} (paired test with Holm's correction, p < {ALPHA})."
+            f"{results.names[results.ours]} {CLAIMS[results.claim]} (paired test with Holm's "
+            f"correction, p < {ALPHA})."
         )
     return joined(*sentences)
 
 
 def _long_form(results: Results, rows: Sequence[SummaryRow]) -> Table:
     """The numbers behind some cells, for the CSV."""
-    tested = (*_TALLY, "p_value", "p_holm") if results.ours else ()
+    tested = (*_TALLY, *_P_VALUES) if results.ours else ()
     body = [
         [
             *row.place.values(),
@@ -143,7 +151,9 @@ def everything(results: Results) -> Table:
     note = "Low, high: the 95% interval."
     if results.ours:
         header.append("p")
-        note += f" p: against {names[results.ours]}, with Holm's correction."
+        note += (
+            f" p: against {names[results.ours]} {CLAIMS[results.claim]}, with Holm's correction."
+        )
     rows = [each.tested(key, key[1]) for each in results.conditions for key in each.summary]
     body = []
     for row in rows:
@@ -151,7 +161,7 @@ def everything(results: Results) -> Table:
         cells += [row.n_components, row.picked_on]
         cells += [names.scale * figure for figure in (row.score, row.std, row.low, row.high)]
         if results.ours:
-            cells.append(p_cell(row.test["p_holm"]) if row.test else None)
+            cells.append(p_cell(claimed_p(row.test, results.claim)) if row.test else None)
         body.append(cells)
     rows = [
         each.tested((method, classifier), classifier)
@@ -174,22 +184,17 @@ def everything(results: Results) -> Table:
     )
 
 
-def ranking(results: Results) -> Table:
-    """Each method and classifier of one comparison, the best first."""
+def ranking(results: Results, *, brief: bool = False) -> Table:
+    """Each method and classifier of one comparison, the best first.
+
+    If ``brief``, the note does not say how the tests are made.
+    """
     names, condition, result = results.names, results.conditions[0], results.comparisons[0]
     rows = list(condition.summary.values())
-    sources = {row.picked_on for row in rows} - {None}
-    title = names.heading
-    if sources == {"test"}:
-        title += " at the dimension that is best on the test scores (optimistic)"
-    elif sources == {"training"}:
-        what = "dimension and settings" if result.tuning else "dimension"
-        title += f" with each row's {what} picked inside the training data"
-    elif sources:
-        title += " with dimensions picked as each row says (on test images is optimistic)"
     header = ["method", "classifier", dimension_symbol(result.n_components), "stored"]
     header += ["accuracy" if result.scoring == "accuracy" else "score", "low", "high", "p"]
-    p_values = [None, *(p_cell(test["p_holm"]) for test in condition.tests_of_best)]
+    tests = condition.tests_of_best
+    p_values = [None, *(p_cell(claimed_p(test, results.claim)) for test in tests)]
     body: list[list[object]] = [
         [
             names[row.method],
@@ -203,19 +208,28 @@ def ranking(results: Results) -> Table:
         ]
         for row, p_value in zip(rows, p_values, strict=True)
     ]
-    if len(sources) > 1:
-        header.append("picked on")
-        body = [[*cells, row.picked_on] for cells, row in zip(body, rows, strict=True)]
-    order = "Rows are ordered by their test scores"
+    notes = [
+        "Stored: numbers per image. Low, high: the 95% interval.",
+        f"p: against the first row {CLAIMS[results.claim]}, by Holm's correction for all pairs.",
+    ]
+    if any(row.picked_on != "fixed" for row in rows):
+        header.append("best on test")
+        body = [[*cells, names.scale * r.best_on_test] for cells, r in zip(body, rows, strict=True)]
+        notes.append("Best on test: the optimistic figure that most papers give.")
     if any(row.ranked_on == "training" for row in rows):
-        order += ", but variants of one method by their scores inside the training data"
-    note = joined(
-        f"{order}. Stored: numbers per image. Low, high: the 95% interval.",
-        "p: against the first row, by Holm's correction for all pairs.",
-        *(f"{sentence.text}." for sentence in result.describe_tests()),
+        notes.append("Variants of one method are ordered by their scores inside the training data.")
+    if not brief:
+        notes += [f"{sentence.text}." for sentence in result.describe_tests()]
+    return Table(
+        "ranking",
+        names.heading,
+        header,
+        body,
+        joined(*notes),
+        left=2,
+        format=names.format,
+        setup=text.caption(results),
     )
-    caption = text.caption(results)
-    return Table("ranking", title, header, body, note, left=2, format=names.format, setup=caption)
 
 
 def across_datasets(results: Results, ranks: Ranking, stem: str) -> Table:
@@ -271,13 +285,14 @@ def against_ours(results: Results, ours: str) -> Table:
         if key not in by_pair:
             continue
         (our_classifier, method, its_classifier), tests = key, by_pair[key]
-        signs = Counter(map(significant_sign, tests))
+        signs = Counter(significant_sign(test, results.claim) for test in tests)
         significant = (signs[1], signs[0], signs[-1])
         gap = float(np.mean([test["difference"] for test in tests]))
         rival = names.pair(method, its_classifier)
         if our_classifier not in (its_classifier, OWN_CLASSIFIER):
             rival += f" (ours{names.with_classifier(our_classifier)})"
-        last = "/".join(map(str, significant)) if results.varied else p_cell(tests[0]["p_holm"])
+        p_value = p_cell(claimed_p(tests[0], results.claim))
+        last = "/".join(map(str, significant)) if results.varied else p_value
         body.append([rival, Cell(names.scale * gap, f"+z{names.format}"), _tally(tests), last])
         listed = our_classifier if its_classifier == OWN_CLASSIFIER else its_classifier
         numbers.append([method, listed, gap, *_totals(tests), *significant])
@@ -288,9 +303,11 @@ def against_ours(results: Results, ours: str) -> Table:
     )
     if results.varied:
         note += "Conditions: those in which it is significantly ahead, neither, and behind "
-        note += f"(p < {ALPHA})."
+        note += f"{CLAIMS[results.claim]} (p < {ALPHA})."
     else:
-        note += "p: the paired test, with Holm's correction."
+        note += (
+            f"p: the paired test of a difference {CLAIMS[results.claim]}, with Holm's correction."
+        )
     keys = ["method", "classifier", "difference", *_TALLY, "ahead", "neither", "behind"]
     return Table(
         "ours",

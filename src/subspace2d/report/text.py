@@ -10,7 +10,7 @@ from subspace2d.evaluation.axes import CORRUPT, CV, DATASET
 from subspace2d.evaluation.base_result import OWN_CLASSIFIER, Key, Result
 from subspace2d.evaluation.comparison import Comparison, Sentence
 from subspace2d.evaluation.names import capitalised
-from subspace2d.evaluation.protocol import Protocol
+from subspace2d.evaluation.protocol import CLAIMS, Protocol
 from subspace2d.evaluation.reconstruction import Reconstruction
 from subspace2d.evaluation.results import Results
 from subspace2d.evaluation.statistics import ALPHA
@@ -176,13 +176,15 @@ def setup(results: Results) -> str:
 
 
 def _choice(results: Results, key: Key) -> str | None:
-    """What is picked for a method and classifier, and where. A pick on test images comes first."""
+    """What is picked for a method and classifier, and where; the least sound way, if several."""
     conditions = [each for each in results.conditions if key in each.summary]
     rows = [each.summary[key] for each in conditions]
     sources = {row.picked_on for row in rows}
     noun = dimension_noun(conditions[0].result.n_components)
     if "test" in sources:
         return f"{noun} is picked on the test images, which is optimistic"
+    if "held-out" in sources:
+        return f"each fifth of the test images is scored at {noun} that is best on the rest"
     if "training" not in sources:
         return f"{noun} is fixed" if any(row.n_components for row in rows) else None
     picked = list(dict.fromkeys(name for row in rows for name in row.tuned or ()))
@@ -228,9 +230,12 @@ def _grid(dimensions: Sequence[int | float]) -> str:
 def grids(results: Results) -> str:
     """The dimensions that each method was run at, and the settings that were tried."""
     groups: dict[str, list[str]] = {}
+    largest: dict[int | float, list[str]] = {}
     for method in results.methods:
         runs = [each.dimensions(method) for each in results.protocols if method in each.methods]
-        if any(runs):
+        if results.estimators[method].has_default_grid:
+            largest.setdefault(max(map(max, runs)), []).append(results.names[method])
+        elif any(runs):
             # A union with limits that are not on the grid would hide the grid's steps.
             widest = max(filter(None, runs), key=max)
             limited = " (as far as the data allow)" if any(run != widest for run in runs) else ""
@@ -241,6 +246,13 @@ def grids(results: Results) -> str:
         values = "; ".join(f"{grid} for {listed(methods)}" for grid, methods in groups.items())
     noun = dimension_noun(results.first.n_components)
     sentences = [f"The values tried for {noun} are {values}."] if values else []
+    if largest:
+        ends = "; ".join(f"{end} for {listed(methods)}" for end, methods in largest.items())
+        sentences.append(
+            f"The values tried for {noun}{' otherwise' if values else ''} come from the series 1, "
+            "2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40 and so on, include the neighbours of "
+            f"each method's best, and reach {ends}."
+        )
     searches = {k: _search(t.settings) for r in results.comparisons for k, t in r.tuning.items()}
     for key, search in searches.items():
         alike = all(other == search for (method, _), other in searches.items() if method == key[0])
@@ -265,7 +277,8 @@ def _tests(results: Results) -> list[Sentence]:
         within = " within each condition" if len(results.conditions) > 1 else ""
         text = (
             f"{results.names[results.ours]} is tested against each other method by a two-sided "
-            f"paired test at the {ALPHA:.0%} level, with Holm's correction{within}"
+            f"paired test of a difference {CLAIMS[results.claim]}, at the {ALPHA:.0%} level, with "
+            f"Holm's correction{within}"
         )
         sentences.append(Sentence(text, ("Holm",)))
         sentences += [

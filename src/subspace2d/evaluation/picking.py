@@ -1,0 +1,49 @@
+"""Held-out picking: a score at the best dimension that is not inflated by the search for it.
+
+The test images are dealt into five parts, and each part is scored at the dimension that is best on
+the other four, over all splits. So no image helps to pick the dimension at which it is scored, and
+nothing is fitted again.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from subspace2d.core.arrays import FloatArray
+
+N_PARTS = 5
+N_DEALS = 10
+"""The luck of one deal is averaged over this many."""
+
+
+def deal(units: NDArray[np.integer], n_deals: int = N_DEALS) -> NDArray[np.intp]:
+    """The part that each test answer belongs to in each deal, (deals, answers).
+
+    ``units`` has each answer's image, or group. The answers of one unit stay together. The deals
+    are always the same, so that a result has one score: RandomState's stream is frozen.
+    """
+    distinct, positions = np.unique(units, return_inverse=True)
+    rng = np.random.RandomState(0)
+    return np.array([rng.permutation(len(distinct))[positions] % N_PARTS for _ in range(n_deals)])
+
+
+def held_out_picks(
+    parts: NDArray[np.intp], score_on: Callable[[NDArray[np.bool_]], FloatArray]
+) -> NDArray[np.intp]:
+    """For each deal and answer, the position of the dimension that is best on the other parts.
+
+    ``score_on`` takes a mask of the answers, and returns each dimension's score on those.
+    """
+    picks = np.zeros(parts.shape, np.intp)
+    for dealt, picked in zip(parts, picks, strict=True):
+        for part in np.unique(dealt):
+            is_held = dealt == part
+            if not is_held.all():
+                picked[is_held] = best_position(score_on(~is_held))
+    return picks
+
+
+def best_position(scores: FloatArray) -> int:
+    """The position of the highest score. A tie goes to the first, the smallest dimension."""
+    return int(scores.round(12).argmax())
