@@ -218,3 +218,15 @@ def test_published_splits(data_dir, tmp_path):
     (row,) = run_study(tmp_path, f"source = '{eeg}'\nvariable = 'x_train'\ntest = 'x_test'").table()
     result = s2d.compare(s2d.load_dataset(eeg, variable="x_train"), test="x_test", **QUICK)
     assert row["accuracy"] == result.scores[KEY].item() == plain_accuracy(*train, *test)
+
+
+def test_the_paragraph_states_each_protocol_and_each_sentence_once(parts, tmp_path, undrawn):
+    cvs = ["holdout:0.4x3", "per-class:1x4", "leave-one-out"]
+    options = {"cv": cvs, "components": 2, "ours": "pca"}
+    s2d.Experiment({"D": parts[0]}, ["pca", "2dpca"], ["nn"], **options).run(tmp_path)
+    paragraph = (tmp_path / "text/protocol.md").read_text("utf-8")
+    for words in ("3 stratified random splits with 40% of", "leave-one-out", "Nadeau and Bengio"):
+        assert paragraph.count(words) == 1
+    rows = (tmp_path / "tables/scores-nn.md").read_text("utf-8").splitlines()
+    cells = next(row for row in rows if row.startswith("| PCA")).split("|")[2:5]
+    assert ["±" in cell for cell in cells] == [True, True, False]

@@ -58,6 +58,8 @@ class Sentence(NamedTuple):
 
     text: str
     sources: tuple[str, ...] = ()
+    in_general: str = ""
+    """What stands for it and its like, where they differ from one condition to another."""
 
 
 @dataclass(eq=False)
@@ -333,12 +335,14 @@ class Comparison(Result):
         if design.n_distinct > 1:
             splits = "distinct splits" if design.n_distinct < len(self.splits) else "splits"
             bound = ", with a tighter bound for small training sets" if design.trains_on_few else ""
-            text = (
-                f"{subject} are about new {units}: they are corrected for the overlap of the "
-                f"{design.n_distinct} {splits} (Nadeau and Bengio{bound}), and never surer than "
-                f"the distinct {units} tested allow"
+            start = f"{subject} are about new {units}: they are corrected for the overlap of the"
+            end = f"and never surer than the distinct {units} tested allow"
+            text = f"{start} {design.n_distinct} {splits} (Nadeau and Bengio{bound}), {end}"
+            general = (
+                f"{start} splits (Nadeau and Bengio, with a tighter bound for any small training "
+                f"sets), {end}"
             )
-            sentences = [Sentence(text, ("Nadeau",))]
+            sentences = [Sentence(text, ("Nadeau",), general)]
         elif self.scoring in MEANS and not design.grouped:
             text = "With one split, intervals are Wilson's and tests are McNemar's"
             sentences = [Sentence(text, ("Wilson", "McNemar"))]
@@ -349,11 +353,12 @@ class Comparison(Result):
         if is_over_splits:
             n_repeats, n_folds = design.repeats.shape
             sample = "repeats of the folds" if n_folds > 1 else "splits"
-            text = (
+            start = (
                 "The tests are about this data set over random splits, and not about new images: "
-                f"each is a paired t test on the {n_repeats} {sample}"
+                "each is a paired t test on the"
             )
-            return [Sentence(text), *sentences]
+            general = f"{start} independent splits, or repeats of the folds"
+            return [Sentence(f"{start} {n_repeats} {sample}", (), general), *sentences]
         return sentences
 
     def _record(self, key: Key, column: int, scores: np.ndarray, accuracies: np.ndarray) -> Record:

@@ -150,6 +150,11 @@ class Protocol:
         """The classifiers and the methods."""
         return {**self.classifiers, **self.methods}
 
+    @property
+    def has_spread(self) -> bool:
+        """True if a spread over the splits means something, as that of single images does not."""
+        return self.n_splits > 1 and self.cv.kind != "leave-one-out"
+
     def dimensions(self, method: str) -> list[int | float]:
         """The distinct dimensions at which a method is measured, from the smallest up."""
         if not self.methods[method].is_swept:

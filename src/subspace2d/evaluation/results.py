@@ -48,7 +48,7 @@ class SummaryRow(Row):
     ranked_on: str
     tuned: Setting | None
     tuned_ties: list[Setting] | None
-    n_splits: int
+    has_spread: bool
     test: PairedTest | None = None
     """That of ours against this row, if a method is ours."""
 
@@ -70,8 +70,10 @@ class Condition:
         """The scores at the picked dimensions, the best first. Only a comparison picks any."""
         if not isinstance(self.result, Comparison):
             return {}
-        n_splits = self.result.protocol.n_splits
-        rows = (SummaryRow(place=self.place, n_splits=n_splits, **r) for r in self.result.summary())
+        has_spread = self.result.protocol.has_spread
+        rows = (
+            SummaryRow(place=self.place, has_spread=has_spread, **r) for r in self.result.summary()
+        )
         return {(row.method, row.classifier): row for row in rows}
 
     @cached_property

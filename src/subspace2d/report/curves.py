@@ -35,7 +35,7 @@ def curve(
 
 def has_bands(results: Results, rows: Sequence[Row]) -> bool:
     """True if these rows are of few enough methods to show their spread over the splits."""
-    has_spread = bool(results.comparisons) and results.first.protocol.n_splits > 1
+    has_spread = bool(results.comparisons) and results.first.protocol.has_spread
     return has_spread and len({row.method for row in rows}) <= _MOST_BANDS
 
 

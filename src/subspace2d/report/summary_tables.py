@@ -95,7 +95,7 @@ def _score_cells(
     best, cells = printed(max(row.score for row in column)), {}
     for row in column:
         content = printed(row.score)
-        if row.n_splits > 1:
+        if row.has_spread:
             content += f" ± {printed(row.std)}"
         if row.n_components is not None:
             content += f" ({row.n_components})"
@@ -105,7 +105,7 @@ def _score_cells(
 
 
 def _key_to_cells(results: Results, rows: Sequence[SummaryRow]) -> str:
-    has_spread, sentences = any(row.n_splits > 1 for row in rows), []
+    has_spread, sentences = any(row.has_spread for row in rows), []
     if has_spread:
         sentences.append("Mean ± standard deviation over the splits.")
     if any(row.n_components is not None for row in rows):

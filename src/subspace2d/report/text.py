@@ -291,7 +291,18 @@ def _tests(results: Results) -> list[Sentence]:
             "Nemenyi's critical difference and Wilcoxon's signed-rank test with Holm's correction"
         )
         sentences.append(Sentence(text, ("Friedman", "Iman", "Nemenyi", "Wilcoxon", "Holm")))
-    return list(dict.fromkeys(sentences))
+    return _each_once(sentences)
+
+
+def _each_once(sentences: Iterable[Sentence]) -> list[Sentence]:
+    """Without repeats. Those that differ only in a detail give way to their general form."""
+    alike: dict[str, list[Sentence]] = {}
+    for sentence in dict.fromkeys(sentences):
+        alike.setdefault(sentence.in_general or sentence.text, []).append(sentence)
+    return [
+        first._replace(text=general) if others else first
+        for general, (first, *others) in alike.items()
+    ]
 
 
 def _series(phrases: Iterable[Phrase]) -> Iterator[Phrase]:
@@ -338,7 +349,7 @@ def paragraph(results: Results, sources: Bibliography) -> list[Phrase]:
         phrases += _series(_estimator(results, name, sources) for name in results.classifiers)
         phrases.append(Phrase("."))
     others = [axis for axis in results.varied if axis.name not in (DATASET, CV, CORRUPT)]
-    if any(each.n_splits > 1 for each in results.protocols):
+    if any(each.has_spread for each in results.protocols):
         reported = f"We report the mean and the standard deviation of {metric} over the splits."
     else:
         reported = f"We report {metric} on the test images."
@@ -351,7 +362,9 @@ def paragraph(results: Results, sources: Bibliography) -> list[Phrase]:
         reported,
     )
     phrases.append(Phrase(f" {body}"))
-    phrases += [Phrase(f" {text}", sources.about(*cited), ".") for text, cited in _tests(results)]
+    phrases += [
+        Phrase(f" {text}", sources.about(*cited), ".") for text, cited, _ in _tests(results)
+    ]
     if version := protocol.versions.get("subspace2d"):
         text = f" We use subspace2d {version} and scikit-learn"
         phrases.append(Phrase(text, sources.about("scikit-learn"), f", with seed {protocol.seed}."))
