@@ -136,8 +136,22 @@ def test_crc_on_classes_of_many_sizes(sizes):
     assert_allclose(-model.fit(rows, codes).decision_function(queries), expected[-1], rtol=1e-6)
 
 
+@pytest.mark.parametrize("n_classes", [3, 11])
+def test_the_kernel_for_small_classes_gives_crcs_costs(n_classes, kernels):
+    rows, codes, queries = problem(0, n_classes, n=24, width=40, m=9)
+    queries[0], model, widths = 0, s2d.CRC(0.5, normalize=False), [9, 20, 40]
+    expected = [plain_costs(rows[:, :w], codes, queries[1:, :w], 0.5) for w in widths]
+    with kernels(collaborative, "_fill_costs", _COMPILED_FROM=0):
+        costs = -model.fit(rows, codes).decision_function(queries)
+        winners = model.predict_path(rows, codes, queries, widths)
+    assert (costs[0] == 1e150).all()
+    assert_allclose(costs[1:], expected[-1])
+    assert_array_equal(winners[:, 1:], np.argmin(expected, axis=2))
+
+
 @pytest.mark.parametrize("unit", [False, True])
 def test_the_crc_sweep_in_blocks(unit, monkeypatch):
+    monkeypatch.setattr(collaborative, "_BLOCK_FEATURES", 64)
     monkeypatch.setattr(collaborative, "_BLOCK_PAIRS", 1)
     monkeypatch.setattr(collaborative, "_CACHED_PAIRS", 1)
     rows, codes, queries = problem(0, n=20, width=200, m=70)

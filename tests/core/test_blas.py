@@ -36,7 +36,7 @@ def test_products_are_added(lay, shape, dtype):
     add_product(out, a, b)
     add_gram(gram, a)
     assert_allclose(out, 1 + a @ b, atol=1e-5)
-    assert_allclose(np.triu(gram), np.triu(1 + a @ a.T), atol=1e-5)
+    assert_allclose(gram, 1 + np.triu(a @ a.T), atol=1e-5)
 
 
 @given(layouts, shapes, dtypes, st.booleans())

@@ -92,7 +92,8 @@ class CRC(CostClassifier):
         for span in gallery.query_blocks(len(queries)):
             codes = collaborative.known_codes(self._coder @ queries[span].T)
             costs.append(gallery.costs(queries[span], [queries.shape[1]], codes)[0].T)
-        return np.concatenate(costs)
+        # A class that explains nothing keeps a finite score, so that two can be subtracted.
+        return np.minimum(np.concatenate(costs), 1e300)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The label of each row or matrix of ``X``."""

@@ -111,10 +111,10 @@ def add_product(out: Array, a: Array, b: Array) -> None:
 
 
 def add_gram(out: Array, rows: Array) -> None:
-    """``out += rows rows'``, of which only the upper triangle is sure to be done."""
+    """``out += rows rows'``, in the upper triangle alone."""
     _require_shape(out, rows.shape[0], rows.shape[0])
     if not (matrices := _addressed(out, rows)):
-        out += rows @ rows.mT
+        out += namespace(rows).triu(rows @ rows.mT)
         return
     result, x = matrices
     _call("syrk", out.dtype, result.upper, x.flag(), *rows.shape, 1.0, x, 1.0, result)
@@ -127,7 +127,8 @@ def cholesky(gram: Array) -> Array:
     """
     _require_shape(gram, gram.shape[0], gram.shape[0])
     if not (matrices := _addressed(gram)):
-        return namespace(gram).linalg.cholesky(gram.mT).mT
+        xp = namespace(gram)  # Some libraries read both triangles.
+        return xp.linalg.cholesky(xp.triu(gram) + xp.triu(gram, k=1).mT).mT
     failed = _integer()()
     _call("potrf", gram.dtype, matrices[0].upper, gram.shape[0], matrices[0], byref(failed))
     if failed.value:

@@ -29,7 +29,8 @@ from subspace2d.core.arrays import (
     to_numpy,
     zeros,
 )
-from subspace2d.core.blas import add_product, cholesky, divide
+from subspace2d.core.blas import add_gram, add_product, cholesky, divide
+from subspace2d.core.compiled import compiled_sums
 from subspace2d.core.eigen import identity
 from subspace2d.core.threads import stop_if_cancelled
 from subspace2d.solvers.neighbors import inverse_lengths, unit_rows
@@ -39,6 +40,9 @@ Codes: TypeAlias = Callable[[IntArray], Iterator[Array]]
 
 _BLOCK_PAIRS = 2**21
 _CACHED_PAIRS = 2**17
+_BLOCK_FEATURES = 512
+_COMPILED_FROM, _SMALL_CLASS = 10_000, 16
+"""A kernel finds the costs from so many pairs of a row and a query, for classes up to this size."""
 _TIE = 1e-9
 """Costs, or cosines, that differ by no more than this share are equal but for rounding."""
 _ROUNDING = 4 * float(np.finfo(float).eps)
@@ -56,6 +60,7 @@ _SINGLE_ERROR = 3e-4
 class _Classes(NamedTuple):
     """Classes of one size, which go through the products together, as a stack."""
 
+    numbers: IntArray
     span: slice
     """Where their rows are in the gallery's ``order``."""
     size: int
@@ -67,7 +72,6 @@ class Gallery:
     def __init__(self, rows: Array, labels: IntArray) -> None:
         self.rows, self.labels, self._sizes = rows, labels, np.bincount(labels)
         self.order = np.lexsort((labels, self._sizes[labels]))
-        self._places = np.argsort(np.argsort(self._sizes, kind="stable"))
 
     def query_blocks(self, n_queries: int) -> list[slice]:
         """Runs of queries whose codes take bounded memory, or no more than the rows do."""
@@ -76,16 +80,13 @@ class Gallery:
 
     def stacks(self, most_rows: int) -> Iterator[_Classes]:
         """All classes, in stacks of one class or of at most so many rows."""
-        start, n_classes = 0, np.bincount(self._sizes)
-        for size in np.flatnonzero(n_classes).tolist():
-            for span in spans(int(n_classes[size]), most_rows // size):
-                stop = start + (span.stop - span.start) * size
-                yield _Classes(slice(start, stop), size)
+        start = 0
+        for size in np.unique(self._sizes).tolist():
+            numbers = np.flatnonzero(self._sizes == size)
+            for part in spans(len(numbers), most_rows // size):
+                stop = start + len(numbers[part]) * size
+                yield _Classes(numbers[part], slice(start, stop), size)
                 start = stop
-
-    def by_class(self, parts: Sequence[Array]) -> FloatArray:
-        """The stacks' values, each (..., classes, queries), with the classes in their own order."""
-        return to_numpy(namespace(parts[0]).concat(parts, axis=-2))[..., self._places, :]
 
     def costs(self, queries: Array, widths: Sequence[int], codes: Codes) -> FloatArray:
         """Squared costs (widths, classes, queries), in the precision of the queries.
@@ -95,14 +96,16 @@ class Gallery:
         xp, m = namespace(queries), queries.shape[0]
         blocks = [queries[:, start:stop] for start, stop in pairwise([0, *widths])]
         squares = xp.cumulative_sum(xp.stack([xp.vecdot(b, b) for b in blocks]), axis=0)
-        parts = []
-        for span, size in self.stacks(cache_scale(queries) * _CACHED_PAIRS // m):
+        costs = np.empty((len(widths), len(self._sizes), m), to_numpy(squares).dtype)
+        for numbers, span, size in self.stacks(cache_scale(queries) * _CACHED_PAIRS // m):
             stop_if_cancelled()
             positions = self.order[span]
             rows = take_rows(self.rows[:, : widths[-1]], positions)
             rows = xp.astype(rows, queries.dtype, copy=False)
-            parts.append(_running_costs(rows, size, queries, squares, widths, codes(positions)))
-        return self.by_class(parts)
+            parts = _running_costs(rows, size, queries, squares, widths, codes(positions))
+            for position, part in enumerate(parts):
+                costs[position, numbers] = part
+        return costs
 
 
 def cheapest(costs: FloatArray) -> IntArray:
@@ -122,8 +125,8 @@ def _running_costs(
     squares: Array,
     widths: Sequence[int],
     codes: Iterator[Array],
-) -> Array:
-    """The squared costs (widths, classes, queries) of classes that have ``size`` rows each.
+) -> Iterator[FloatArray]:
+    """The squared costs (classes, queries) at each width, of classes that have ``size`` rows each.
 
     ``|x - A_c' p_c|^2`` expands into ``A_c x`` and ``A_c A_c'``, which are running sums. While a
     class has far more rows than features, it is cheaper as it stands.
@@ -132,42 +135,75 @@ def _running_costs(
     classes = xp.reshape(rows, (-1, size, rows.shape[1]))
     products = zeros(rows, (rows.shape[0], m))
     grams: Array | None = None
-    costs, done = [], 0
+    done = 0
     for position, (width, flat) in enumerate(zip(widths, codes, strict=True)):
         code = xp.reshape(flat, (-1, size, m))
         if 2 * width <= size:
             rest = classes[:, :, :width].mT @ code - queries[:, :width].mT
-            costs.append(_over_code_lengths(column_dots(rest, rest), code))
+            yield _over_code_lengths(column_dots(rest, rest), code)
         else:
             add_product(products, rows[:, done:width], queries[:, done:width].mT)
             new = classes[:, :, done:width]
             grams = new @ new.mT if grams is None else grams + new @ new.mT
             done = width
-            costs.append(
-                _costs(code, grams, xp.reshape(products, code.shape), squares[position, :])
-            )
-    return xp.stack(costs)
+            yield _costs(code, grams, xp.reshape(products, code.shape), squares[position, :])
 
 
-def _costs(codes: Array, grams: Array, products: Array, squares: Array) -> Array:
+def _costs(codes: Array, grams: Array, products: Array, squares: Array) -> FloatArray:
     """Squared costs (classes, queries) from stacks of ``p_c``, ``A_c A_c'`` and ``A_c x``.
 
     ``squares`` holds ``|x|^2``.
     """
+    n_classes, size, m = codes.shape
+    if isinstance(codes, np.ndarray) and size <= _SMALL_CLASS and codes.size >= _COMPILED_FROM:
+        costs, work = np.empty((n_classes, m), codes.dtype), np.empty((2, m), codes.dtype)
+        _fill_costs(codes, to_numpy(grams), to_numpy(products), to_numpy(squares), work, costs)
+        return costs
     rest = (grams / 2) @ codes
     rest -= products
     return _over_code_lengths(2 * column_dots(codes, rest) + squares, codes)
 
 
-def _over_code_lengths(residuals: Array, codes: Array) -> Array:
+def _over_code_lengths(residuals: Array, codes: Array) -> FloatArray:
     """Each squared residual over ``|p_c|^2``. A class with no part in the code explains nothing."""
-    xp, lengths = namespace(codes), column_dots(codes, codes)
-    nothing = min(1e300, float(xp.finfo(codes.dtype).max) / 2)
-    return xp.where(lengths > 0, xp.abs(residuals) / xp.where(lengths > 0, lengths, 1.0), nothing)
+    lengths = to_numpy(column_dots(codes, codes))
+    costs = np.full_like(lengths, np.inf)
+    return np.divide(abs(to_numpy(residuals)), lengths, out=costs, where=lengths > 0)
+
+
+@compiled_sums
+def _fill_costs(
+    codes: FloatArray,
+    grams: FloatArray,
+    products: FloatArray,
+    squares: FloatArray,
+    work: FloatArray,
+    costs: FloatArray,
+) -> None:
+    """`_costs` in one pass over the codes. ``work`` is room for two numbers a query."""
+    n_classes, size, m = codes.shape
+    terms, lengths = work[0], work[1]
+    for c in range(n_classes):
+        residuals = costs[c]
+        for q in range(m):
+            residuals[q], lengths[q] = squares[q], 0
+        for i in range(size):
+            code, product, weight = codes[c, i], products[c, i], grams[c, i, i]
+            for q in range(m):
+                terms[q] = weight * code[q] - product[q] - product[q]
+            for j in range(i):
+                other, weight = codes[c, j], grams[c, i, j] + grams[c, j, i]
+                for q in range(m):
+                    terms[q] += weight * other[q]
+            for q in range(m):
+                residuals[q] += code[q] * terms[q]
+                lengths[q] += code[q] * code[q]
+        for q in range(m):
+            residuals[q] = abs(residuals[q]) / lengths[q] if lengths[q] > 0 else np.inf
 
 
 def _ridge_from_cosines(
-    sizes: IntArray, sums: Array, gram: Array, classmates: Iterable[Array]
+    sizes: IntArray, sums: Array, squares: float, classmates: Iterable[Array]
 ) -> float:
     """The ridge for rows of unit length, from their cosines.
 
@@ -177,15 +213,17 @@ def _ridge_from_cosines(
     directions, times the share of the variance that lies between the classes.
 
     ``sizes`` counts each class's rows that are not zero, and ``sums`` adds up each row's cosines.
-    ``gram`` is either Gram matrix. ``classmates`` has the cosines within the classes, in any parts.
+    ``squares`` is the sum of all squared cosines. ``classmates`` has those within the classes, in
+    any parts.
     """
-    xp, n, n_within = namespace(gram), max(int(sizes.sum()), 1), int(sizes @ sizes)
+    xp, n, n_within = namespace(sums), max(int(sizes.sum()), 1), int(sizes @ sizes)
     total = float(xp.sum(sums))
     variance = 1 - total / n**2
     if variance < _TIE:  # The rows are all alike, and a large ridge keeps their ties exact.
         return _MOST_RIDGE
-    centred_squares = float(xp.sum(xp.vecdot(gram, gram))) - 2 * float(sums @ sums) / n
-    n_directions = (n * variance) ** 2 / max(centred_squares + (total / n) ** 2, n * variance**2)
+    centred_squares = squares - 2 * float(sums @ sums) / n + (total / n) ** 2
+    # There are at most n directions, whatever rounding has done to that difference.
+    n_directions = (n * variance) ** 2 / max(centred_squares, n * variance**2)
 
     within, n_copies = 0.0, 0  # A row with itself, or with its copy, shows nothing of its class.
     for cosines in classmates:
@@ -205,19 +243,34 @@ def choose_ridge(gallery: Gallery, gram: Array) -> float:
     xp, rows = namespace(gram), gallery.rows
 
     def classmates() -> Iterator[Array]:
-        for span, size in gallery.stacks(_BLOCK_PAIRS // rows.shape[1]):
+        for _, span, size in gallery.stacks(_BLOCK_PAIRS // rows.shape[1]):
             classes = xp.reshape(take_rows(rows, gallery.order[span]), (-1, size, rows.shape[1]))
             for part in spans(size, _BLOCK_PAIRS // (span.stop - span.start)):
                 yield classes[:, part, :] @ classes.mT
 
     sizes = np.bincount(gallery.labels[to_numpy(xp.vecdot(rows, rows) > 0)])
-    return _ridge_from_cosines(sizes, rows @ xp.sum(rows, axis=0), gram, classmates())
+    sums = rows @ xp.sum(rows, axis=0)
+    return _ridge_from_cosines(sizes, sums, _sum_of_squares(gram), classmates())
 
 
-def _safe_ridge(rows: Array, ridge: float) -> float:
+def _ridge_from_triangle(cosines: Array, labels: IntArray, classmates: Array) -> float:
+    """`choose_ridge`, from the upper triangle of the rows' cosines, with zeros below it."""
+    xp = namespace(cosines)
+    diagonal = xp.linalg.diagonal(cosines)
+    sizes = np.bincount(labels[to_numpy(diagonal > 0)])
+    sums = xp.sum(cosines, axis=0) + xp.sum(cosines, axis=1) - diagonal
+    squares = 2 * _sum_of_squares(cosines) - int(sizes.sum())
+    return _ridge_from_cosines(sizes, sums, squares, [classmates])
+
+
+def _sum_of_squares(matrix: Array) -> float:
+    xp = namespace(matrix)
+    return float(xp.sum(xp.vecdot(matrix, matrix)))
+
+
+def _safe_ridge(gram: Array, ridge: float) -> float:
     """The ridge, raised if need be to where rounding cannot make a Gram matrix indefinite."""
-    xp = namespace(rows)
-    return max(ridge, _ROUNDING * float(xp.sum(xp.vecdot(rows, rows))))
+    return max(ridge, _ROUNDING * float(namespace(gram).linalg.trace(gram)))
 
 
 def smaller_gram(rows: SameArray) -> SameArray:
@@ -230,15 +283,15 @@ def coder(rows: SameArray, gram: Array, ridge: float) -> SameArray:
     """The matrix (n, d) that takes a query to its code, given the rows' `smaller_gram`."""
     xp, wide = namespace(rows), rows.shape[1] > rows.shape[0]
     short = rows if wide else rows.mT
-    solution = xp.linalg.solve(gram + _safe_ridge(rows, ridge) * identity(gram), short)
+    solution = xp.linalg.solve(gram + _safe_ridge(gram, ridge) * identity(gram), short)
     return solution if wide else solution.mT
 
 
 def _factor(gram: Array, ridge: float) -> Array:
-    """R, where ``R'R = gram + ridge I``. It takes the place of ``gram``."""
+    """R, where ``R'R = gram + ridge I``. It reads the upper triangle, and may overwrite it."""
     xp, size = namespace(gram), gram.shape[0]
     flat = xp.reshape(gram, (-1,))
-    flat[:: size + 1] += ridge
+    flat[:: size + 1] += _safe_ridge(gram, ridge)
     return cholesky(xp.reshape(flat, (size, size)))
 
 
@@ -336,48 +389,75 @@ def _primal_at_unit_length(
     """`classify` at one width, by the d x d Gram matrix of rows at unit length."""
     rows = unit_rows(gallery.rows[:, :width])
     gallery, gram = Gallery(rows, gallery.labels), smaller_gram(rows)
-    ridge = _safe_ridge(rows, choose_ridge(gallery, gram) if ridge is None else ridge)
+    ridge = choose_ridge(gallery, gram) if ridge is None else ridge
     return _primal(gallery, queries, [width], _factor(gram, ridge))[0]
+
+
+def _running_products(
+    gallery: Gallery, queries: Array, widths: Sequence[int]
+) -> Iterator[tuple[Array, Array, Array]]:
+    """At each width, ``A A'`` above its diagonal, ``A x`` and ``|x|^2``, in the gallery's order.
+
+    The first may be overwritten.
+    """
+    xp, n, m = namespace(queries), len(gallery.order), queries.shape[0]
+    gram, products, squares = (zeros(queries, shape) for shape in ((n, n), (n, m), (m,)))
+    for start, stop in pairwise([0, *widths]):
+        stop_if_cancelled()
+        rows, asked = gallery.rows[:, start:stop], queries[:, start:stop]
+        for span in spans(stop - start, cache_scale(rows) * _BLOCK_FEATURES):
+            block = take_rows(rows[:, span], gallery.order)
+            add_gram(gram, block)
+            add_product(products, block, asked[:, span].mT)
+            del block  # The solve needs the room.
+        squares += xp.vecdot(asked, asked)
+        yield gram if stop == widths[-1] else xp.asarray(gram, copy=True), products, squares
 
 
 def _dual(
     gallery: Gallery, queries: Array, widths: Sequence[int], ridge: float | None, normalize: bool
 ) -> Iterator[IntArray]:
-    """`classify` by an n x n system at each width. ``A A'`` and ``A x`` are running sums."""
-    xp, n, m = namespace(queries), len(gallery.order), queries.shape[0]
+    """`classify` by an n x n system at each width."""
+    xp, n = namespace(queries), len(gallery.order)
     labels, stacks = gallery.labels[gallery.order], list(gallery.stacks(n))
-    same_class = asarray_like(queries, np.flatnonzero(labels[:, None] == labels))
-    gram, products, squares = (zeros(queries, shape) for shape in ((n, n), (n, m), (m,)))
-    for start, stop in pairwise([0, *widths]):
-        stop_if_cancelled()
-        new, asked = take_rows(gallery.rows[:, start:stop], gallery.order), queries[:, start:stop]
-        gram += new @ new.mT
-        add_product(products, new, asked.mT)
-        squares += xp.vecdot(asked, asked)
+    same_class = asarray_like(queries, _places_within_classes(stacks, n))
+    for gram, raw_products, squares in _running_products(gallery, queries, widths):
+        products = raw_products
         if normalize:
             scales = inverse_lengths(xp.linalg.diagonal(gram))[:, None]
-            system, targets = gram * scales, products * scales
-            system *= scales.mT
-        else:
-            system, targets = xp.asarray(gram, copy=True), products
-        classmates = xp.take(xp.reshape(system, (-1,)), same_class)
-        if ridge is None:
-            sizes = np.bincount(labels[to_numpy(scales[:, 0] > 0)])
-            chosen = _ridge_from_cosines(sizes, xp.sum(system, axis=1), system, [classmates])
-        else:
-            chosen = ridge
-        factor = _factor(system, max(chosen, _ROUNDING * float(xp.linalg.trace(system))))
-        codes = _divided(targets.mT, factor)
-        divide(codes, factor, transpose=True)
-        parts, done = [], 0
-        for span, size in stacks:
-            n_entries = (span.stop - span.start) * size
-            grams = xp.reshape(classmates[done : done + n_entries], (-1, size, size))
-            code, target = (xp.reshape(a[span, :], (-1, size, m)) for a in (codes.mT, targets))
-            parts.append(_costs(code, grams, target, squares))
-            done += n_entries
-        yield cheapest(gallery.by_class(parts))
-        del system, factor
+            products = raw_products * scales
+            gram[...] *= scales
+            gram[...] *= scales.mT
+        classmates = xp.take(xp.reshape(gram, (-1,)), same_class)
+        chosen = _ridge_from_triangle(gram, labels, classmates) if ridge is None else ridge
+        yield cheapest(_dual_costs(stacks, _factor(gram, chosen), classmates, products, squares))
+        del gram  # The next width needs the room.
+
+
+def _dual_costs(
+    stacks: Sequence[_Classes], factor: Array, classmates: Array, products: Array, squares: Array
+) -> FloatArray:
+    """Squared costs (classes, queries). ``classmates`` has each class's Gram matrix in turn."""
+    xp, m = namespace(factor), squares.shape[0]
+    codes = _divided(products.mT, factor)
+    divide(codes, factor, transpose=True)
+    costs, done = np.empty((sum(len(stack.numbers) for stack in stacks), m)), 0
+    for numbers, span, size in stacks:
+        n_entries = len(numbers) * size * size
+        grams = xp.reshape(classmates[done : done + n_entries], (-1, size, size))
+        code, product = (xp.reshape(a[span, :], (-1, size, m)) for a in (codes.mT, products))
+        costs[numbers] = _costs(code, grams, product, squares)
+        done += n_entries
+    return costs
+
+
+def _places_within_classes(stacks: Sequence[_Classes], n: int) -> IntArray:
+    """Where a flat n x n upper triangle has the entries of each class's own Gram matrix."""
+    places = []
+    for _, span, size in stacks:
+        first = np.arange(span.start, span.stop).reshape(-1, size, 1)
+        places.append(n * np.minimum(first, first.mT) + np.maximum(first, first.mT))
+    return np.concatenate(places, axis=None)
 
 
 def classify(
@@ -401,16 +481,11 @@ def classify(
         for position, width in enumerate(widths[:n_primal]):
             winners[position] = _primal_at_unit_length(gallery, queries, width, ridge)
     elif n_primal := _n_primal(n, m, widths):
-        narrow = rows[:, : widths[n_primal - 1]]
-        winners[:n_primal] = _primal(
-            gallery,
-            queries,
-            widths[:n_primal],
-            _factor(narrow.mT @ narrow, _safe_ridge(narrow, ridge)),
-        )
+        narrow = widths[:n_primal]
+        leading = rows[:, : narrow[-1]]
+        winners[:n_primal] = _primal(gallery, queries, narrow, _factor(leading.mT @ leading, ridge))
     if wide := widths[n_primal:]:
         for span in gallery.query_blocks(m):
-            winners[n_primal:, span] = list(
-                _dual(gallery, queries[span, :], wide, ridge, normalize)
-            )
+            answers = _dual(gallery, queries[span, :], wide, ridge, normalize)
+            winners[n_primal:, span] = list(answers)
     return winners
