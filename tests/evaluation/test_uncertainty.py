@@ -269,6 +269,6 @@ def test_one_image_a_class_is_named_as_the_cause(make_images):
 def test_the_best_of_16_counts_on_one_split_is_seldom_a_false_finding():
     benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calibration.py"))
     setting = benchmark["Setting"]("coin", "first:20", classes=3, images=600, dimensions=(16, 1))
-    found = benchmark["simulate"](setting, 200)
+    found = benchmark["simulate"](setting, 300)
     assert found.false <= 0.08 and found.cover >= 0.92 and found.power > 0.8
     assert abs(found.bias) < 0.7 < found.bias_on_test

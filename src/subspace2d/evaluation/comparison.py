@@ -486,13 +486,12 @@ class Comparison(Result):
         return Design(self.splits, self.codes, self.groups, self.scoring)
 
     def _evidence(self, key: Key, design: Design) -> Evidence:
-        columns, picked_on = self._answer_columns(key, design), self._picked_on(key)
-        predicted, pick_variance = self._answers(key, columns), 0.0
+        predicted = self._answers(key, self._answer_columns(key, design))
+        picked_on, pick_variance = self._picked_on(key), 0.0
         if picked_on == "held-out":
-            picked, times = np.unique(columns, return_counts=True)
-            answers = np.concatenate(self.predictions[key], axis=1)[picked]
+            answers = np.concatenate(self.predictions[key], axis=1)[self._columns(key[0])]
             slope = self.scoring_scale[1] if self.scoring_scale else 1
-            pick_variance = slope**2 * design.pick_variance(answers, times / columns.size)
+            pick_variance = slope**2 * design.pick_variance(answers)
         scores = at_pick = self.scores[key][np.arange(len(self.splits)), self._picks(key)]
         if key in self.held_out:
             scores = self.held_out[key].scores

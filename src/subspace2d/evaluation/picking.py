@@ -17,7 +17,7 @@ N_DEALS = 10
 """The luck of one deal is averaged over this many."""
 
 
-def deal(units: NDArray[np.integer], n_deals: int = N_DEALS) -> NDArray[np.intp]:
+def deal(units: NDArray[np.integer], n_parts: int = N_PARTS) -> NDArray[np.intp]:
     """The part that each test answer belongs to in each deal, (deals, answers).
 
     ``units`` has each answer's image, or group. The answers of one unit stay together. The deals
@@ -25,7 +25,7 @@ def deal(units: NDArray[np.integer], n_deals: int = N_DEALS) -> NDArray[np.intp]
     """
     distinct, positions = np.unique(units, return_inverse=True)
     rng = np.random.RandomState(0)
-    return np.array([rng.permutation(len(distinct))[positions] % N_PARTS for _ in range(n_deals)])
+    return np.array([rng.permutation(len(distinct))[positions] % n_parts for _ in range(N_DEALS)])
 
 
 def held_out_picks(

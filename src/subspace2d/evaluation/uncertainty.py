@@ -121,15 +121,23 @@ class Design:
         hits = self.answer_hits(predicted).mean(axis=0)
         return np.bincount(self.tested, hits, len(self._units)).astype(float)
 
-    def pick_variance(self, answers: Integers, shares: Floats) -> float:
-        """The variance that a mean of hits gains from picks that are not all the same.
+    def pick_variance(self, answers: Integers) -> float:
+        """The variance that a mean of hits gains from held-out picks among these rows of answers.
 
-        ``answers`` has a row for each dimension that is picked, and ``shares`` how often it is. An
-        image that is lucky at one dimension draws the other parts' picks to it, as they draw its
-        own. The parts are then not independent, and the luck of the picks counts twice.
+        An image that is lucky at one dimension draws the other parts' picks to it, as they draw
+        its own. So the luck of the picks counts twice, and this is the second time. The picks of
+        random halves of the units show how other images would have picked.
         """
-        hits = np.array([np.bincount(self.answer_units, row) for row in self.answer_hits(answers)])
-        return float(shares @ np.sum((hits - shares @ hits) ** 2, axis=1))
+        hits = self.answer_hits(answers)
+        picks = picking.held_out_picks(self._halves, lambda kept: hits @ kept)
+        picked, times = np.unique(picks, return_counts=True)
+        shares = times / picks.size
+        by_unit = np.array([np.bincount(self.answer_units, row) for row in hits[picked]])
+        return float(shares @ np.sum((by_unit - shares @ by_unit) ** 2, axis=1))
+
+    @cached_property
+    def _halves(self) -> NDArray[np.intp]:
+        return picking.deal(self.answer_units, 2)
 
     def by_split(
         self, metric: Callable[[Integers, Integers], Floats], predicted: Integers
