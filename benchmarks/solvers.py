@@ -51,7 +51,7 @@ def shaped(case):
 def encode(name):
     """The cascade's histograms of 256 images."""
     images = load(name)[0][:256]
-    model = s2d.FilterCascade().fit(images[:8])
+    model = s2d.FilterCascade(grid=(4, 4)).fit(images[:8])
     return lambda: model.transform(images)[:, :0].ravel(), None
 
 

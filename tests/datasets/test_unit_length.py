@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from PIL import Image
 
 import subspace2d as s2d
@@ -64,6 +65,8 @@ def test_damage_is_no_brighter_than_its_image_and_keeps_the_length(make_images, 
     np.testing.assert_allclose(lengths(damaged), 1, rtol=1e-6)
     assert (damaged != clean).any(axis=(1, 2)).all()
     assert (damaged.max(axis=(1, 2)) <= clean.max(axis=(1, 2))).all()
+    shown = s2d.plot(result, "examples", ax=Figure().subplots()).images[: len(clean)]
+    assert [picture.get_array().max() for picture in shown] == pytest.approx([1] * len(clean))
 
 
 def test_a_study_says_what_was_done_and_reuses_no_other_images_results(stored, cli, tmp_path):

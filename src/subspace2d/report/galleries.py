@@ -66,7 +66,12 @@ def gallery_axes(n_rows: int, image: np.ndarray, n_columns: int = 6) -> Axes:
 def examples(result: Reconstruction, names: Names, ax: Axes) -> Axes:
     """Some images, and what each method makes of them."""
     rebuilt = [(names[method], images) for method, images in result.rebuilt.items()]
-    return gallery([*result.examples.items(), *rebuilt], ax)
+    rows = [*result.examples.items(), *rebuilt]
+    if (result.protocol.data.preprocessing or {}).get("unit_length"):
+        # Their peaks differ manyfold, so each column gets the scale of its own original.
+        peaks = [np.abs(image).max() or 1 for image in result.examples["original"]]
+        rows = [(name, (images.T / peaks).T) for name, images in rows]
+    return gallery(rows, ax)
 
 
 def bases(result: Reconstruction, names: Names, ax: Axes) -> Axes:

@@ -16,6 +16,7 @@ from subspace2d.datasets.dataset import Dataset
 from subspace2d.datasets.errors import announce, check_total, option
 from subspace2d.datasets.lazy import LazyImages
 from subspace2d.datasets.load import load_dataset
+from subspace2d.datasets.preprocessing import to_unit_peak
 from subspace2d.datasets.stacking import SizesDiffer
 from subspace2d.datasets.summary import DatasetSummary, class_indices, summarize
 
@@ -93,6 +94,12 @@ def _write_sheet(data: Dataset, title: str, path: Path) -> None:
     images = data.images
     if data.preprocessing.get("tensor") and not data.preprocessing["color"]:
         images = LazyImages(title, mean_of_further_modes, images.shape[:3], np.dtype(np.float64))
+    if data.preprocessing.get("unit_length"):
+        # On one grey scale, an image that is a single bright spot would leave the others black.
+        scaled, title = images, f"{title}, each image at its own scale"
+        images = LazyImages(
+            title, lambda start, stop: to_unit_peak(scaled[start:stop]), scaled.shape, scaled.dtype
+        )
     classes = {str(label): indices for label, indices in class_indices(data).items()}
     figure = contact_sheet(images, classes, title)
     with atomic_write(path) as file:
