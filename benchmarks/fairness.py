@@ -49,13 +49,12 @@ def grids():
     for name, (_, cv) in PROTOCOLS.items():
         data, gaps = load(name), {}
         for method in methods[:: 6 if QUICK else 1]:
-            with warnings.catch_warnings(action="ignore"):
-                default = s2d.compare(data, None, method, CLASSIFIERS, cv=cv)
-                found = wide = best_scores(default)
-                if rest := untried(method, data, default):
-                    wide = best_scores(
-                        s2d.compare(data, None, method, CLASSIFIERS, cv=cv, n_components=rest)
-                    )
+            default = s2d.compare(data, None, method, CLASSIFIERS, cv=cv)
+            found = wide = best_scores(default)
+            if rest := untried(method, data, default):
+                wide = best_scores(
+                    s2d.compare(data, None, method, CLASSIFIERS, cv=cv, n_components=rest)
+                )
             gaps |= {(method, rule): 100 * max(wide[rule] - found[rule], 0) for rule in found}
         worst = sorted(gaps, key=gaps.get, reverse=True)[:4]
         print(
@@ -79,8 +78,7 @@ def bias():
             small = s2d.compare(X[drawn], y[drawn], methods, "nn", random_state=seed)
             tried = {method: [k for k in small.counts[method] if k] for method in methods}
             splits = [(drawn[train], fresh) for train, _ in small.splits]
-            with warnings.catch_warnings(action="ignore"):
-                truth = s2d.compare(X, y, methods, "nn", n_components=tried, cv=splits)
+            truth = s2d.compare(X, y, methods, "nn", n_components=tried, cv=splits)
             for row in small.summary():
                 key = row["method"], "nn"
                 curve, true_curve = (each.scores[key].mean(axis=0) for each in (small, truth))
@@ -113,4 +111,5 @@ def ar():
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # Of copies in the data, and of the edges of listed grids.
     run(grids, bias, picking_time, ar)

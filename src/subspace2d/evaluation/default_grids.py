@@ -45,7 +45,7 @@ class DefaultGrid:
         if getattr(method.estimator, "input_kind", None) == "vector":
             reach = 500 if is_nested else 100
         else:
-            reach = 50  # A component is then a whole row or column of features.
+            reach = 40  # A component is then a whole row or column of features.
         start = {k for k in (fine if is_nested else coarse) if k <= reach}
         return cls(frozenset(fine), frozenset(coarse), frozenset(start))
 
