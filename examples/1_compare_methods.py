@@ -3,7 +3,7 @@ Compare methods fairly
 ======================
 
 At equal k, the methods store very different amounts: k numbers an image for PCA, k² for (2D)²PCA,
-and (h + w) k for DB2DPCA. Give each a grid that suits it, and draw accuracy against both.
+and (h + w) k for DB2DPCA. Each gets a grid that suits it, and accuracy is drawn against both.
 """
 
 import matplotlib.pyplot as plt
@@ -16,7 +16,6 @@ result = s2d.compare(
     data.labels,
     methods=["pca", "2dpca", "2d2pca", "db2dpca"],
     classifiers=["nn"],
-    n_components={"pca": [1, 2, 4, 8, 16, 32, 64], "*": range(1, 9)},
     cv="per-class:10x10",
 )
 
@@ -26,8 +25,8 @@ s2d.plot(result, "accuracy-stored", ax=right)
 plt.show()
 
 # %%
-# Each method at its best dimension, with a 95% interval. ``select=True`` would pick it inside
-# the training images, which is the figure to publish.
+# Each method at its best dimension, with a 95% interval. No test image helps to pick the
+# dimension at which it is scored.
 
 for row in result.summary():
     print("{method:8} k = {n_components:<3} {accuracy:.3f} ({low:.3f} to {high:.3f})".format(**row))

@@ -380,5 +380,5 @@ def warn_of_copies(images: np.ndarray, splits: list[Split]) -> None:
         warnings.warn(
             f"{n_leaks} test image(s) have an identical copy among the training images "
             f"({distinct} of the {len(images)} images are distinct), which biases accuracy.",
-            stacklevel=3,
+            stacklevel=5,
         )
