@@ -5,7 +5,14 @@ import sys
 from pathlib import Path
 
 if __name__ == "__main__":
-    scripts = (["fit"], ["sweep"], ["kernels"], ["ensemble", "speed", "scaling"], ["solvers"])
+    scripts = (
+        ["study"],
+        ["fit"],
+        ["sweep"],
+        ["kernels"],
+        ["ensemble", "speed", "scaling"],
+        ["solvers"],
+    )
     for script, *parts in scripts:
         path = Path(__file__).with_name(f"{script}.py")
         subprocess.run([sys.executable, path, *parts, *sys.argv[1:]], check=True)
