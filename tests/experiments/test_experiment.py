@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+from unittest.mock import patch
 
+import matplotlib
 import numpy as np
 import pytest
 from hypothesis import given
@@ -94,6 +96,32 @@ def test_only_what_is_new_is_computed(write, computed, tmp_path):
         (m, "nn-cosine") for m in ("pca", "db2dlda")
     }
     assert run(STUDY.replace("0.001", "0.01")) == {("db2dlda", "nn"), ("db2dlda", "crc")}
+
+
+def test_a_report_is_written_again_only_if_it_would_differ(write, tmp_path):
+    study = """
+    classifiers = ["nn"]
+    cv = "per-class:2x2"
+    datasets.A.source = "a.npz"
+    methods.pca.components = [2]
+    """
+
+    def quick_report(results, folder, overwrite):
+        page = results["settings"]["source"].encode()
+        s2d.OutputFolder(folder, overwrite).write({"report.html": page})
+
+    def writes(text):
+        with patch("subspace2d.report.reports.write_report", side_effect=quick_report) as spy:
+            s2d.Experiment.from_toml(write(text)).run(tmp_path / "out", overwrite=True)
+        return spy.called
+
+    assert writes(study) and not writes(study)
+    (tmp_path / "out" / "report.html").unlink()
+    assert writes(study)
+    renamed = study + 'methods.pca.title = "Eigenfaces"'
+    assert writes(renamed) and writes(study) and not writes(study)
+    with matplotlib.rc_context({"lines.linewidth": 9}):
+        assert writes(study)
 
 
 KILLED = """

@@ -195,9 +195,10 @@ class Experiment:
             results = StudyResults[Hashable, object](settings=settings)
             results.update(comparisons.items())
             if folder:
-                from subspace2d.report.reports import write_report  # Matplotlib is slow to import.
+                # Matplotlib is slow to import.
+                from subspace2d.experiments.reporting import update_report
 
-                write_report(results, folder.path, overwrite=True)
+                update_report(results, folder, folder.path / _STORE)
         return results
 
     def _plans(self) -> tuple[dict[_Place, Plan[Comparison]], dict[str, dict[str, str]]]:

@@ -101,7 +101,7 @@ class OutputFolder:
                 with writing(self.path / name):
                     (staging / name).parent.mkdir(parents=True, exist_ok=True)
                     (staging / name).write_bytes(content)
-            untouched = self._untouched()
+            untouched = set(self.intact_files())
             for name in untouched.difference(files):
                 (self.path / name).unlink()
             kept = [
@@ -127,13 +127,13 @@ class OutputFolder:
         file = self.path / name
         return file.is_file() and _digest(file.read_bytes()) == digest
 
-    def _untouched(self) -> set[str]:
-        """The files of the last report that are still as it wrote them."""
+    def intact_files(self) -> dict[str, str]:
+        """The SHA-256 of each file of the last report that is still as it was written, by name."""
         listing = self.path / REPORT_LISTING
         lines = listing.read_text("utf-8", "replace").splitlines() if listing.exists() else []
         entries = [line.partition("  ") for line in lines]
         return {
-            name
+            name: digest
             for digest, _, name in entries
             if _OURS.fullmatch(name) and self._holds(name, digest)
         }
