@@ -93,7 +93,9 @@ def _quasi_newton(
     gaps = np.maximum(
         variances[:dimension] - variances[dimension:, None], 0.02 * variances[dimension]
     )
-    scale = unit * np.sqrt(2 / gaps)
+    # The weights also fall with the size of the errors along each axis that is left out.
+    spreads = np.sqrt(np.abs(variances[dimension:, None]) / variances[dimension:].mean())
+    scale = unit * np.sqrt((spreads + 0.3) / gaps)
     eps = _SMOOTHINGS[-1] * 0.4 * rank / min(height, width)  # The mean is about half the unit.
 
     def frame(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
