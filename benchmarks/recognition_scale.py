@@ -192,8 +192,10 @@ print("  subspace2d can be imported there:", importlib.util.find_spec("subspace2
 session = onnxruntime.InferenceSession("orl.onnx")
 [vectors] = session.run(None, {"images": numpy.load("probes.npy")})
 gallery, scores = json.load(open("orl.gallery.json")), vectors @ numpy.load("orl.vectors.npy").T
-passes = scores.max(axis=1) > gallery["thresholds"]["identify"]
-names = numpy.where(passes, numpy.array(gallery["labels"])[scores.argmax(axis=1)], "")
+labels = numpy.array(gallery["labels"])
+best = labels[scores.argmax(axis=1)]
+passes = ((scores > gallery["row_thresholds"]) & (labels == best[:, None])).any(axis=1)
+names = numpy.where(passes, best, "")
 numpy.savez("answers.npz", vectors=vectors, names=names)
 """
 

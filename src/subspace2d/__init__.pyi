@@ -41,6 +41,7 @@ from .recognition.matcher import Matcher as Matcher
 from .recognition.metrics import Assessment as Assessment
 from .recognition.onnx import export_onnx as export_onnx
 from .recognition.recognizer import Recognizer as Recognizer
+from .recognition.results import GalleryImage as GalleryImage
 from .recognition.results import Identification as Identification
 from .recognition.results import Verification as Verification
 from .report.charts import plot as plot

@@ -61,7 +61,10 @@ def test_a_stranger_is_exit_status_one(cli, shelf, model):
 
 
 def test_verify(cli, shelf, model):
-    a, b, c = (shelf / "probes" / name for name in ("new1/0.png", "new1/1.png", "7/3.png"))
+    a, b, c = (shelf / "probes" / name for name in ("7/3.png", "7/4.png", "new1/0.png"))
+    unknown = cli("verify", model, c, c.with_name("1.png"))
+    assert (unknown.status, unknown.out.split()[0]) == (1, "uncalibrated")
+    assert "subspace2d calibrate" in unknown.err
     same, different = cli("verify", model, a, b, "--json"), cli("verify", model, a, c)
     assert (same.status, same.json()["same"]) == (0, True)
     assert (different.status, different.out.split()[0]) == (1, "different")
@@ -330,6 +333,8 @@ def test_from_a_folder_of_photographs_to_names(cli, data_dir, tmp_path):
     assessed = cli("evaluate", model, tmp_path / "photos", "--json").json()
     assert assessed["rank_1"] == pytest.approx(20 / 21)
     assert "several faces in" in cli("enroll", model, tmp_path / "pair.png", "--label", "p02").err
+    cli("enroll", model, tmp_path / "pair.png", "--label", "p01")
+    assert cli("info", model, "--json").json()["set_aside"] == []
 
 
 @pytest.mark.parametrize(

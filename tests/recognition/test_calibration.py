@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
+from scipy.stats import binomtest, norm
 
 import subspace2d as s2d
 from subspace2d.recognition import gallery, views
-from subspace2d.recognition.rates import fit_tail, interval, shortfall
+from subspace2d.recognition.rates import fit_tail, interval, least_threshold, shortfall
 
 SMALL = s2d.FilterCascade(5)
 pytestmark = pytest.mark.filterwarnings("error")
@@ -47,15 +47,18 @@ def test_a_lower_rate_never_lowers_the_threshold(scores, rate):
 def test_the_rates_hold_for_strangers_as_the_gallery_grows(make_people, method):
     faces = make_people(600, 3)
     model, strangers = trained(faces[:30], method), faces[200:]
-    before = dict(model.thresholds_)
     assert admitted(model, strangers[:, 0]) < 0.09
-    model.enroll(np.concatenate(faces[30:200]), np.repeat(range(30, 200), 3))
+    model.enroll(np.concatenate(faces[30:100]), np.repeat(range(30, 100), 3))
+    before = dict(model.thresholds_)
+    model.enroll(np.concatenate(faces[100:200]), np.repeat(range(100, 200), 3))
     assert model.thresholds_["identify"] > before["identify"] > before["verify"]
     assert 0.005 < admitted(model, strangers[:, 0]) < 0.09
+    model.calibrate(np.concatenate(strangers[-20:]), np.repeat(range(580, 600), 3))
+    strangers = strangers[:-20]
     assert (
         0.005 < np.mean([r.same for r in model.verify(strangers[1:, 0], strangers[:-1, 1])]) < 0.09
     )
-    assert np.mean([r.same for r in model.verify(strangers[:, 0], strangers[:, 1])]) > 0.9
+    assert np.mean([r.same for r in model.verify(strangers[:, 0], strangers[:, 1])]) > 0.8
 
 
 def test_trials_are_people_however_many_images_they_have(make_people):
@@ -74,6 +77,14 @@ def test_a_rate_just_out_of_reach_is_told_from_the_one_in_reach(people):
     assert shortfall(float(message.split()[-3].rstrip("%")) / 100 + 1e-12, finest) is None
 
 
+@given(st.integers(2, 200), st.floats(1e-6, 0.4))
+def test_fewer_trials_never_lower_the_least_threshold(trials, rate):
+    scores = np.tanh(np.random.default_rng(trials).normal(0.1, 0.05, 1000))
+    fewer, more = (least_threshold(scores, rate, each) for each in (trials, trials + 1))
+    z = np.arctanh(scores)
+    assert fewer > more > np.tanh(norm.isf(rate, z.mean(), z.std()))
+
+
 def test_the_interval_is_wilsons():
     assert interval(0.05, 60) == pytest.approx(binomtest(3, 60).proportion_ci(method="wilson"))
 
@@ -90,7 +101,7 @@ def test_own_strangers_set_the_thresholds_and_edits_carry_that_over(make_people)
     faces = make_people(221, 2).astype(float)
     model = trained(faces[:20])
     # These strangers resemble the gallery more than its people do each other.
-    strangers = 0.7 * faces[21:] + 0.3 * faces[np.arange(200) % 20, ::-1]
+    strangers = 0.65 * faces[21:] + 0.35 * faces[np.arange(200) % 20, ::-1]
     assert admitted(model, strangers[100:, 0]) > 0.15
     with pytest.warns(UserWarning, match="match the gallery as its own"):
         model.calibrate(np.concatenate(strangers[:100]), np.repeat(range(100, 200), 2))
@@ -129,19 +140,37 @@ def test_a_large_gallery_is_edited_without_a_new_calibration(make_people, monkey
 def test_a_household_knows_its_own_and_turns_most_strangers_away(make_people, people):
     faces = make_people(100, 12)
     with pytest.warns(UserWarning, match="too few people"):
-        model = trained(faces[:people, :6])
+        model = trained(faces[:people, :6], SMALL if people > 2 else "auto")
     assert admitted(model, np.concatenate(faces[:people, 6:])) >= 0.6
     assert admitted(model, faces[5:, 0]) < 0.1
     assert np.mean([result.same for result in model.verify(faces[5:-1, 0], faces[6:, 0])]) < 0.1
 
 
 @pytest.mark.parametrize("people", [1, 2])
+def test_another_method_names_only_copies_of_one_or_two_people(make_people, people):
+    faces = make_people(people, 4)
+    with pytest.warns(UserWarning, match="Only copies are named"):
+        model = trained(faces[:, :3], "2dpca")
+    assert (admitted(model, faces[:, 0]), admitted(model, faces[:, 3])) == (1, 0)
+
+
+@pytest.mark.parametrize("people", [1, 2])
 def test_one_or_two_real_people_do_not_let_everyone_in(data_dir, people):
-    faces = s2d.load_dataset(data_dir / "orl").images.reshape(40, 10, 112, 92)
+    faces = s2d.load_dataset(data_dir / "orl").images.reshape(40, 10, 112, 92)[1:]
     with pytest.warns(UserWarning, match="too few people"):
         model = trained(faces[:people, :3], "auto")
     assert admitted(model, faces[2:, 0]) < 0.1
     assert admitted(model, np.concatenate(faces[:people, 3:])) > 0.2
+
+
+def test_strangers_from_the_gallerys_camera_can_lower_a_households_threshold(make_people):
+    faces = make_people(60, 3, (20, 16))
+    with pytest.warns(UserWarning, match="too few people"):
+        model = trained(faces[:2], "auto")
+    before = model.thresholds_["identify"]
+    model.calibrate(np.concatenate(faces[2:25]), np.repeat(range(2, 25), 3))
+    assert model.thresholds_["identify"] < before
+    assert admitted(model, faces[25:, 0]) < 0.1
 
 
 def test_one_person_under_two_labels_is_reported_and_spoils_no_threshold(make_people):

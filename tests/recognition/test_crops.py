@@ -121,6 +121,23 @@ def test_a_users_detector_serves_and_is_given_again_after_loading(faces, tmp_pat
         model.set_params(detect=lambda _: (1, 2, 3, 4)).fit(photographs, range(8))
 
 
+def test_of_several_faces_the_one_like_the_persons_others_is_taken(faces):
+    def scene(person, number, *, with_guest):
+        guest = faces[7, number].repeat(2, 0).repeat(2, 1)
+        parts = [faces[person, number], guest][: 1 + with_guest]
+        return np.hstack([np.pad(p.clip(1), ((5, 60 - len(p)), (7, 0))) for p in parts])
+
+    photographs = [scene(p, n, with_guest=(p, n) == (2, 0)) for p, n in np.ndindex(7, 2)]
+    model = s2d.Recognizer(n_components=4, detect=on_black, size=(28, 24))
+    with pytest.warns(UserWarning, match="several faces in Image 4"):
+        model.fit(photographs, np.repeat(range(7), 2))
+    with pytest.warns(UserWarning, match="several faces in Image 0"):
+        model.enroll([scene(3, 2, with_guest=True)], 3)
+    results = model.identify(faces[[2, 3, 7], [0, 2, 0]])
+    assert [result.label for result in results] == [2, 3, None]
+    assert [result.match.row for result in results[:2]] == [4, 14]
+
+
 def test_a_detector_searches_a_data_sets_files_whatever_their_preprocessing(faces, tmp_path):
     for person, face in enumerate(faces[:, 0]):
         (tmp_path / f"p{person}").mkdir()

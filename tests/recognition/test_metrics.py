@@ -12,7 +12,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 def test_the_assessment_agrees_with_counting_by_hand(make_people):
     faces = make_people(16, 7, noise=60)
     model = s2d.Recognizer(s2d.FilterCascade(5), false_accept_rate=0.1)
-    model.fit(np.concatenate(faces[:12, :3]), np.repeat(range(12), 3))
+    model.fit(np.concatenate(faces[:12, :3]), np.repeat(range(12), 3), trust_labels=True)
     probes, truth = np.concatenate(faces[:, 3:]), np.repeat(range(16), 4)
     found, results = model.evaluate(probes, truth), model.identify(probes, top=12)
     known = list(zip(results[:48], truth[:48], strict=True))

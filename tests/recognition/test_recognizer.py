@@ -54,7 +54,9 @@ def test_known_people_are_named_and_strangers_are_not(model, faces):
     assert all(result.score == result.candidates[0].score for result in results)
 
 
-def test_pairs_need_not_be_in_the_gallery(model, faces):
+def test_pairs_need_not_be_in_the_gallery_after_calibration(model, faces, make_people):
+    assert model.verify(faces[13, :1], faces[13, 1:2])[0].reason == "uncalibrated"
+    model.calibrate(np.concatenate(make_people(24, 3)[16:]), np.repeat(range(16, 24), 3))
     same, different = model.verify(faces[[13, 13], 0], faces[[13, 14], 1])
     assert (same.same, different.same, bool(same), bool(different)) == (True, False, True, False)
     assert model.verify(faces[13, 1:2], faces[13, :1])[0].score == pytest.approx(same.score, 1e-4)
@@ -116,7 +118,8 @@ def test_a_removed_person_leaves_no_trace(faces, tmp_path):
     view = replace(view, templates=Templates([templates]), copies=copies).whitened(labels, 0)
     familiarity = replace(familiarity, templates=templates)._fitted(labels)
     second = copy.copy(first)
-    gallery = replace(first._gallery, views=[view], familiarity=familiarity).calibrated(0.01)
+    gallery = replace(first._gallery, views=[view], familiarity=familiarity)
+    gallery = gallery.reviewed().calibrated(0.01)
     second._model = first._model._replace(gallery=gallery)
 
     def stored(model):

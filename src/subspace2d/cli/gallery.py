@@ -29,6 +29,7 @@ def train(
     method: str = "auto",
     components: str | None = None,
     false_accept_rate: float = 0.01,
+    trust_labels: Flag = False,
     seed: int = 0,
     jobs: int = -1,
     overwrite: Flag = False,
@@ -52,6 +53,8 @@ def train(
         For that method, as 8, 6x4 or 0.9; for auto, the filters in a stage, up to 8.
     false_accept_rate
         The share of strangers that may be accepted: 0.01 is 1%.
+    trust_labels
+        Do not set aside an image that is unlike the rest of its person's.
     seed
         Seeds every random choice.
     jobs
@@ -74,7 +77,7 @@ def train(
     )
     if detect:
         model.set_params(size=options.size, equalize=options.equalize, color=options.color)
-    model.fit(dataset)
+    model.fit(dataset, trust_labels=trust_labels)
     with s2d.locked(out):
         _check_output(out, overwrite)
         s2d.save(model, out)
@@ -110,6 +113,7 @@ def enroll(
     /,
     *,
     label: str | None = None,
+    trust_labels: Flag = False,
     jobs: int = -1,
     json: Flag = False,
     options: DataOptions | None = None,
@@ -124,6 +128,8 @@ def enroll(
         Labelled images, as for `train`; or, with --label, image files or a folder of them.
     label
         The one person, new or known, whom the images show.
+    trust_labels
+        Do not set aside an image that is unlike the rest of its person's.
     jobs
         Threads; -1 is every core.
     json
@@ -144,7 +150,7 @@ def enroll(
             labels = [str(each) for each in dataset.labels.tolist()]
         else:
             raise ValueError("say whom the images show with --label, or give a folder per person")
-        recognizer.enroll(dataset, _of_one_kind(recognizer, labels))
+        recognizer.enroll(dataset, _of_one_kind(recognizer, labels), trust_labels=trust_labels)
     names = names_in(dataset, data[0])
     no_face = [names[index] for index in recognizer.skipped_]
     done = f"Enrolled {counted(len(labels) - len(no_face), 'image', 'images')}"
@@ -170,14 +176,13 @@ def remove(model: Path, label: list[str], /, *, json: Flag = False) -> None:
     model
         The model file, which is changed.
     label
-        The people whose templates to delete.
+        The people whose templates to delete: of the gallery, or strangers whom `calibrate` kept.
     json
         Describe the changed model as JSON.
     """
     with _editing(model) as recognizer:
-        n_before = len(recognizer.classes_)
-        n_removed = n_before - len(recognizer.remove(label).classes_)
-    report(recognizer, model, json, f"Removed {counted(n_removed, 'person', 'people')}")
+        recognizer.remove(label)
+    report(recognizer, model, json, f"Removed {counted(len(set(label)), 'person', 'people')}")
 
 
 def calibrate(
@@ -190,15 +195,16 @@ def calibrate(
     json: Flag = False,
     options: DataOptions | None = None,
 ) -> None:
-    """Set a recogniser's thresholds from your own strangers.
+    """Learn from your own strangers, so that `verify` can vouch for pairs from their camera.
 
     Parameters
     ----------
     model
         The model file, which is changed.
     strangers
-        Images of people who are not in the gallery: a data set, image files, or a folder for each
-        person. Where labels do not say who is who, the number of people is estimated.
+        Images of six or more people who are not in the gallery: a data set, a folder for each
+        person, or image files. The model keeps the templates of up to 120. Where labels do not say
+        who is who, the number of people is estimated, and fewer pairs pass.
     false_accept_rate
         The share of strangers that may be accepted. By default, the model's.
     jobs

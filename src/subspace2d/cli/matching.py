@@ -11,6 +11,7 @@ from typing import TypeAlias
 import subspace2d as s2d
 from subspace2d.cli.data import DataOptions
 from subspace2d.cli.images import read_for, read_probes
+from subspace2d.cli.model_info import image_name
 from subspace2d.cli.options import Flag, Folder
 from subspace2d.cli.terminal import note, one_line, print_json
 from subspace2d.report.escaping import visible
@@ -86,7 +87,7 @@ def identify(
         if matcher.detects_:
             header.append("Box")
         rows = [_row(*each, top, matcher.detects_) for each in answers]
-        print_table([*header, "Score"], rows, left=len(header))
+        print_table([*header, "Score", "Gallery image"], rows, left=len(header))
     return _status(answers)
 
 
@@ -102,6 +103,7 @@ def _entry(name: str, result: "s2d.Identification") -> dict[str, object]:
         "candidates": [candidate._asdict() for candidate in result.candidates],
         "reason": result.reason,
         "box": result.box,
+        "match": result.match and result.match._asdict(),
     }
 
 
@@ -111,7 +113,8 @@ def _row(name: str, result: "s2d.Identification", top: int, boxes: bool) -> list
         row.append(", ".join(f"{who} ({score:.3f})" for who, score in result.candidates))
     if boxes:
         row.append(",".join(map(str, result.box or ())))
-    return [*row, f"{result.score:.3f}"]
+    match = result.match if result.reason in (None, "doubtful") else None
+    return [*row, f"{result.score:.3f}", image_name(match) if match else ""]
 
 
 def _stream(
@@ -190,7 +193,7 @@ def verify(
     a
         An image file.
     b
-        Another. Neither person need be in the gallery.
+        Another. Unless the person is in the gallery, first `calibrate` on others from their camera.
     label
         In place of a second image, the person of the gallery whom the first is claimed to show.
     threshold
@@ -208,13 +211,21 @@ def verify(
         images.append(probes)
     [result] = matcher.verify(*images, labels=label, threshold=threshold)
     used = _threshold(matcher, "verify" if label is None else "claim", threshold)
+    if result.threshold is not None:
+        used = result.threshold
     if json:
-        print_json(
-            {"same": result.same, "score": result.score, "threshold": used, "reason": result.reason}
-        )
+        answer = {"same": result.same, "score": result.score, "threshold": used}
+        match = result.match and result.match._asdict()
+        print_json(answer | {"reason": result.reason, "match": match})
     else:
         verdict = {None: "same", "stranger": "different"}.get(result.reason, result.reason)
-        say(f"{verdict} (score {result.score:.3f}, threshold {used:.3f})")
+        matched = f", gallery image {image_name(result.match)}" if result.match else ""
+        say(f"{verdict} (score {result.score:.3f}, threshold {used:.3f}{matched})")
+    if result.reason == "uncalibrated":
+        note(
+            "Two people can score this well if the model does not know their camera. Run "
+            "`subspace2d calibrate` on three images each of seven other people from it."
+        )
     return 0 if result.same else NO_MATCH
 
 

@@ -8,7 +8,11 @@ from subspace2d.cli.options import Flag
 from subspace2d.cli.terminal import print_json
 from subspace2d.report.terminal import print_table, say
 
-_IN_SENTENCES = ("rate_interval", "calibrated_on", "calibration_people", "look_alikes", "gallery")
+_IN_SENTENCES = (
+    *("rate_interval", "calibrated_on", "calibration_people", "cohort_people"),
+    *("look_alikes", "set_aside", "gallery"),
+)
+_LISTED = 20
 _WHO: dict[str | None, str] = {
     "gallery": "people of the gallery",
     "strangers": "strangers",
@@ -73,8 +77,20 @@ def _say_rate(model: "s2d.Recognizer") -> None:
         basis = f"from {details['calibration_people']:,} {_WHO[details['calibrated_on']]}"
     low, high = (float(f"{100 * end:.2g}") for end in interval)
     say(f"Strangers accepted: {100 * rate:g}% asked; 95% interval {low:g}% to {high:g}% ({basis}).")
+    if n_people := details["cohort_people"]:
+        say(f"Pairs are judged against {n_people} strangers, whose templates the model keeps.")
+    if images := [f"{image_name(image)} of {image.label}" for image in model.set_aside_]:
+        more = f"; and {len(images) - _LISTED:,} more" if len(images) > _LISTED else ""
+        say(
+            f"Set aside, as unlike the rest of their person's: {'; '.join(images[:_LISTED])}{more}."
+        )
     if pairs := [f"{a} and {b} ({score:.2f})" for a, b, score in model.look_alikes_]:
         say(f"Look-alikes in the gallery: {'; '.join(pairs)}.")
+
+
+def image_name(image: "s2d.GalleryImage") -> str:
+    """A gallery image's file, or else its row."""
+    return image.name or f"row {image.row}"
 
 
 def counted(number: int, one: str, many: str) -> str:

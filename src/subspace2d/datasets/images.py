@@ -87,13 +87,17 @@ class ImageSource:
         """The shape of the array of images, or () for a list."""
         return tuple(getattr(self.items, "shape", ()))
 
-    def name(self, position: int) -> str:
-        """Give what a message calls an image."""
+    def path(self, position: int) -> str | None:
+        """Give the name that an image was given, or its path; None if it has neither."""
         if self.names is not None:
             return self.names[position]
         if isinstance(self.items, list) and isinstance(item := self.items[position], _PATHS):
             return os.fspath(item)
-        return f"Image {position} (counting from 0)"
+        return None
+
+    def name(self, position: int) -> str:
+        """Give what a message calls an image."""
+        return self.path(position) or f"Image {position} (counting from 0)"
 
     def select(self, positions: IntArray) -> "ImageSource":
         """Give the images at these rising positions, under their names. A stack's are read now."""

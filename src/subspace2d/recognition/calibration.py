@@ -4,9 +4,6 @@ People of the gallery play strangers to the rest. An enrolled person is a real o
 person the scores are those of a fit without that person: exactly so for the centre and the
 whitening, by a downdate, and for any other projection through a view that was fitted without the
 person's fold and holds the whole gallery too.
-
-With a handful of people, leaving one out changes the metric too much for that to be trusted, so
-the thresholds also get a floor from how well the gallery's own images match each other.
 """
 
 import math
@@ -19,29 +16,32 @@ from numpy.typing import NDArray
 
 from subspace2d.core.arrays import FloatArray, IntArray, spans
 from subspace2d.recognition.descriptor import Descriptor
-from subspace2d.recognition.held_out import HeldOut, scores_left_out
+from subspace2d.recognition.held_out import Fold, HeldOut, couples, groups
 from subspace2d.recognition.rates import (
     FEWEST_PEOPLE,
     fisher_z,
     fit_tail,
     interval,
+    least_threshold,
     moved,
     shortfall,
 )
 from subspace2d.recognition.results import Label
-from subspace2d.recognition.views import HANDFUL, PEOPLE_FOR_A_CENTRE, View
+from subspace2d.recognition.review import Review
+from subspace2d.recognition.views import PEOPLE_FOR_A_CENTRE, View
 
 TASKS = ("identify", "verify", "claim")
 _PROBES, _MOST_PROBES, _PROBES_A_PERSON = 1000, 5000, 30
 _REAL_STRANGERS = 200  # With so many people outside the fit, nobody in it need be left out.
 _PAIRS_OF_PEOPLE, _MOST_PAIRS = 1000, 20_000
+_SPREAD_IMAGES = 100
 _COLUMNS, _COLUMN_VALUES = 4096, 2**24
-_ONLY_COPIES = 0.999  # The threshold when the gallery gives nothing to go by.
-# Without a centre, the default's strangers share all that faces have in common. On four sets of
-# faces they scored about 0.4, and one in twenty of them passed 0.5.
-_UNCENTRED_STRANGERS = 0.55
+COPY = 0.999
+"""The score above which two images are copies. No threshold is higher."""
+# Without a centre, the default's strangers share all that their kind has in common. Faces scored
+# about 0.4, and one object in a hundred passed this.
+_UNCENTRED_STRANGERS = 0.67
 _LOOK_ALIKES = 10
-_CAUTION = 6  # People. It was set by simulated galleries of 12 to 30.
 
 Trials = dict[str, list[FloatArray]]
 """For each task, the scores of each of its trials."""
@@ -63,24 +63,19 @@ class Calibration:
     """Images enrolled or removed since the scores were taken."""
     offsets: dict[str, float] | None = None
     """How far the user's strangers put the thresholds above the gallery's own, in Fisher's z."""
-    labelled: bool = True
-    """Whether ``people`` was counted from labels, and not estimated from the images."""
+    counted: str = "gallery"
+    """Whom ``people`` counts: "gallery", "strangers" or, by an estimate, "unlabelled strangers"."""
 
     def shortfall(self, *tasks: str) -> str | None:
         """Say so if the rate is too fine for these tasks, or by default for any."""
-        return shortfall(self.rate, max(self.supported[task] for task in tasks or TASKS))
+        message = shortfall(self.rate, max(self.supported[task] for task in tasks or TASKS))
+        if message and self.thresholds["identify"] >= COPY:
+            message += " Only copies are named until you enrol more people, or calibrate."
+        return message
 
     def interval(self) -> tuple[float, float] | None:
         """A 95% interval for the share of strangers that `identify` accepts with this gallery."""
         return None if self.rate is None else interval(self.rate, self.people)
-
-    def origin(self) -> str | None:
-        """Whose scores set the thresholds; None for a closed set."""
-        if self.rate is None:
-            return None
-        if self.offsets is None:
-            return "gallery"
-        return "strangers" if self.labelled else "unlabelled strangers"
 
     def resized(self, before: int, after: int, labels: NDArray[np.generic]) -> Self:
         """Follow a small change in a large gallery, whose people are now ``labels``."""
@@ -92,36 +87,67 @@ class Calibration:
             changed=self.changed + abs(after - before),
         )
 
-    def by_strangers(self, trials: Trials, rate: float, people: int, *, labelled: bool) -> Self:
-        """Move the gallery's own thresholds for ``rate`` to where real strangers put them."""
-        thresholds = {task: fit_tail(trials[task], rate).threshold for task in TASKS}
+    def by_strangers(
+        self, trials: Trials, n_gallery: int, people: int, *, labelled: bool, like_gallery: bool
+    ) -> Self:
+        """Move the thresholds of a gallery of so many people, where real strangers know better.
+
+        They raise one if more of them pass than chance explains. They may lower it if they are more
+        people and their images are like the gallery's, which another camera's are not.
+        """
+        assert self.rate is not None
+        everyone = max(self.people + people, 1)
+        theirs = _thresholds(trials, trials["verify"], self.rate, everyone, n_gallery)[0]
+        by_chance = self.rate + 2 * math.sqrt(self.rate / sum(map(len, trials["identify"])))
+        are_more = people > self.people and people >= FEWEST_PEOPLE
+        thresholds = dict(self.thresholds)
+        for task in TASKS:
+            passing = np.mean(np.concatenate(trials[task], axis=None) > thresholds[task])
+            if passing > by_chance:
+                thresholds[task] = max(thresholds[task], theirs[task])
+            elif are_more and like_gallery:
+                thresholds[task] = min(thresholds[task], theirs[task])
+        offsets = {
+            task: float(fisher_z(thresholds[task]) - fisher_z(self.thresholds[task]))
+            for task in TASKS
+        }
+        calibration = replace(self, thresholds=thresholds, offsets=offsets)
+        if not are_more:
+            return calibration
         counts = {task: len(trials[task]) * people // len(trials["identify"]) for task in TASKS}
-        return replace(
-            self,
-            thresholds=thresholds,
-            supported=_supported(counts, people),
-            labelled=labelled,
-            people=people if people >= FEWEST_PEOPLE else 0,
-            offsets={
-                task: float(fisher_z(thresholds[task]) - fisher_z(self.thresholds[task]))
-                for task in TASKS
-            },
-        )
+        supported = _supported(counts, people)
+        counted = "strangers" if labelled else "unlabelled strangers"
+        return replace(calibration, supported=supported, people=people, counted=counted)
 
     def following(self, earlier: Self) -> Self:
-        """Carry over what the user's strangers showed, since nothing of them is kept."""
+        """Carry over what the user's strangers showed, since their scores are not kept."""
         if earlier.offsets is None or self.rate is None:
             return self
         offsets = earlier.offsets
-        same_rate = earlier.rate == self.rate
+        thresholds = {task: moved(self.thresholds[task], offsets[task]) for task in TASKS}
+        calibration = replace(self, thresholds=thresholds, offsets=offsets)
+        if earlier.counted == "gallery" or earlier.rate != self.rate:
+            return calibration
         return replace(
-            self,
-            thresholds={task: moved(self.thresholds[task], offsets[task]) for task in TASKS},
-            supported=earlier.supported if same_rate else self.supported,
-            people=earlier.people if same_rate else self.people,
-            offsets=offsets,
-            labelled=earlier.labelled or not same_rate,
+            calibration, supported=earlier.supported, people=earlier.people, counted=earlier.counted
         )
+
+
+def _thresholds(
+    trials: Trials, scores: list[FloatArray], rate: float, people: int, n_gallery: int
+) -> tuple[dict[str, float], float]:
+    """Return each task's threshold, and the slope of the tail of "identify".
+
+    ``scores`` are those of so many strangers with images of a gallery of ``n_gallery`` people.
+    """
+    thresholds, slopes = {}, {}
+    for task in TASKS:
+        chances = n_gallery if task == "identify" else 1
+        least = least_threshold(np.concatenate(scores, axis=None), rate / chances, people)
+        # The pairs can be missing, where each of a few people is in a fold alone.
+        tail = fit_tail(trials[task] or trials["identify"], rate)
+        thresholds[task], slopes[task] = min(max(tail.threshold, least), COPY), tail.slope
+    return thresholds, slopes["identify"]
 
 
 def _supported(trials: Mapping[str, int], people: int) -> dict[str, float]:
@@ -131,7 +157,7 @@ def _supported(trials: Mapping[str, int], people: int) -> dict[str, float]:
 
 
 class _Matches(NamedTuple):
-    """One person's images, each with its best match among everyone else's."""
+    """One person's images, each with its best match among everyone else's, less the margin."""
 
     scores: FloatArray
     images: IntArray
@@ -141,8 +167,10 @@ class _Matches(NamedTuple):
 class _Strangers:
     """Some gallery people, scored under fits that have not seen them."""
 
-    def __init__(self, views: Sequence[View], people: IntArray, rows: IntArray) -> None:
-        self.people, self.rows = people, rows
+    def __init__(
+        self, views: Sequence[View], people: IntArray, rows: IntArray, review: Review
+    ) -> None:
+        self.people, self.rows, self.review = people, rows, review
         self.fits = [HeldOut(view, rows) for view in views]
         self.members = groups(people[rows])
 
@@ -163,6 +191,7 @@ class _Strangers:
             for members in kept:
                 parts = zip(self.fits, tables, strict=True)
                 scores = np.sum([fit.scores(members, table) for fit, table in parts], axis=0)
+                scores = self.review.lowered(scores, images)
                 scores[:, (owners == self.people[rows[members[0]]]) | ~trusted[images]] = -1
                 better = scores.max(axis=1) > best[members]
                 best[members[better]] = scores.max(axis=1)[better]
@@ -170,24 +199,26 @@ class _Strangers:
         used = (members[trusted[rows[members]]] for members in kept)
         return [_Matches(best[part], rows[part], matched[part]) for part in used]
 
+    def scores(self, trusted: NDArray[np.bool_]) -> Iterator[FloatArray]:
+        """Yield the scores of each person's trusted images with some of everyone else's."""
+        others = np.setdiff1d(np.flatnonzero(trusted), self.rows)[:_SPREAD_IMAGES]
+        images = np.concatenate([self.rows, others])
+        tables = [fit.columns(others) for fit in self.fits]
+        for members in self._kept(trusted)[:_SPREAD_IMAGES]:
+            parts = zip(self.fits, tables, strict=True)
+            scores = np.sum([fit.scores(members, table) for fit, table in parts], axis=0)
+            are_others = self.people[images] != self.people[self.rows[members[0]]]
+            yield scores[trusted[self.rows[members]]][:, are_others & trusted[images]]
+
     def pairs(
         self, trusted: NDArray[np.bool_], limit: int, rng: "np.random.Generator"
     ) -> Iterator[FloatArray]:
         """Yield, for pairs of people, the scores of one's trusted images against the other's."""
-        kept = self._kept(trusted)
-        couples = np.column_stack(np.triu_indices(len(kept), 1))
-        for one, other in couples[rng.choice(len(couples), min(limit, len(couples)), False)]:
-            first, second = kept[one], kept[other]
+        for first, second in couples(self._kept(trusted), limit, rng):
             both = np.concatenate([first, second])
             scores = np.sum([fit.scores_among(both) for fit in self.fits], axis=0)
             table = scores[: len(first), len(first) :]
             yield table[trusted[self.rows[first]]][:, trusted[self.rows[second]]]
-
-
-def groups(people: IntArray) -> list[IntArray]:
-    """The positions of each person."""
-    order = np.argsort(people, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(people[order])) + 1)
 
 
 def _probe_rows(
@@ -223,7 +254,7 @@ def _mislabelled(matches: list[_Matches], n_images: int) -> NDArray[np.bool_]:
     if not matches:
         return marked
     scores, images, matched = map(np.concatenate, zip(*matches, strict=True))
-    odd = scores > _ONLY_COPIES
+    odd = scores > COPY
     if len(matches) >= FEWEST_PEOPLE:
         sizes = np.array([len(match.scores) for match in matches])
         medians = np.array([np.median(match.scores) for match in matches])
@@ -250,35 +281,21 @@ def _look_alikes(
     return [(*pair, score) for pair, score in pairs.items()][:_LOOK_ALIKES]
 
 
-def _floor(views: Sequence[View]) -> float:
-    """Return the least threshold for a whitening that has seen only a handful of people."""
-    people = views[0].fitted[views[0].sample]
-    n_people = len(np.unique(people))
-    if n_people > HANDFUL:
-        return -1.0
-    mates = (people[:, None] == people) & ~np.eye(len(people), dtype=bool)
-    if not mates.any():
-        return _ONLY_COPIES if n_people < PEOPLE_FOR_A_CENTRE else 0.5 / n_people
-    scores = np.sum([scores_left_out(view) for view in views], axis=0)
-    best = np.where(mates, scores, -1).max(axis=1)[mates.any(axis=1)]
-    if n_people < PEOPLE_FOR_A_CENTRE:
-        least = -1.0
-        if isinstance(views[0].encoder, Descriptor):
-            least = 1 - views[0].weight * (1 - _UNCENTRED_STRANGERS)
-        return float(np.clip(best.min(), least, _ONLY_COPIES))
-    return float(np.median(best) / 2)  # Halfway to zero, which is what a stranger should score.
+def _without_a_centre(views: Sequence[View]) -> float:
+    """Return the least threshold for one or two people, who cannot show what strangers share.
+
+    That is known only for the descriptor. In any other view they may score as copies do.
+    """
+    known = sum(view.weight for view in views if isinstance(view.encoder, Descriptor))
+    return min(1 - known * (1 - _UNCENTRED_STRANGERS), COPY)
 
 
 def calibrate(
-    folds: Sequence[tuple[Sequence[View], NDArray[np.bool_]]],
-    labels: NDArray[np.generic],
-    rate: float,
-    seed: int,
+    folds: Sequence[Fold], labels: NDArray[np.generic], review: Review, rate: float, seed: int
 ) -> tuple[Calibration, list[Label]]:
-    """Return the calibration, and the people who were left out of it as likely mislabelled.
+    """Return the calibration, and the people who were left out of it as likely one person.
 
-    Each of ``folds`` gives views, and a mask of the gallery images that their projections have not
-    seen; the first has the views that answer.
+    The first of ``folds`` has the views that answer.
     """
     rng = np.random.default_rng(seed)
     classes, people = np.unique(labels, return_inverse=True)
@@ -288,11 +305,14 @@ def calibrate(
         if n_people > 1 and unseen.any():
             fitted = views[0].fitted[unseen] >= 0
             rows = _probe_rows(people[unseen], fitted, unseen.mean() * limit, rng)
-            samples.append((_Strangers(views, people, np.flatnonzero(unseen)[rows]), unseen.mean()))
+            strangers = _Strangers(views, people, np.flatnonzero(unseen)[rows], review)
+            samples.append((strangers, unseen.mean()))
 
     trusted = np.ones(len(people), bool)
-    matches = at_first = [match for sample, _ in samples for match in sample.best_matches(trusted)]
-    trusted = ~_mislabelled(matches, len(people))
+    matches = [match for sample, _ in samples for match in sample.best_matches(trusted)]
+    at_first = [each._replace(scores=review.raised(each.scores, each.matched)) for each in matches]
+    twins = _mislabelled(at_first, len(people))
+    trusted = ~twins & ~review.set_aside
     if not trusted.all():
         matches = [match for sample, _ in samples for match in sample.best_matches(trusted)]
     most = np.clip(2 / rate, _PAIRS_OF_PEOPLE, _MOST_PAIRS)
@@ -304,14 +324,12 @@ def calibrate(
     trials = {"identify": [match.scores for match in matches], "verify": pairs}
     trials["claim"] = [np.concatenate([table.max(axis=1), table.max(axis=0)]) for table in pairs]
 
-    # A real stranger meets one more person than these did. And a likeness is mutual, so a few
-    # people show fewer separate likenesses than they are trials.
-    aims = dict.fromkeys(TASKS, rate) | {"identify": rate * (n_people - 1) / (n_people + _CAUTION)}
-    tails = {task: fit_tail(trials[task], aims[task]) for task in TASKS if trials[task]}
-    floor = _floor(folds[0][0])
-    thresholds = {
-        task: max(tails[task].threshold if task in tails else -1.0, floor) for task in TASKS
-    }
+    floor = -1.0 if folds[0].views[0].centred_on else _without_a_centre(folds[0].views)
+    thresholds, slope = dict.fromkeys(TASKS, COPY if floor == -1 else floor), 0.0
+    if len(matches) > 1:
+        scores = [table for sample, _ in samples for table in sample.scores(trusted)]
+        found, slope = _thresholds(trials, scores, rate, len(matches), n_people)
+        thresholds = {task: max(found[task], floor) for task in TASKS}
     if np.bincount(people, minlength=1).max() > max((max(t.shape) for t in pairs), default=0):
         thresholds["claim"] = thresholds["identify"]  # The pairs were of fewer images a person.
     calibration = Calibration(
@@ -320,6 +338,6 @@ def calibrate(
         _supported({task: len(trials[task]) for task in TASKS}, len(matches)),
         len(matches) if len(matches) >= FEWEST_PEOPLE else 0,
         _look_alikes(at_first, labels, thresholds["identify"]),
-        tails["identify"].slope if matches else 0.0,
+        slope,
     )
-    return calibration, np.unique(labels[~trusted]).tolist()
+    return calibration, np.unique(labels[twins]).tolist()

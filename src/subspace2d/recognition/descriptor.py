@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from subspace2d.core.arrays import FloatArray, flatten, spans
+from subspace2d.core.arrays import FloatArray, IntArray, flatten, spans
 from subspace2d.solvers.sign_codes import histograms
 
 _MOST_PIXELS, _MOST_ENLARGED = 3000, 2
@@ -148,6 +148,11 @@ def _edge_histograms(working: FloatArray, plan: Geometry) -> FloatArray:
     return np.sqrt(pooled / pooled.sum(axis=1, keepdims=True))
 
 
+def learnt_from(n_images: int) -> IntArray:
+    """The places of the images, out of so many, that a descriptor learns from."""
+    return np.linspace(0, n_images - 1, min(n_images, _LEARNT_FROM)).round().astype(int)
+
+
 @dataclass(frozen=True, eq=False)
 class Descriptor:
     """What the default encoder learns. None of it has a place in the image, so none shows a face.
@@ -172,9 +177,8 @@ class Descriptor:
         """Learn from evenly spaced images."""
         from subspace2d.solvers.cascade import learn_filters, variance_filters
 
-        chosen = np.linspace(0, len(images) - 1, min(len(images), _LEARNT_FROM)).round()
         plan = geometry(images.shape[1:], style.window)
-        working = working_images(images[chosen.astype(int)], plan)
+        working = working_images(images[learnt_from(len(images))], plan)
         filters = learn_filters(working, n_filters, PATCH, variance_filters, "edge")
         codes = _code_histograms(histograms(working, filters, plan.cells, "edge"), plan)
         rows = codes.swapaxes(0, 1).reshape(n_filters, -1, codes.shape[-1]).astype(float)

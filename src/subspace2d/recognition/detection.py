@@ -22,8 +22,8 @@ from subspace2d.recognition.results import Box
 Detector: TypeAlias = Callable[[NDArray[np.uint8]], Iterable[ArrayLike]]
 """A user's function, from an (h, w, 3) photograph to boxes of (left, top, width, height)."""
 
-Which: TypeAlias = Literal["largest", "large", "all"]
-"""The faces of a photograph that are wanted."""
+Which: TypeAlias = Literal["largest", "plain", "all"]
+"""The faces of a photograph that are wanted. The "plain" ones are upright and not in shadow."""
 
 USERS_FUNCTION = "function"
 """What a model file says in place of a user's detector, which it cannot hold."""
@@ -192,7 +192,7 @@ _SEARCHES = (
     _Search(9, _evened, largest=2.5),
     _Search(24, _lifted, largest=2.5),
 )
-
+_PLAIN_SEARCHES = tuple(each for each in _SEARCHES if each.parts >= 6 and each.tone is _lifted)
 
 # For a photograph that is stored on its side or upside down, with no tag to say so.
 _TURNED_SEARCHES = tuple(
@@ -238,14 +238,20 @@ def _faces_in(grey: Image.Image, searches: Iterable[_Search], every: bool) -> li
     return sorted(distinct, key=lambda face: -face.width)
 
 
-def _find_large_faces(grey: Image.Image) -> list[Face]:
-    """Return the largest face, and any others that one cheap search is sure of."""
+def _find_plain_faces(grey: Image.Image) -> list[Face]:
+    """Return the largest face, and the sure ones of a third of its width, or a sixth of a side."""
     faces = _find_faces(grey, every=False)[:1]
-    for guess in _proposals(grey, _SEARCHES[1]) if faces else ():
-        if not any(face.covers(guess) or guess.covers(face) for face in faces):
-            other = _refined(grey, guess, _lifted)
-            if other.windows >= _SURE:
-                faces.append(other)
+    if not faces:
+        return faces
+    narrowest = min(faces[0].width / 3, min(grey.size) / 6)
+    for search in _PLAIN_SEARCHES:
+        if search.largest * min(grey.size) / search.parts < narrowest:
+            break
+        for guess in _proposals(grey, search):
+            if not any(face.covers(guess) or guess.covers(face) for face in faces):
+                other = _refined(grey, guess, _lifted)
+                if other.windows >= _SURE and other.width >= narrowest:
+                    faces.append(other)
     return faces
 
 
@@ -288,7 +294,7 @@ def cut_out_faces(
         frames = [Face(x + w / 2, y + h / 2, w, h) for x, y, w, h in boxes]
     else:
         grey = picture.convert("L")
-        faces = _find_large_faces(grey) if which == "large" else _find_faces(grey, which == "all")
+        faces = _find_plain_faces(grey) if which == "plain" else _find_faces(grey, which == "all")
         boxes, frames = [face.box for face in faces[:most]], []
         for face in faces[:most]:  # Unlike a user's box, a face is not stretched to the shape.
             height = _CROP_HEIGHT * face.height

@@ -26,7 +26,15 @@ def without_training_images(gallery: Gallery, shape: tuple[int, ...]) -> Gallery
     if views == gallery.views:
         return gallery
     fold_views = [_erased(view, shape) for view in gallery.fold_views]
-    return replace(gallery, views=views, fold_views=fold_views).whitened()
+    cohort = gallery.cohort
+    if cohort is not None:  # Its templates lose the mean as the gallery's have.
+        blank = np.zeros((1, *shape))
+        templates = [
+            block + new.encoder.templates(blank) - old.encoder.templates(blank)
+            for block, old, new in zip(cohort.templates, gallery.views, views, strict=True)
+        ]
+        cohort = replace(cohort, templates=templates)
+    return replace(gallery, views=views, fold_views=fold_views, cohort=cohort).whitened()
 
 
 def most_trained(gallery: Gallery) -> int:

@@ -1,7 +1,7 @@
 """The gallery: an immutable value, so an edit makes another and readers never see a part of one."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -13,10 +13,14 @@ from subspace2d.core.arrays import FloatArray, IntArray
 from subspace2d.datasets.errors import some
 from subspace2d.datasets.file_names import normalize_label
 from subspace2d.recognition.calibration import Calibration, calibrate
+from subspace2d.recognition.cohort import Cohort, Regression
 from subspace2d.recognition.descriptor import Descriptor
 from subspace2d.recognition.encoders import Images, encode
 from subspace2d.recognition.familiarity import Familiarity
-from subspace2d.recognition.results import Label
+from subspace2d.recognition.held_out import Fold
+from subspace2d.recognition.rates import FEWEST_PEOPLE
+from subspace2d.recognition.results import GalleryImage, Label
+from subspace2d.recognition.review import Review
 from subspace2d.recognition.templates import Block
 from subspace2d.recognition.views import HANDFUL, View, copy_sources
 
@@ -42,6 +46,8 @@ class Gallery:
 
     ``views`` give the scores. Where the method has learnt from the people, each of ``fold_views``
     was fitted without the images that ``folds`` gives its number, and serves the calibration.
+    ``names`` has the name of each image's file, or "". A closed set has no ``review``, and nor has
+    a gallery from a file of format 1 or 2 until it is edited.
     """
 
     labels: Labels
@@ -49,8 +55,11 @@ class Gallery:
     fold_views: list[View]
     folds: IntArray
     seed: int
+    names: NDArray[np.str_]
     familiarity: Familiarity | None = None
     calibration: Calibration = field(default_factory=Calibration)
+    review: Review | None = None
+    cohort: Cohort | None = None
 
     @cached_property
     def members(self) -> Members:
@@ -64,6 +73,60 @@ class Gallery:
     def n_features(self) -> int:
         """The length of the vectors whose inner products are the scores."""
         return sum(len(view.centre) for view in self.views)
+
+    @property
+    def set_aside(self) -> NDArray[np.bool_]:
+        """Marks the images that admit nobody."""
+        return np.zeros(len(self.labels), bool) if self.review is None else self.review.set_aside
+
+    @property
+    def _folds(self) -> list[Fold]:
+        others = [Fold([view], self.folds == fold) for fold, view in enumerate(self.fold_views)]
+        return [Fold(self.views, self.folds < 0), *others]
+
+    @cached_property
+    def upgraded(self) -> Self:
+        """The gallery itself or, if it is small and was never reviewed, as an edit would leave it.
+
+        A match must pass in both, so an old file keeps its scores and gets today's decisions.
+        """
+        rate = self.calibration.rate
+        if self.review is not None or rate is None or not 0 < len(self.labels) <= _SMALL:
+            return self
+        gallery = self.reviewed()
+        gallery.warn_of_set_aside()
+        calibration = gallery.calibration_from_members(rate).following(self.calibration)
+        return replace(gallery, calibration=calibration)
+
+    @cached_property
+    def regression(self) -> Regression | None:
+        """The cohort, if there is one, ready to judge pairs."""
+        if self.cohort is None or self.calibration.rate is None:
+            return None
+        return Regression(self.cohort, self.views, self.calibration.rate, self.seed)
+
+    def image(self, row: int) -> GalleryImage:
+        """Say which image is in a row."""
+        return GalleryImage(row, self.labels[[row]].tolist()[0], str(self.names[row]) or None)
+
+    def rows_of(self, person: int) -> IntArray:
+        """Return the images of the person at this place among the classes."""
+        _, _, order, starts = self.members
+        return order[starts[person] : starts[person + 1] if person + 1 < len(starts) else None]
+
+    def vectors(self, rows: IntArray) -> FloatArray:
+        """Return vectors of these images, whose inner products are the scores."""
+        return np.hstack([view.embed(view.templates[rows]) for view in self.views])
+
+    def thresholds(self, task: str, rows: IntArray, given: float | None = None) -> FloatArray:
+        """Return the score that a match with each of these images must exceed; 2 if none may."""
+        threshold = self.calibration.thresholds[task] if given is None else given
+        thresholds = np.full(len(rows), threshold)
+        if self.review is None:
+            return thresholds
+        if given is None:
+            thresholds = self.review.raised(threshold, rows)
+        return np.where(self.review.set_aside[rows], 2, thresholds)
 
     def encode(self, images: Images, n_jobs: int | None) -> list[Block]:
         """Return each view's templates of these images."""
@@ -121,20 +184,49 @@ class Gallery:
         best = table.max(axis=1, keepdims=True)
         return np.where(table > best - _TIE, best, table)
 
-    def doubts(self, images: Images, templates: list[Block]) -> NDArray[np.bool_]:
-        """Mark the images that are of another kind than the gallery's."""
-        if self.familiarity is None or not len(images):
+    def doubts(
+        self, images: Images, templates: list[Block], familiarity: Familiarity | None
+    ) -> NDArray[np.bool_]:
+        """Mark the images that are of another kind than the gallery's, or than its cohort's."""
+        if familiarity is None or not len(images):
             return np.zeros(len(images), bool)
         is_shared = isinstance(self.views[0].encoder, Descriptor)
-        return self.familiarity.doubts(images, templates[0] if is_shared else None)
+        return familiarity.doubts(images, templates[0] if is_shared else None)
+
+    def reviewed(self, *, trust_labels: bool = False) -> Self:
+        """Return the gallery with its new images reviewed, and whitened without any set aside."""
+        review = (self.review or Review.pending(self.views[0])).updated(
+            self._folds,
+            self.members.people,
+            afresh=self.review is None or len(self.labels) <= _SMALL,
+            trust_labels=trust_labels,
+        )
+        gallery = self._with(review=review)
+        if any(view.has_seen(review.set_aside) for view in [*self.views, *self.fold_views]):
+            return gallery.whitened()
+        return gallery
+
+    def warn_of_set_aside(self, first: int = 0, name: Callable[[int], str] | None = None) -> None:
+        """Name the images from row ``first`` on that are set aside, by ``name`` of their place."""
+        listed = []
+        for place in np.flatnonzero(self.set_aside[first:]).tolist():
+            image = self.image(first + place)
+            called = name(place) if name else image.name or f"Image {image.row} of the gallery"
+            listed.append(f"{called} of {image.label!r}")
+        if listed:
+            warnings.warn(
+                "These images are unlike the rest of their person's, so they are set aside and "
+                f"admit nobody: {some(listed, 20)}. If the labels are right, give them again with "
+                "trust_labels (--trust-labels).",
+                stacklevel=3,
+            )
 
     def calibration_from_members(self, rate: float | None) -> Calibration:
-        """Let the gallery's people play strangers."""
+        """Let the people of a reviewed gallery play strangers."""
         if rate is None:
             return Calibration()
-        unseen = [([view], self.folds == fold) for fold, view in enumerate(self.fold_views)]
-        folds = [(self.views, self.folds < 0), *unseen]
-        calibration, twins = calibrate(folds, self.labels, rate, self.seed)
+        assert self.review is not None
+        calibration, twins = calibrate(self._folds, self.labels, self.review, rate, self.seed)
         if twins:
             warnings.warn(
                 f"Images of {some(list(map(repr, twins)), 6)} match another person's as if one "
@@ -153,15 +245,18 @@ class Gallery:
             calibration = self.calibration_from_members(rate).following(old)
         if message := calibration.shortfall():
             warnings.warn(message, stacklevel=3)
-        gallery = replace(self, calibration=calibration)
+        return self._with(calibration=calibration)
+
+    def _with(self, **changes: object) -> Self:
+        """A copy with the same labels, whose members are therefore not worked out again."""
+        gallery = replace(self, **changes)  # type: ignore[arg-type]
         vars(gallery)["members"] = self.members
         return gallery
 
     def whitened(self) -> Self:
-        """Return the gallery with each view whitened anew, by the images that it now has."""
-        people = self.members.people
-        return replace(
-            self,
+        """Return the gallery with each view whitened anew, by the images that are not set aside."""
+        people = np.where(self.set_aside, -1, self.members.people)
+        return self._with(
             views=[view.whitened(people, self.seed) for view in self.views],
             fold_views=[
                 view.whitened(np.where(self.folds == fold, -1, people), self.seed)
@@ -169,8 +264,10 @@ class Gallery:
             ],
         )
 
-    def enrolled(self, batches: Iterable[Images], labels: Labels, n_jobs: int | None) -> Self:
-        """Return the gallery with more images. It is then to be `calibrated`."""
+    def enrolled(
+        self, batches: Iterable[Images], labels: Labels, names: NDArray[np.str_], n_jobs: int | None
+    ) -> Self:
+        """Return the gallery with more images. It is then to be `reviewed` and `calibrated`."""
         is_text = isinstance(labels[0], str)
         if len(self.labels) and isinstance(self.labels[0], str) != is_text:
             kind = "numbers" if is_text else "text"  # NumPy would turn the numbers into text.
@@ -189,7 +286,8 @@ class Gallery:
         for images in batches:
             templates = [encode(view.encoder, images, n_jobs) for view in views]
             views = list(map(View.extended, views, templates))
-            odd += labels[first - size :][: len(images)][self.doubts(images, templates)].tolist()
+            doubts = self.doubts(images, templates, self.familiarity)
+            odd += labels[first - size :][: len(images)][doubts].tolist()
             if whiten and isinstance(encoder := views[0].encoder, Descriptor):
                 sources = copy_sources(len(images), len(joined))
                 copies = encoder.copies(images[sources], rng)
@@ -200,8 +298,7 @@ class Gallery:
         if odd:
             warnings.warn(
                 f"{len(odd)} of the images, among them one of {odd[0]!r}, are unlike any in the "
-                "gallery. They are enrolled, and may now match other images of their kind, "
-                "whoever those show. If they are a mistake, remove the person.",
+                "gallery. They are enrolled; if they are a mistake, remove the person.",
                 stacklevel=3,
             )
         gallery = replace(
@@ -210,12 +307,14 @@ class Gallery:
             views=views[: len(self.views)],
             fold_views=views[len(self.views) :],
             folds=folds[people],
+            names=np.concatenate([self.names, names]),
             familiarity=familiarity,
+            review=self.review and self.review.extended(len(labels)),
         )
         return gallery.whitened() if whiten else gallery
 
     def keeping(self, kept: NDArray[np.bool_]) -> Self:
-        """Return the gallery with only the marked images. It is then to be `calibrated`."""
+        """Return the gallery with only the marked images, to be `reviewed` and `calibrated`."""
         views, people = [*self.views, *self.fold_views], self.members.people[kept]
         seen = [view.has_seen(~kept) for view in views]
         is_large = kept.sum() > _SMALL and all(view.can_downdate(kept) for view in views)
@@ -229,9 +328,22 @@ class Gallery:
             views=views[: len(self.views)],
             fold_views=views[len(self.views) :],
             folds=self.folds[kept],
+            names=np.array(self.names[kept].tolist(), str),  # Their width is that of the longest.
             familiarity=self.familiarity and self.familiarity.keeping(kept, people),
+            review=self.review and self.review.keeping(kept),
         )
         return gallery.whitened() if any(seen) and not is_large else gallery
+
+    def without_in_cohort(self, labels: Sequence[Label], rows: IntArray) -> Self:
+        """Take from the cohort whoever has one of these labels, or matches one of these images."""
+        if (cohort := self.cohort) is None:
+            return self
+        leaving = cohort.marks(labels)
+        if len(rows):
+            scores = self.scores(cohort.templates)[:, rows]
+            leaving |= (scores > self.thresholds("identify", rows)).any(axis=1)
+        cohort = cohort.keeping(~np.isin(cohort.people, cohort.people[leaving]))
+        return self._with(cohort=cohort if cohort.n_people >= FEWEST_PEOPLE else None)
 
 
 def _joined(old: Labels, new: Labels) -> Labels:

@@ -1,5 +1,6 @@
 """Scores of gallery images under a centre and a whitening that have not seen them."""
 
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,7 +9,29 @@ from numpy.typing import NDArray
 
 from subspace2d.core.arrays import FloatArray, IntArray
 from subspace2d.recognition.views import View
-from subspace2d.solvers.whitening import cosines_without
+from subspace2d.solvers.whitening import cosines, log_squares, refitted
+
+
+class Fold(NamedTuple):
+    """Views that hold the whole gallery, and the images that their encoders have not seen."""
+
+    views: Sequence[View]
+    unseen: NDArray[np.bool_]
+
+
+def groups(people: IntArray) -> list[IntArray]:
+    """The positions of each person."""
+    order = np.argsort(people, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(people[order])) + 1)
+
+
+def couples(
+    everyone: Sequence[IntArray], limit: int, rng: "np.random.Generator"
+) -> Iterator[tuple[IntArray, IntArray]]:
+    """Yield pairs of these people in a random order, up to the limit."""
+    pairs = np.column_stack(np.triu_indices(len(everyone), 1))
+    for one, other in pairs[rng.choice(len(pairs), min(limit, len(pairs)), replace=False)]:
+        yield everyone[one], everyone[other]
 
 
 class Columns(NamedTuple):
@@ -62,29 +85,35 @@ class HeldOut:
         omitted = np.append(omitted, len(self.row_people)) if self.view.means else omitted
         return omitted, self._precision[np.ix_(omitted, omitted)]
 
-    def scores(self, members: IntArray, columns: Columns) -> FloatArray:
-        """Score some of the rows against the columns, without these rows' people."""
+    def _without(
+        self, members: IntArray, columns: Columns, places: IntArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """The scores of some rows, which are the columns at ``places``, and their squared norms."""
         omitted, precision = self._omitted(members)
-        return self.view.weight * cosines_without(
-            columns.inner[members],
+        inner, squares = refitted(
+            columns.inner[places],
             columns.squares,
-            members,
+            places,
             columns.coefficients[:, omitted],
             precision,
             self._shares(self.people[members] >= 0),
         )
+        return self.view.weight * cosines(inner, squares[places, None], squares), squares[places]
+
+    def scores(self, members: IntArray, columns: Columns) -> FloatArray:
+        """Score some of the rows against the columns, without these rows' people."""
+        return self._without(members, columns, members)[0]
 
     def scores_among(self, members: IntArray) -> FloatArray:
         """Score some of the rows against each other, without their people."""
-        omitted, precision = self._omitted(members)
-        return self.view.weight * cosines_without(
-            self.among.inner[np.ix_(members, members)],
-            self.among.squares[members],
-            np.arange(len(members)),
-            self.among.coefficients[np.ix_(members, omitted)],
-            precision,
-            self._shares(self.people[members] >= 0),
-        )
+        inner, squares, coefficients = self.among
+        columns = Columns(inner[np.ix_(members, members)], squares[members], coefficients[members])
+        return self._without(members, columns, np.arange(len(members)))[0]
+
+    def scores_and_lengths(self, members: IntArray) -> tuple[FloatArray, FloatArray]:
+        """Give some rows' scores with all rows, and `View.log_lengths`, without their people."""
+        scores, squares = self._without(members, self.among, members)
+        return scores, self.view.weight * log_squares(squares)
 
 
 def scores_left_out(view: View) -> FloatArray:
@@ -107,7 +136,8 @@ def scores_left_out(view: View) -> FloatArray:
         rows = np.concatenate([mates, copies])
         precision = mixture.T @ view.whitening.precision[np.ix_(rows, rows)] @ mixture
         place = np.array([image])
-        scores[image] = cosines_without(
+        products, norms = refitted(
             inner[place], squares, place, coefficients[:, rows] @ mixture, precision, shares
         )
+        scores[image] = cosines(products, norms[place, None], norms)
     return view.weight * scores

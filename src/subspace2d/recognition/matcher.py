@@ -15,13 +15,14 @@ from subspace2d.recognition.crops import Cropper, ImagesLike
 from subspace2d.recognition.detection import USERS_FUNCTION
 from subspace2d.recognition.gallery import Gallery, Labels
 from subspace2d.recognition.metrics import Assessment, assess
+from subspace2d.recognition.pairs import pair_verdicts
 from subspace2d.recognition.probes import Model, no_face_in
 from subspace2d.recognition.results import (
     Candidate,
     Description,
+    GalleryImage,
     Identification,
     Label,
-    Reason,
     Verification,
 )
 
@@ -35,8 +36,10 @@ class Matcher:
 
     Attributes
     ----------
-    classes_, labels_, thresholds_, supported_rates_, rate_interval_, look_alikes_, preprocessing_
+    classes_, labels_, thresholds_, supported_rates_, rate_interval_, look_alikes_, set_aside_
         As for `Recognizer`.
+    preprocessing_ : dict
+        Arguments of `load_dataset` that are applied to probes.
     detects_ : bool
         Whether faces are first found in the images.
     """
@@ -65,7 +68,7 @@ class Matcher:
                     f"{source.name(faceless[0])} shows no face, so no label can be predicted. "
                     "`identify` reports such images instead."
                 )
-            best.append(model.gallery.by_person(probes.scores()).argmax(axis=1))
+            best.append(probes.by_person.argmax(axis=1))
         return model.gallery.members.classes[np.concatenate(best)]
 
     def identify(
@@ -84,33 +87,39 @@ class Matcher:
         top : int, default=5
             The most candidates to list.
         threshold : float, optional
-            The score that a match must exceed, in place of the calibrated one.
+            The score that a match must exceed, in place of the calibrated one and the margins.
         all_faces : bool, default=False
             Give a result for every face of a photograph, the largest first, not for that alone.
 
         Returns
         -------
         list of results, one for each image unless ``all_faces``
-            Each has ``label``, or None with the ``reason``: "stranger", "unfamiliar", "blank" or
-            "no face". Also ``score``; ``candidates``, a list of (label, score) for distinct people,
-            best first; the face's ``box``, as (left, top, width, height); and its image's
-            ``index``.
+            Each has ``label``, or None with the ``reason``: "stranger", "doubtful", "unfamiliar",
+            "blank" or "no face". Also ``score``; ``candidates``, a list of (label, score) for
+            distinct people, best first; the gallery image that is the ``match``; the face's
+            ``box``, as (left, top, width, height); and its image's ``index``.
         """
         model, source = self._open(X)
         check_number("top", top, 1, whole=True)
         if all_faces and not model.cropper.detect:
             raise ValueError("all_faces (--all-faces) needs a model that was trained with detect.")
-        threshold = _threshold(model.gallery, "identify", threshold)
+        threshold = _checked(threshold)
         results = []
         for probes in model.probes(source, self.n_jobs, "all" if all_faces else "largest"):
-            batch, table = probes.batch, model.gallery.by_person(probes.scores())
-            for row, fault in enumerate(probes.faults(table.max(axis=1))):
+            batch, table = probes.batch, probes.by_person
+            verdicts = probes.verdicts(table.argmax(axis=1), "identify", threshold)
+            for row, verdict in enumerate(verdicts):
                 candidates = _candidates(table[row], model.gallery.members.classes, top)
-                label, score = candidates[0]
-                reason = _verdict(score, threshold, fault).reason
-                named, index = None if reason else label, int(batch.index[row])
                 results.append(
-                    Identification(named, score, candidates, reason, batch.boxes[row], index)
+                    Identification(
+                        candidates[0].label if verdict.same else None,
+                        verdict.score,
+                        candidates,
+                        verdict.reason,
+                        batch.boxes[row],
+                        int(batch.index[row]),
+                        verdict.match,
+                    )
                 )
             results += [Identification(None, -1.0, [], "no face", None, i) for i in batch.faceless]
         return sorted(results, key=lambda result: result.index)
@@ -125,22 +134,29 @@ class Matcher:
     ) -> list[Verification]:
         """Say whether each image shows the same person as its partner, or the person claimed.
 
+        A pair is the same only on evidence: both are named as one person of the gallery, they are
+        near copies, or the model has been calibrated on other people from their camera.
+
         Parameters
         ----------
         A : n images
         B : n images, optional
-            Their partners. The people need not be in the gallery.
+            Their partners.
         labels : array-like of shape (n,), or one label for all, optional
             In place of ``B``, the people of the gallery whom the images are claimed to show.
         threshold : float, optional
-            The score that a match must exceed, in place of the calibrated one.
+            The score that a match must exceed, in place of the calibrated one and the evidence.
 
         Returns
         -------
         list of n results
-            Each has ``same``, ``score``, and if not the same a ``reason``, as for `identify`.
+            Each has ``same``, ``score``, its ``threshold``, and for a claim the ``match``. If not
+            the same, the ``reason`` is as for `identify`, or "uncalibrated" for want of evidence.
         """
         model, source = self._open(A)
+        threshold = _checked(threshold)
+        if threshold is None and model.gallery.calibration.rate is None:
+            raise ValueError("verify needs a threshold. Give one, or fit with a false_accept_rate.")
         if B is not None and labels is None:
             return self._verify_pairs(model, source, self._source(B, model.cropper), threshold)
         if B is None and labels is not None:
@@ -152,34 +168,25 @@ class Matcher:
     ) -> list[Verification]:
         if len(first) != len(second):
             raise ValueError(f"A has {len(first)} images and B {len(second)}; they must pair up.")
-        threshold = _threshold(model.gallery, "verify", threshold)
         results = [_NO_FACE] * len(first)
         for positions in model.cropper.split(first, np.arange(len(first))):
             a, b = (model.read(source, positions, self.n_jobs) for source in (first, second))
             pairs, in_a, in_b = np.intersect1d(a.batch.index, b.batch.index, return_indices=True)
-            scores = model.gallery.pair_scores(
-                [templates[in_a] for templates in a.templates],
-                [templates[in_b] for templates in b.templates],
-            )
-            faults_a, faults_b = a.faults(), b.faults()
-            for pair, score, row_a, row_b in zip(pairs, scores.tolist(), in_a, in_b, strict=True):
-                if "blank" in (faults_a[row_a], faults_b[row_b]):
-                    results[pair] = Verification(False, -1.0, "blank")
-                else:
-                    results[pair] = _verdict(score, threshold, faults_a[row_a] or faults_b[row_b])
+            verdicts = pair_verdicts(a.select(in_a), b.select(in_b), threshold)
+            for pair, verdict in zip(pairs, verdicts, strict=True):
+                results[pair] = verdict
         return results
 
     def _verify_claims(
         self, model: Model, source: ImageSource, claims: list[Label], threshold: float | None
     ) -> list[Verification]:
         people = model.gallery.positions(claims)
-        threshold = _threshold(model.gallery, "claim", threshold)
         results = [_NO_FACE] * len(source)
         for probes in model.probes(source, self.n_jobs):
-            table, index = model.gallery.by_person(probes.scores()), probes.batch.index
-            scores = table[np.arange(len(index)), people[index]]
-            for claim, score, fault in zip(index, scores, probes.faults(scores), strict=True):
-                results[claim] = _verdict(float(score), threshold, fault)
+            index = probes.batch.index
+            verdicts = probes.verdicts(people[index], "claim", threshold)
+            for claim, verdict in zip(index, verdicts, strict=True):
+                results[claim] = verdict
         return results
 
     def embed(self, X: ImagesLike) -> NDArray[np.float32]:
@@ -236,7 +243,8 @@ class Matcher:
         dict
             With ``detect``, ``preprocessing``, ``features``, ``false_accept_rate``,
             ``rate_interval``, ``calibrated_on``, ``calibration_people``, ``supported_rates``,
-            ``thresholds``, ``look_alikes``, ``people``, ``images`` and ``gallery``.
+            ``thresholds``, ``cohort_people``, ``look_alikes``, ``set_aside``, ``people``,
+            ``images`` and ``gallery``.
         """
         gallery, cropper = self._fitted()
         calibration, members = gallery.calibration, gallery.members
@@ -247,13 +255,15 @@ class Matcher:
             "features": [view.describe() for view in gallery.views],
             "false_accept_rate": calibration.rate,
             "rate_interval": calibration.interval(),
-            "calibrated_on": calibration.origin(),
+            "calibrated_on": None if calibration.rate is None else calibration.counted,
             "calibration_people": calibration.people,
             "supported_rates": calibration.supported,
             "thresholds": calibration.thresholds,
+            "cohort_people": gallery.cohort.n_people if gallery.cohort else 0,
             "look_alikes": [
                 {"labels": pair, "score": score} for *pair, score in calibration.look_alikes
             ],
+            "set_aside": [image._asdict() for image in self.set_aside_],
             "people": len(members.classes),
             "images": len(gallery.labels),
             "gallery": [
@@ -310,8 +320,9 @@ class Matcher:
 
     @thresholds_.setter
     def thresholds_(self, thresholds: dict[str, float]) -> None:
-        calibration = replace(self._gallery.calibration, thresholds=self.thresholds_ | thresholds)
-        self._model = self._model._replace(gallery=replace(self._gallery, calibration=calibration))
+        gallery = self._gallery.upgraded  # Or else its thresholds would overrule these.
+        calibration = replace(gallery.calibration, thresholds=self.thresholds_ | thresholds)
+        self._model = self._model._replace(gallery=replace(gallery, calibration=calibration))
 
     @property
     def supported_rates_(self) -> dict[str, float]:
@@ -324,6 +335,11 @@ class Matcher:
     @property
     def look_alikes_(self) -> list[tuple[Label, Label, float]]:
         return self._gallery.calibration.look_alikes
+
+    @property
+    def set_aside_(self) -> list[GalleryImage]:
+        gallery = self._gallery.upgraded
+        return [gallery.image(row) for row in np.flatnonzero(gallery.set_aside).tolist()]
 
     @property
     def preprocessing_(self) -> dict[str, object]:
@@ -359,14 +375,11 @@ def _one_for_each(source: ImageSource, labels: ArrayLike) -> list[Label]:
     return listed
 
 
-def _threshold(gallery: Gallery, task: str, given: float | None) -> float:
-    """The threshold that was given, or else the task's calibrated one."""
-    if given is not None:
-        check_number("threshold", given, -1, 1)
-        return float(given)
-    if task != "identify" and gallery.calibration.rate is None:
-        raise ValueError("verify needs a threshold. Give one, or fit with a false_accept_rate.")
-    return gallery.calibration.thresholds[task]
+def _checked(threshold: float | None) -> float | None:
+    if threshold is None:
+        return None
+    check_number("threshold", threshold, -1, 1)
+    return float(threshold)
 
 
 def _candidates(scores: FloatArray, classes: Labels, top: int) -> list[Candidate]:
@@ -375,8 +388,3 @@ def _candidates(scores: FloatArray, classes: Labels, top: int) -> list[Candidate
     leading = np.flatnonzero(scores >= least)
     order = leading[np.argsort(-scores[leading], kind="stable")[:top]]
     return list(map(Candidate, classes[order].tolist(), scores[order].tolist()))
-
-
-def _verdict(score: float, threshold: float, fault: Reason | None) -> Verification:
-    reason = fault or (None if score > threshold else "stranger")
-    return Verification(reason is None, score, reason)

@@ -44,7 +44,8 @@ class Assessment:
         For pairs, rows of threshold, false-accept rate and true-accept rate.
     equal_error_rate : float or None
     pair_true_accept_rate, pair_false_accept_rate : float or None
-        At the model's threshold, the shares accepted of same-person pairs, and of the others.
+        The shares of same-person pairs, and of the others, that pass the model's threshold with
+        the probe named as the gallery image's person, as `verify` asks without a cohort.
     cautions : list of str
         Why the figures may mislead.
     gallery_people, gallery_images : int
@@ -119,20 +120,21 @@ def assess(
     truth = np.array([number.get(label, -1) for label in gallery.spelled(labels)])
     counts, accepted = np.zeros((2, _STEPS), np.int64), np.zeros(2, np.int64)
     ranks, best = np.full(len(truth), len(number)), np.full(len(truth), -1.0)
-    usable, faceless = np.zeros(len(truth), bool), []
+    passed, faceless = np.zeros(len(truth), bool), []
+    set_aside = gallery.upgraded.set_aside
     for probes in model.probes(source, n_jobs):
-        index, by_image = probes.batch.index, probes.scores()
-        by_person, person = gallery.by_person(by_image), truth[index, None]
+        index, by_image, by_person = probes.batch.index, probes.scores, probes.by_person
+        person, named = truth[index, None], probes.named()
         ranks[index] = (np.argsort(-by_person, axis=1, kind="stable") == person).argmax(axis=1)
-        best[index] = by_person.max(axis=1)
-        usable[index] = probes.usable(best[index])
-        passes = (by_image > thresholds["verify"]) & probes.usable()[:, None]
+        best[index], passed[index] = by_person.max(axis=1), named >= 0
+        are_vouched_for = (gallery.members.people == named[:, None]) & ~set_aside
+        passes = (by_image > thresholds["verify"]) & are_vouched_for
         for same in (0, 1):
             pairs = (gallery.members.people == person) == same
             counts[same] += np.histogram(by_image[pairs], _STEPS, (-1, 1))[0]
             accepted[same] += passes[pairs].sum()
         faceless += probes.batch.faceless
-    known, passed = truth >= 0, usable & (best > thresholds["identify"])
+    known = truth >= 0
     cautions = [gallery.calibration.shortfall()]
     if faceless:
         cautions.append(f"{no_face_in(source, faceless)} Those of known people count as errors.")

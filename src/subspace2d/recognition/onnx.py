@@ -36,7 +36,7 @@ def export_onnx(
         Fitted. A recogniser must have the default encoder or a linear method.
     path : str or path
         Such as ``m.onnx``. For a recogniser, ``m.vectors.npy`` gets a row for each gallery image,
-        and ``m.gallery.json`` their ``labels``, and the ``thresholds``. The files can be read by
+        and ``m.gallery.json`` their ``labels`` and ``row_thresholds``. The files can be read by
         their owner alone.
     overwrite : bool, default=True
         Replace these files if they exist. A model file is never replaced.
@@ -81,11 +81,14 @@ def _write_recognizer(
     model: Recognizer, graph_file: BinaryIO, vectors_file: BinaryIO, labels_file: BinaryIO
 ) -> None:
     gallery, cropper = model._fitted()
+    gallery = gallery.upgraded
     graph = Graph(cropper.shape)
     graph_file.write(graph.serialised(embedding(graph, gallery.views), gallery.n_features))
     _write_vectors(gallery, vectors_file)
     document = {
         "labels": gallery.labels.tolist(),
+        "names": [name or None for name in gallery.names.tolist()],
+        "row_thresholds": gallery.thresholds("identify", np.arange(len(gallery.labels))).tolist(),
         "thresholds": gallery.calibration.thresholds,
         "false_accept_rate": gallery.calibration.rate,
         "supported_rates": gallery.calibration.supported,
@@ -102,5 +105,4 @@ def _write_vectors(gallery: Gallery, file: BinaryIO) -> None:
     np.lib.format.write_array_header_1_0(file, header)
     for span in spans(len(gallery.labels), _ROWS):
         rows = np.arange(span.start, span.stop)
-        vectors = np.hstack([view.embed(view.templates[rows]) for view in gallery.views])
-        file.write(vectors.astype("<f4").tobytes())
+        file.write(gallery.vectors(rows).astype("<f4").tobytes())

@@ -1,7 +1,7 @@
 """Images on their way to an answer: cropped, encoded and scored, a batch at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from subspace2d.recognition.crops import Batch, Cropper, are_blank
 from subspace2d.recognition.detection import Which
 from subspace2d.recognition.gallery import Gallery
 from subspace2d.recognition.rates import moved
-from subspace2d.recognition.results import Reason
+from subspace2d.recognition.results import Reason, Verification
 from subspace2d.recognition.templates import Block
 from subspace2d.recognition.views import View
 
@@ -36,11 +36,22 @@ class Probes:
         """Marks the probes that are of one colour."""
         return are_blank(self.batch.images)
 
+    @cached_property
     def scores(self) -> FloatArray:
-        """Score each probe with each gallery image. A blank one scores -1."""
+        """The score of each probe with each gallery image. A blank one scores -1."""
         scores = self.gallery.scores(self.templates)
         scores[self.blank] = -1
         return scores
+
+    def select(self, rows: IntArray) -> "Probes":
+        """Give the probes in these rows."""
+        batch = replace(
+            self.batch,
+            images=self.batch.images[rows],
+            index=self.batch.index[rows],
+            boxes=[self.batch.boxes[row] for row in rows],
+        )
+        return Probes(self.gallery, batch, [block[rows] for block in self.templates])
 
     def vectors(self) -> FloatArray:
         """Give vectors whose inner products are the scores. A blank probe's is zero."""
@@ -48,17 +59,52 @@ class Probes:
         vectors[self.blank] = 0
         return vectors
 
-    def faults(self, best: FloatArray | None = None) -> list[Reason | None]:
-        """Say of each probe why it can match nobody, if so. ``best`` is its gallery score."""
-        doubts = self.gallery.doubts(self.batch.images, self.templates)
-        if best is not None:
-            doubts &= best <= moved(self.gallery.calibration.thresholds["identify"], _BEYOND_DOUBT)
-        pairs = zip(self.blank, doubts, strict=True)
-        return ["blank" if blank else "unfamiliar" if doubt else None for blank, doubt in pairs]
+    @cached_property
+    def by_person(self) -> FloatArray:
+        """The score of each probe with each person."""
+        return self.gallery.by_person(self.scores)
 
-    def usable(self, best: FloatArray | None = None) -> NDArray[np.bool_]:
-        """Mark the probes that have none of those faults."""
-        return np.array([fault is None for fault in self.faults(best)], bool)
+    @cached_property
+    def unfamiliar(self) -> NDArray[np.bool_]:
+        """Marks the probes of another kind than the gallery's."""
+        return self.gallery.doubts(self.batch.images, self.templates, self.gallery.familiarity)
+
+    def verdicts(
+        self, people: IntArray, task: str, threshold: float | None = None
+    ) -> list[Verification]:
+        """Say whether each probe shows the person at that place among the gallery's classes."""
+        gallery, upgraded = self.gallery, self.gallery.upgraded
+        judges = [self] if upgraded is gallery else [self, replace(self, gallery=upgraded)]
+        plain = gallery.calibration.thresholds[task] if threshold is None else threshold
+        scores = self.by_person[np.arange(len(people)), people]
+        beyond_doubt = moved(gallery.calibration.thresholds["identify"], _BEYOND_DOUBT)
+        verdicts = []
+        for probe, (person, score) in enumerate(zip(people, scores.tolist(), strict=True)):
+            rows = gallery.rows_of(person)
+            passes = np.ones(len(rows), bool)
+            for judge in judges:
+                passes &= judge.scores[probe, rows] > judge.gallery.thresholds(
+                    task, rows, threshold
+                )
+            reason: Reason | None = None
+            if self.blank[probe]:
+                reason = "blank"
+            elif score <= beyond_doubt and self.unfamiliar[probe]:
+                reason = "unfamiliar"
+            elif not passes.any():
+                reason = "doubtful" if score > plain else "stranger"
+            else:
+                rows = rows[passes]
+            match = gallery.image(int(rows[self.scores[probe, rows].argmax()]))
+            verdicts.append(Verification(reason is None, score, reason, plain, match))
+        return verdicts
+
+    def named(self) -> IntArray:
+        """Return the place among the classes of the person whom each probe shows, or -1."""
+        if not len(self.gallery.labels):
+            return np.full(len(self.blank), -1)
+        best = self.by_person.argmax(axis=1)
+        return np.where([each.same for each in self.verdicts(best, "identify")], best, -1)
 
 
 class Model(NamedTuple):

@@ -15,6 +15,7 @@ from subspace2d.core.arrays import FloatArray
 FEWEST_PEOPLE = 6  # To vouch for any rate.
 _TAIL, _TAIL_SCORES = 0.2, 200
 _NORMAL_95 = 1.959964
+_CAUTION = 6  # Trials. It was set by galleries of 3 to 16 faces or objects.
 
 
 def fisher_z(scores: FloatArray | float) -> FloatArray:
@@ -56,6 +57,19 @@ def fit_tail(trials: Sequence[FloatArray], rate: float) -> Tail:
     known_by = max(len(np.unique(owners[:count])), 4)
     rise = scale * known_by * ((share / rate) ** (1 / known_by) - 1)
     return Tail(float(np.tanh(z[count] + rise)), scale)
+
+
+def least_threshold(scores: FloatArray, rate: float, trials: int) -> float:
+    """Return the least threshold that the spread of strangers' scores in so many trials allows.
+
+    A few people seldom include two who are alike, so the tail of their scores is too short. Their
+    spread is a steadier guide. This is the normal quantile, moved out further the fewer they are.
+    """
+    from statistics import NormalDist  # It is slow to import, and matching does without it.
+
+    z = fisher_z(scores)
+    deviations = -NormalDist().inv_cdf(rate) * (1 + _CAUTION / (trials + 1))
+    return float(np.tanh(z.mean() + deviations * z.std()))
 
 
 def interval(rate: float, trials: int) -> tuple[float, float]:

@@ -81,7 +81,7 @@ class Recognizer(Matcher, StackClassifier):
     labels_ : ndarray of shape (gallery images,)
     thresholds_ : dict
         The score that a match must exceed: under "identify", under "verify" for a pair of images,
-        and under "claim" for an image and a name.
+        and under "claim" for an image and a name. An unusual gallery image asks for more.
     supported_rates_ : dict
         Under the same keys, the smallest false-accept rate that there were enough people to
         calibrate. Asking for less gives a warning.
@@ -89,6 +89,8 @@ class Recognizer(Matcher, StackClassifier):
         A 95% interval for the share of strangers that `identify` accepts with this gallery.
     look_alikes_ : list of (label, label, score)
         Up to ten pairs of people in the gallery who resemble each other, the closest first.
+    set_aside_ : list of (row, label, name)
+        The gallery images that are unlike the rest of their person's, and admit nobody.
     skipped_ : list of int
         The positions of the photographs in which the last `fit` or `enroll` found no face.
     preprocessing_ : dict
@@ -142,7 +144,7 @@ class Recognizer(Matcher, StackClassifier):
         """Whether ``n_components`` has a meaning, as it has not for the default method."""
         return self.method != "auto"
 
-    def fit(self, X: ImagesLike, y: ArrayLike | None = None) -> Self:
+    def fit(self, X: ImagesLike, y: ArrayLike | None = None, *, trust_labels: bool = False) -> Self:
         """Learn the features, make these images the gallery, and calibrate.
 
         Parameters
@@ -152,25 +154,30 @@ class Recognizer(Matcher, StackClassifier):
             later prepared as a `Dataset` was; with ``detect``, its files are searched unprepared.
         y : array-like of shape (n,), optional
             By default a `Dataset`'s labels.
+        trust_labels : bool, default=False
+            Do not set aside an image that is unlike the rest of its person's.
         """
         self.__dict__.pop("_model", None)  # A refit that fails must not leave half a model.
+        check_flags(trust_labels=trust_labels)
         rate = self._rate()
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         method = custom_encoder.resolve(self.method, self.n_components, seed, self.n_jobs)
         images = self._training_set(X, self._new_cropper(method, X))
+        labels = self._usable_labels(images, labels_of(X, y))
+        images.choose_faces(labels)
         gallery = build_gallery(
-            method,
-            self.n_components,
-            images,
-            self._usable_labels(images, labels_of(X, y)),
-            with_strangers=rate is not None,
-            seed=seed,
+            method, self.n_components, images, labels, with_strangers=rate is not None, seed=seed
         )
+        if rate is not None:
+            gallery = gallery.reviewed(trust_labels=trust_labels)
+        gallery.warn_of_set_aside(name=images.name)
         self._model = Model(gallery.calibrated(rate), images.fitted_cropper())
         self._n_trained, self.skipped_ = len(images.used), images.skipped
         return self
 
-    def enroll(self, X: ImagesLike, y: ArrayLike | None = None) -> Self:
+    def enroll(
+        self, X: ImagesLike, y: ArrayLike | None = None, *, trust_labels: bool = False
+    ) -> Self:
         """Add images of new or known people, and set the thresholds for the larger gallery.
 
         Nothing is learnt again, so the scores of the rest stay as they were. The exception is a
@@ -181,7 +188,10 @@ class Recognizer(Matcher, StackClassifier):
         X : n images
         y : array-like of shape (n,), or one label for all, optional
             Text if the gallery's labels are, otherwise numbers. By default a `Dataset`'s labels.
+        trust_labels : bool, default=False
+            Do not set aside an image that is unlike the rest of its person's.
         """
+        check_flags(trust_labels=trust_labels)
         model, source = self._open(X)
         if not len(source):
             return self
@@ -189,8 +199,13 @@ class Recognizer(Matcher, StackClassifier):
         if y is not None and np.ndim(y) == 0:
             y = np.repeat(y, len(source))
         labels = self._usable_labels(images, labels_of(X, y))
+        images.choose_faces(labels, model.gallery)
         with _EDITING:
-            self._edit(self._gallery.enrolled(_not_blank(images), labels, self.n_jobs))
+            gallery = self._gallery.upgraded
+            larger = gallery.enrolled(_not_blank(images), labels, images.file_names(), self.n_jobs)
+            larger = self._reviewed(larger, trust_labels=trust_labels)
+            larger.warn_of_set_aside(len(gallery.labels), images.name)
+            self._edit(larger)
             self.skipped_ = images.skipped
         model.cropper.warn_of_sizes(images.sizes)
         return self
@@ -204,7 +219,8 @@ class Recognizer(Matcher, StackClassifier):
 
         Parameters
         ----------
-        label : one of ``classes_``, or a list of them
+        label : one label, or a list of them
+            Of ``classes_``, or of the strangers whom `calibrate` kept.
 
         Raises
         ------
@@ -213,29 +229,37 @@ class Recognizer(Matcher, StackClassifier):
         """
         check_is_fitted(self)
         with _EDITING:
-            gallery = self._gallery
-            leaving = np.isin(gallery.members.people, gallery.positions(as_list(label)))
+            gallery, labels = self._gallery.upgraded, as_list(label)
+            members = labels
+            if cohort := gallery.cohort:
+                classes = gallery.members.classes.tolist()
+                spelled = gallery.spelled(labels)
+                members = [
+                    one for one in spelled if one in classes or not cohort.marks([one]).any()
+                ]
+            leaving = np.isin(gallery.members.people, gallery.positions(members))
             n_trained = int(leaving[: self._n_trained].sum())
-            gallery = gallery.keeping(~leaving)
+            gallery = gallery.without_in_cohort(labels, np.flatnonzero(leaving)).keeping(~leaving)
             if n_trained:
                 gallery = without_training_images(gallery, self._model.cropper.shape)
-            self._edit(gallery)
+            self._edit(self._reviewed(gallery))
             self._n_trained -= n_trained
         return self
 
     def calibrate(self, X: ImagesLike, y: ArrayLike | None = None) -> Self:
-        """Set the thresholds for ``false_accept_rate`` from images of your own strangers.
+        """Learn from your own strangers, so that `verify` can vouch for pairs from their camera.
 
-        Nothing of the strangers is kept, but for how far they moved each threshold. Later edits
-        of the gallery carry that over.
+        The model keeps the templates of up to 120 images, in place of those of an earlier call. The
+        thresholds move if these people show them to be wrong, and later edits carry that over.
 
         Parameters
         ----------
         X : n images
-            Of people who are not in the gallery, taken as probes will be.
+            Of at least six people who are not in the gallery, taken as probes will be. Three images
+            of each will do.
         y : array-like of shape (n,), optional
             Who they are, since a person counts as one trial; by default a `Dataset`'s labels.
-            Without any, their number is estimated from which images match each other.
+            Without any, their number is estimated, and fewer pairs pass.
         """
         if (rate := self._rate()) is None:
             raise ValueError("calibrate needs a false_accept_rate; give one to set_params.")
@@ -243,15 +267,18 @@ class Recognizer(Matcher, StackClassifier):
         is_array_file = y is None and isinstance(X, Dataset) and X.paths is None
         with _EDITING:
             model, source = self._open(X)
-            people = None
-            if (labels := labels_of(X, y)) is not None:
-                classes, people = check_labels(self, labels, len(source))
+            labels = None
+            if (given := labels_of(X, y)) is not None:
+                classes, people = check_labels(self, given, len(source))
+                labels = classes[people]
                 known = sorted(set(classes.tolist()) & set(self.classes_.tolist()))
                 if known and not is_array_file:
                     raise ValueError(
                         f"These people are in the gallery, so no strangers: {some(known)}."
                     )
-            gallery = calibrate_on_strangers(model, source, people, rate, self.n_jobs)
+            if model.gallery.review is None:
+                model = model._replace(gallery=model.gallery.reviewed())
+            gallery = calibrate_on_strangers(model, source, labels, rate, self.n_jobs)
             self._model = model._replace(gallery=gallery)
         return self
 
@@ -331,6 +358,12 @@ class Recognizer(Matcher, StackClassifier):
         stack = check_images(self, source.items, reset=False, color=cropper.color, stream=True)
         return ImageSource(stack)
 
+    def _reviewed(self, gallery: Gallery, *, trust_labels: bool = False) -> Gallery:
+        """The gallery with its new images reviewed, unless the set is closed."""
+        if self._rate() is None:
+            return replace(gallery, review=None)
+        return gallery.reviewed(trust_labels=trust_labels)
+
     def _edit(self, gallery: Gallery) -> None:
         """Calibrate a new gallery, and only then put it in the place of the old."""
         gallery = gallery.calibrated(self._rate(), before=len(self.labels_))
@@ -364,7 +397,6 @@ def _not_blank(images: TrainingSet) -> Iterator[Images]:
     first = 0
     for batch in images:
         if (blank := np.flatnonzero(are_blank(batch))).size:
-            name = images.source.name(images.used[first + blank[0]])
-            raise ValueError(f"{name} is blank, and shows nobody.")
+            raise ValueError(f"{images.name(first + blank[0])} is blank, and shows nobody.")
         first += len(batch)
         yield batch

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias, TypedDict
 
 Label: TypeAlias = str | int | float
-Reason: TypeAlias = Literal["stranger", "unfamiliar", "blank", "no face"]
+Reason: TypeAlias = Literal[
+    "stranger", "doubtful", "uncalibrated", "unfamiliar", "blank", "no face"
+]
 
 
 class Box(NamedTuple):
@@ -23,6 +25,14 @@ class Candidate(NamedTuple):
     score: float
 
 
+class GalleryImage(NamedTuple):
+    """An image of the gallery: its place in ``labels_``, its person, and its file's name if any."""
+
+    row: int
+    label: Label
+    name: str | None
+
+
 @dataclass(frozen=True)
 class Identification:
     """Who one image, or one face in it, shows.
@@ -35,12 +45,15 @@ class Identification:
         The best candidate's score, from -1 to 1.
     candidates : list of (label, score)
         Distinct people, best first, whether or not they pass the threshold. Empty without a face.
-    reason : {None, "stranger", "unfamiliar", "blank", "no face"}
-        Why nobody is named. An unfamiliar image is of another kind than the gallery's.
+    reason : {None, "stranger", "doubtful", "unfamiliar", "blank", "no face"}
+        Why nobody is named. A doubtful score passes the threshold, but only with gallery images
+        that are set aside or ask for more. An unfamiliar image is of another kind than theirs.
     box : (left, top, width, height) or None
         Where the face is, if the recogniser detects faces.
     index : int
         The image's position among those given.
+    match : (row, label, name) or None
+        The gallery image that admitted the best candidate, or else their closest.
     """
 
     label: Label | None
@@ -49,6 +62,7 @@ class Identification:
     reason: Reason | None = None
     box: Box | None = None
     index: int = 0
+    match: GalleryImage | None = None
 
 
 @dataclass(frozen=True)
@@ -60,13 +74,20 @@ class Verification:
     same : bool
     score : float
         From -1 to 1.
-    reason : {None, "stranger", "unfamiliar", "blank", "no face"}
-        Why not, where "stranger" means a score that does not pass the threshold.
+    reason : {None, "stranger", "uncalibrated", "doubtful", "unfamiliar", "blank", "no face"}
+        Why not, where "stranger" means a score that does not pass the threshold. An "uncalibrated"
+        pair passes, but so might two people: `Recognizer.calibrate` on others from their camera.
+    threshold : float or None
+        The threshold for this pair or claim. None without a face, or for a blank pair.
+    match : (row, label, name) or None
+        For a claim, the gallery image that admitted the person, or else their closest.
     """
 
     same: bool
     score: float
     reason: Reason | None = None
+    threshold: float | None = None
+    match: GalleryImage | None = None
 
     def __bool__(self) -> bool:
         """``if result:`` must not accept every pair."""
@@ -85,7 +106,9 @@ class Description(TypedDict):
     calibration_people: int
     supported_rates: dict[str, float]
     thresholds: dict[str, float]
+    cohort_people: int
     look_alikes: list[dict[str, object]]
+    set_aside: list[dict[str, object]]
     people: int
     images: int
     gallery: list[dict[str, object]]

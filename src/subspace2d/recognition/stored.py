@@ -5,6 +5,7 @@ Files exist with these types and keys, so they never change. Classes and fields 
 
 from subspace2d.core.state import State, field
 from subspace2d.recognition.calibration import Calibration
+from subspace2d.recognition.cohort import Cohort
 from subspace2d.recognition.crops import Cropper
 from subspace2d.recognition.descriptor import Descriptor
 from subspace2d.recognition.detection import USERS_FUNCTION
@@ -12,6 +13,7 @@ from subspace2d.recognition.encoders import CascadeEncoder, Subspace, Transforme
 from subspace2d.recognition.familiarity import Familiarity
 from subspace2d.recognition.gallery import Gallery
 from subspace2d.recognition.probes import Model
+from subspace2d.recognition.review import Review
 from subspace2d.recognition.templates import Templates
 from subspace2d.recognition.views import View
 
@@ -21,6 +23,8 @@ _CLASSES: dict[str, type] = {
     "gallery": Gallery,
     "calibration": Calibration,
     "familiarity": Familiarity,
+    "review": Review,
+    "cohort": Cohort,
     "view": View,
     "templates": Templates,
     "descriptor": Descriptor,
@@ -30,10 +34,15 @@ _TYPES = {part: name for name, part in _CLASSES.items()}
 _KEYS = {
     "matcher": ("gallery", "reader"),
     "reader": ("shape", "color", "detect", "preprocessing", "sizes"),
-    "gallery": ("labels", "views", "fold_views", "folds", "seed", "familiarity", "calibration"),
+    "gallery": (
+        *("labels", "views", "fold_views", "folds", "seed", "names"),
+        *("familiarity", "calibration", "review", "cohort"),
+    ),
+    "review": ("margins", "set_aside", "overfit", "usual_length", "least_match"),
+    "cohort": ("templates", "people", "labels", "familiarity"),
     "calibration": (
         *("rate", "thresholds", "supported", "people", "look_alikes"),
-        *("slope", "changed", "offsets", "labelled"),
+        *("slope", "changed", "offsets", "counted"),
     ),
     "familiarity": ("descriptor", "sample", "templates", "midtones", "directions", "limits"),
     "view": (

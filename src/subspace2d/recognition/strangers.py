@@ -1,76 +1,135 @@
-"""Thresholds from the user's own strangers."""
+"""What the user's own strangers show: whether the thresholds hold, and what their camera adds."""
 
 import math
 import warnings
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from subspace2d.core.arrays import FloatArray, IntArray
 from subspace2d.datasets.errors import some
 from subspace2d.datasets.images import ImageSource
-from subspace2d.recognition.calibration import Calibration, Trials, groups
-from subspace2d.recognition.gallery import Gallery
+from subspace2d.recognition.calibration import COPY, Calibration, Trials
+from subspace2d.recognition.cohort import MOST_IMAGES, Cohort
+from subspace2d.recognition.familiarity import Familiarity
+from subspace2d.recognition.gallery import Gallery, Labels
+from subspace2d.recognition.held_out import groups
 from subspace2d.recognition.probes import Model
-from subspace2d.recognition.rates import moved
+from subspace2d.recognition.rates import FEWEST_PEOPLE, moved
+from subspace2d.recognition.views import View, whitening_sample
 
 _PAIRED_PEOPLE, _PAIRED_IMAGES = 100, 30  # Of the gallery, for the pairs and the claims.
 _COMPARED = 2000  # Unlabelled images from which their number of people is estimated.
-_COPY = 0.999
 _TOO_ALIKE = 0.2  # Above the gallery's own threshold, in Fisher's z.
 
 
+class _Found(NamedTuple):
+    """A row for each image of a stranger."""
+
+    positions: IntArray
+    lengths: FloatArray
+    best: FloatArray
+    less_margin: FloatArray
+    """The best score, once each gallery image's margin is taken from it."""
+    claims: FloatArray
+    """The same, for each of some people of the gallery."""
+    pairs: FloatArray
+    """The scores with some images of each of those people."""
+
+
 def calibrate_on_strangers(
-    model: Model, source: ImageSource, people: IntArray | None, rate: float, n_jobs: int | None
+    model: Model, source: ImageSource, labels: Labels | None, rate: float, n_jobs: int | None
 ) -> Gallery:
-    """Return the gallery with thresholds from strangers. ``people`` may number each image's."""
+    """Return the gallery with these strangers' thresholds, and with some of them as its cohort."""
     gallery, rng = model.gallery, np.random.default_rng(model.gallery.seed)
+    review = gallery.review
+    assert review is not None
     everyone = groups(gallery.members.people)
     paired = rng.permutation(len(everyone))[:_PAIRED_PEOPLE]
     columns = [everyone[person][:_PAIRED_IMAGES] for person in paired]
     parts, vectors, n_read = [], [], 0
     for probes in model.probes(source, n_jobs):
-        scores = probes.scores()
-        table = gallery.by_person(scores)
-        best = table.max(axis=1)
-        usable = probes.usable(best)
-        kept = probes.batch.index, best, table[:, paired], scores[:, np.concatenate(columns)]
-        parts.append([values[usable] for values in kept])
-        if people is None and n_read < _COMPARED:
-            vectors.append(probes.vectors()[usable])
-        n_read += len(scores) + len(probes.batch.faceless)
+        best = probes.scores.max(axis=1)
+        lowered = review.lowered(probes.scores, np.arange(len(gallery.labels)))
+        table = gallery.by_person(np.where(review.set_aside, -1, lowered))
+        found = _Found(
+            probes.batch.index,
+            np.sum(list(map(View.log_lengths, gallery.views, probes.templates)), axis=0),
+            best,
+            table.max(axis=1),
+            table[:, paired],
+            probes.scores[:, np.concatenate(columns)],
+        )
+        parts.append([values[~probes.blank] for values in found])
+        if labels is None and n_read < _COMPARED:
+            vectors.append(probes.vectors()[~probes.blank])
+        n_read += len(best) + len(probes.batch.faceless)
     if (used := sum(len(part[0]) for part in parts)) < 2:
         raise ValueError(
-            "Calibration needs at least two images of strangers that are not blank, unfamiliar or "
-            f"without a face; got {used}."
+            "Calibration needs at least two images of strangers that are not blank or without a "
+            f"face; got {used}."
         )
-    index, best, claims, pairs = map(np.concatenate, zip(*parts, strict=True))
-    baseline = gallery.calibration_from_members(rate)
-    _check(source, index, best, baseline)
+    found = _Found(*map(np.concatenate, zip(*parts, strict=True)))
+    calibration = gallery.calibration_from_members(rate)
+    _check(source, found.positions, found.best, calibration)
 
-    strangers = groups(index if people is None else people[index])
-    ends = np.cumsum([len(each) for each in columns])[:-1]
+    index = found.positions
+    people = np.unique(index if labels is None else labels[index], return_inverse=True)[1]
+    strangers, ends = groups(people), np.cumsum([len(each) for each in columns])[:-1]
     trials: Trials = {
-        "identify": [best[rows] for rows in strangers],
-        "verify": [part for rows in strangers for part in np.split(pairs[rows], ends, axis=1)],
-        "claim": [column for rows in strangers for column in claims[rows].T],
+        "identify": [found.less_margin[rows] for rows in strangers],
+        "verify": [part for rows in strangers for part in np.hsplit(found.pairs[rows], ends)],
+        "claim": [column for rows in strangers for column in found.claims[rows].T],
     }
     n_people = len(strangers)
-    if people is None:
-        share = _share_of_new_people(np.concatenate(vectors), baseline, len(gallery.labels))
+    if labels is None:
+        share = _share_of_new_people(np.concatenate(vectors), calibration, len(gallery.labels))
         n_people = int(n_people * share)
-    calibration = baseline.by_strangers(trials, rate, n_people, labelled=people is not None)
+    calibration = calibration.by_strangers(
+        trials,
+        len(everyone),
+        n_people,
+        labelled=labels is not None,
+        like_gallery=review.are_usual(found.lengths),
+    )
     if message := calibration.shortfall():
         warnings.warn(message, stacklevel=3)
-    return replace(gallery, calibration=calibration)
+    cohort = None
+    if n_people >= FEWEST_PEOPLE:
+        chosen = whitening_sample(people, MOST_IMAGES, gallery.seed)
+        cohort = _cohort(model, source, index[chosen], people[chosen], labels, n_jobs)
+    else:
+        warnings.warn(
+            f"To vouch for pairs from this camera, `verify` needs {FEWEST_PEOPLE} strangers or "
+            "more, with their labels and about three images of each.",
+            stacklevel=3,
+        )
+    return replace(gallery, calibration=calibration, cohort=cohort)
+
+
+def _cohort(
+    model: Model,
+    source: ImageSource,
+    positions: IntArray,
+    people: IntArray,
+    labels: Labels | None,
+    n_jobs: int | None,
+) -> Cohort:
+    """Make a cohort of the images at these positions."""
+    images, familiarity = model.cropper.read(source, positions, n_jobs).images, None
+    if known := model.gallery.familiarity:
+        familiarity = Familiarity.of(known.descriptor, images, np.arange(len(images)), people)
+    templates = model.gallery.encode(images, n_jobs)
+    return Cohort(templates, people, None if labels is None else labels[positions], familiarity)
 
 
 def _check(source: ImageSource, index: IntArray, best: FloatArray, baseline: Calibration) -> None:
     """Speak of images that gave no score, and of those that are hardly strangers."""
-    if (copies := index[best > _COPY]).size:
+    if (copies := index[best > COPY]).size:
         raise ValueError(f"{source.name(copies[0])} is in the gallery, so it is no stranger.")
     if left_out := len(source) - len(index):
-        unused = f"{left_out} of the strangers' images are blank, unfamiliar or without a face"
+        unused = f"{left_out} of the strangers' images are blank or without a face"
         warnings.warn(f"{unused}, and were left out.", stacklevel=4)
     if (alike := index[best > moved(baseline.thresholds["identify"], _TOO_ALIKE)]).size:
         warnings.warn(

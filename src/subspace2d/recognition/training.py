@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import PureWindowsPath
 from typing import Self, SupportsInt
 
 import numpy as np
@@ -47,6 +48,7 @@ class TrainingSet:
     """The crops of training images, which need not be in memory together.
 
     ``used`` has the position in ``source`` of each. Photographs without a face have none.
+    ``other_faces`` has, by the place of a crop, the rest of the faces in its photograph.
     ``sizes`` collects the sizes that the images had before they were resized.
     """
 
@@ -55,6 +57,7 @@ class TrainingSet:
     n_jobs: int | None
     used: IntArray
     faces: Images | None = None
+    other_faces: dict[int, Images] = field(default_factory=dict)
     sizes: set[tuple[int, ...]] = field(default_factory=set)
 
     @classmethod
@@ -64,21 +67,63 @@ class TrainingSet:
         if not cropper.detect:
             return cls(source, cropper, n_jobs, positions)
         batches = [
-            cropper.read(source, part, n_jobs, "large") for part in cropper.split(source, positions)
+            cropper.read(source, part, n_jobs, "plain") for part in cropper.split(source, positions)
         ]
         batches = [batch for batch in batches if len(batch.index)]
         if not batches:
             raise ValueError("No face was found in any of the photographs.")
         index = np.concatenate([batch.index for batch in batches])
         used, largest, n_faces = np.unique(index, return_index=True, return_counts=True)
-        if crowded := [source.name(position) for position in used[n_faces > 1]]:
-            warnings.warn(
-                f"There are several faces in {some(crowded, 20)}. The largest is taken for the "
-                "person named; if that is someone else, crop the photograph.",
-                stacklevel=4,
-            )
-        faces = np.concatenate([batch.images for batch in batches])[largest]
-        return cls(source, cropper, n_jobs, used, faces)
+        faces = np.concatenate([batch.images for batch in batches])
+        other_faces = {
+            place: faces[largest[place] + 1 : largest[place] + n_faces[place]]
+            for place in np.flatnonzero(n_faces > 1).tolist()
+        }
+        return cls(source, cropper, n_jobs, used, faces[largest], other_faces)
+
+    def choose_faces(self, labels: Labels, gallery: Gallery | None = None) -> None:
+        """Of several faces in a photograph, take the one most like the person's other photographs.
+
+        Those are the rest of these, with their best faces, and any that the gallery has.
+        """
+        if self.faces is None or not self.other_faces:
+            return
+        crowded = [self.name(place) for place in self.other_faces]
+        warnings.warn(
+            f"There are several faces in {some(crowded, 20)}. The one most like the person's other "
+            "photographs is taken, or else the largest; if that is someone else, crop it.",
+            stacklevel=3,
+        )
+        views = gallery.views if gallery else [_view_without_labels(self.faces, self.n_jobs)]
+        for label in set(labels[list(self.other_faces)].tolist()):
+            photographs = {}
+            for place in np.flatnonzero(labels == label).tolist():
+                faces = np.concatenate(
+                    [self.faces[[place]], self.other_faces.get(place, self.faces[:0])]
+                )
+                shown = faces if gallery else familiarity.grey(faces)
+                vectors = np.hstack([view.embed(encode(view.encoder, shown)) for view in views])
+                photographs[place] = faces, vectors
+            known = []
+            if gallery:
+                are_theirs = (gallery.labels == gallery.spelled([label])[0]) & ~gallery.set_aside
+                known = list(gallery.vectors(np.flatnonzero(are_theirs))[:, None])
+            for place in photographs.keys() & self.other_faces.keys():
+                faces, vectors = photographs[place]
+                likeness = np.zeros(len(faces))
+                others = [each for other, (_, each) in photographs.items() if other != place]
+                for other in [*others, *known]:
+                    likeness += (vectors @ other.T).max(axis=1)
+                self.faces[place] = faces[likeness.argmax()]
+
+    def name(self, place: int) -> str:
+        """What messages call the image that a crop came from."""
+        return self.source.name(int(self.used[place]))
+
+    def file_names(self) -> NDArray[np.str_]:
+        """The name of each crop's file, without its folder; "" if it had none."""
+        paths = map(self.source.path, self.used.tolist())
+        return np.array([PureWindowsPath(path or "").name for path in paths], str)
 
     @property
     def skipped(self) -> list[int]:
@@ -139,7 +184,7 @@ def build_gallery(
         first, *fold_views = _filled(views + fold_views, images)
         views = [first]
     limits = _familiarity(views[0], images, people, seed) if with_strangers else None
-    return Gallery(labels, views, fold_views, folds, seed, limits).whitened()
+    return Gallery(labels, views, fold_views, folds, seed, images.file_names(), limits).whitened()
 
 
 def _filled(views: list[View], images: TrainingSet) -> list[View]:
@@ -204,6 +249,13 @@ def _descriptor_view(
         descriptor, Templates([encode(descriptor, images, n_jobs)]), None, limit_with_copies()
     )
     return view.with_copies(np.concatenate(parts), copied).whitened(people, seed, means=False)
+
+
+def _view_without_labels(images: Images, n_jobs: int | None) -> View:
+    """Fit the default view to a few images, each taken for another person."""
+    sample = familiarity.grey(images[:: len(images) // familiarity.SAMPLE + 1])
+    descriptor = Descriptor.learn(sample, MAX_FILTERS)
+    return _descriptor_view(descriptor, sample, np.arange(len(sample)), 0, n_jobs)
 
 
 def _mistakes(scores: FloatArray, people: IntArray) -> NDArray[np.bool_]:

@@ -11,7 +11,13 @@ from subspace2d.core import memory
 from subspace2d.core.arrays import FloatArray, IntArray
 from subspace2d.recognition.encoders import CascadeEncoder, Encoder
 from subspace2d.recognition.templates import Block, Templates
-from subspace2d.solvers.whitening import Whitening, deviations, inverse_lengths, squared_norms
+from subspace2d.solvers.whitening import (
+    Whitening,
+    deviations,
+    inverse_lengths,
+    log_squares,
+    squared_norms,
+)
 
 PEOPLE_FOR_A_CENTRE = 3  # The mean of fewer is those people, not what all have in common.
 HANDFUL = 9  # People, who are too few to show how people differ.
@@ -199,6 +205,11 @@ class View:
             squares=np.concatenate([self.squares, squares]),
         )
 
+    def holding(self, templates: Block) -> Self:
+        """Return a copy that only scores, with this metric, against other templates."""
+        others = Templates([templates])
+        return self._derived(templates=others, squares=self._squares(others))
+
     def with_copies(self, copies: Block, copied: IntArray) -> Self:
         """Return a copy that also has these misaligned copies, and is then to be whitened."""
         if self.copies is not None and self.copied is not None:
@@ -278,6 +289,10 @@ class View:
         others = self.centred(second)
         scales = inverse_lengths(squares) * inverse_lengths(self.whitening.squares(others))
         return self.weight * scales * np.vecdot(queries, others)
+
+    def log_lengths(self, templates: Block) -> FloatArray:
+        """Return the log of each template's squared whitened norm, times the view's weight."""
+        return self.weight * log_squares(self.whitening.squares(self.centred(templates)))
 
     def embed(self, templates: Block) -> FloatArray:
         """Return vectors whose inner products are the view's part of the scores."""

@@ -106,20 +106,25 @@ def cosines(inner: FloatArray, row_squares: FloatArray, column_squares: FloatArr
     return (inner * inverse_lengths(row_squares) * inverse_lengths(column_squares)).clip(-1, 1)
 
 
+def log_squares(squares: FloatArray) -> FloatArray:
+    """The logarithm of each square, which is finite for a vector of no length too."""
+    return np.log(squares.clip(1e-9))
+
+
 def inverse_lengths(squares: FloatArray) -> FloatArray:
     """One over the root of each square, and zero for a vector of no length."""
     return (squares > 1e-9) / np.sqrt(squares.clip(1e-9))
 
 
-def cosines_without(
+def refitted(
     inner: FloatArray,
     squares: FloatArray,
     places: NDArray[np.integer],
     coefficients: FloatArray,
     precision: FloatArray,
     shares: FloatArray,
-) -> FloatArray:
-    """Return the cosines under a whitening without s of its rows, and a centre without some images.
+) -> tuple[FloatArray, FloatArray]:
+    """Return ``inner`` and ``squares`` after the whitening loses s rows, and the centre images.
 
     Parameters
     ----------
@@ -144,4 +149,4 @@ def cosines_without(
         shift_square = shares @ shift[places]
         inner = inner + shift[places, None] + shift + shift_square
         squares = squares + 2 * shift + shift_square
-    return cosines(inner, squares[places, None], squares)
+    return inner, squares

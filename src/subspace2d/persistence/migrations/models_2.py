@@ -37,10 +37,25 @@ def _crc(stored: Stored) -> Stored:
     return replace(stored, parameters=parameters, state=state)
 
 
+def _recognizer(stored: Stored) -> Stored:
+    """The gallery had no files' names, and its calibration did not say whom it had counted."""
+    if "matcher" not in stored.state:
+        return stored
+    matcher = field(stored.state, "matcher", dict)
+    gallery = field(matcher, "gallery", dict)
+    calibration = dict(field(gallery, "calibration", dict))
+    strangers = "strangers" if calibration.pop("labelled", True) else "unlabelled strangers"
+    calibration["counted"] = "gallery" if calibration.get("offsets") is None else strangers
+    names = np.full(len(field(gallery, "labels", np.ndarray)), "")
+    gallery = gallery | {"names": names, "calibration": calibration}
+    return replace(stored, state=stored.state | {"matcher": matcher | {"gallery": gallery}})
+
+
 _STEPS: dict[str, Callable[[Stored], Stored]] = {
     **dict.fromkeys(("2dpca-l1", "2dpcal1-s", "g2dpca", "class-weighted-2dpca"), _greedy),
     "2dpca-net": _cascade,
     "crc": _crc,
+    "recognizer": _recognizer,
 }
 """For a stored name, what gives that estimator as format 3 has it. A class is stored under the
 first of its names in the catalogue. The estimators that it holds are upgraded before it."""
