@@ -164,7 +164,7 @@ def test_one_or_two_real_people_do_not_let_everyone_in(data_dir, people):
 
 
 def test_strangers_from_the_gallerys_camera_can_lower_a_households_threshold(make_people):
-    faces = make_people(60, 3, (20, 16))
+    faces = make_people(300, 3, (20, 16))
     with pytest.warns(UserWarning, match="too few people"):
         model = trained(faces[:2], "auto")
     before = model.thresholds_["identify"]
