@@ -18,6 +18,7 @@ COMMANDS = [name for name in command_line if not name.startswith("-")]
 # Their constructors are not public.
 RESULTS = (
     "Assessment",
+    "Clustering",
     "Comparison",
     "Dataset",
     "DatasetSummary",

@@ -13,8 +13,10 @@ from .core.fit_cache import FitCache as FitCache
 from .datasets.dataset import Dataset as Dataset
 from .datasets.load import load_dataset as load_dataset
 from .datasets.summary import DatasetSummary as DatasetSummary
+from .evaluation.clustering import Clustering as Clustering
 from .evaluation.compare import compare as compare
 from .evaluation.comparison import Comparison as Comparison
+from .evaluation.k_means import compare_clustering as compare_clustering
 from .evaluation.reconstruction import Reconstruction as Reconstruction
 from .evaluation.reconstruction_error import compare_reconstruction as compare_reconstruction
 from .evaluation.result_files import load_results as load_results

@@ -55,9 +55,14 @@ def write(data, tmp_path_factory):
 
 @pytest.fixture
 def computed(monkeypatch):
-    """The cells that are computed. No report is written."""
+    """The cells that are computed, but for the single fits. No report is written."""
     cells, run = [], loop.run_cells
-    monkeypatch.setattr(loop, "run_cells", lambda plan, task: cells.extend(task) or run(plan, task))
+
+    def recorded(plan, task):
+        cells.extend(cell for cell in task if cell.classifier)
+        return run(plan, task)
+
+    monkeypatch.setattr(loop, "run_cells", recorded)
     monkeypatch.setattr("subspace2d.report.reports.write_report", lambda *_, **__: None)
     return cells
 

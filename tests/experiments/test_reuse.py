@@ -103,7 +103,8 @@ def test_an_added_method_costs_itself_and_one_split_of_each_plugin(run, monkeypa
         loop, "run_cells", lambda plan, task: cells.extend(task) or compute(plan, task)
     )
     assert run(["mine", "pca", "2dpca"])[1] == 7
-    assert [cell.method for cell in cells] == ["mine", *["2dpca"] * 4]
+    assert [cell.method for cell in cells if cell.classifier] == ["mine", *["2dpca"] * 4]
+    assert [cell.method for cell in cells if not cell.classifier] == ["mine", "2dpca"]  # Timed.
 
 
 def test_damage_that_reads_a_variable(make_images, tmp_path, monkeypatch):

@@ -168,7 +168,7 @@ def test_the_curves_show_the_study(experiment):
     line = s2d.plot(experiment, "sensitivity", ax=axes(), classifier="nn").lines[0]
     np.testing.assert_allclose(line.get_data(), [[1, 2], tuning.scores.mean(axis=0).max(axis=1)])
     line = s2d.plot(experiment, "convergence", ax=axes()).lines[0]
-    np.testing.assert_allclose(line.get_ydata(), [1, 0.5, 0.25])
+    np.testing.assert_allclose(line.get_ydata(), [8, 4, 2])
     with pytest.raises(ValueError, match="dataset must be one of"):
         s2d.plot(experiment, where={"dataset": "Z"})
 

@@ -59,11 +59,12 @@ def run(
             out, n_jobs=jobs, scheduler=scheduler, overwrite=overwrite, progress=progress
         )
     if as_json:
-        tests = [
-            {**place, **row} for place, each in results.comparisons() for row in each.paired_tests()
-        ]
         print_json(
-            {"settings": results.settings, "results": results.table(), "paired_tests": tests}
+            {
+                "settings": results.settings,
+                "results": results.table(),
+                "paired_tests": results.paired_tests(),
+            }
         )
     else:
         s2d.print_results(results)

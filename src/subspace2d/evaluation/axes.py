@@ -13,6 +13,8 @@ DATASET = "dataset"
 """The one axis whose values are independent samples, so that tests across them hold."""
 CV = "cv"
 CORRUPT = "corrupt"
+TASK = "task"
+"""Results of different tasks share no table, so a report takes this axis apart."""
 
 _TITLES = {DATASET: "Data set", CV: "Splits", CORRUPT: "Damage"}
 

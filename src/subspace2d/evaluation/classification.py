@@ -1,8 +1,8 @@
 """The measure of `compare`: the class that each test image is taken for."""
 
 import math
-import os
 from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -13,11 +13,10 @@ from subspace2d.core.threads import thread_count
 from subspace2d.datasets.errors import some
 from subspace2d.datasets.probe_sets import title_of_test
 from subspace2d.evaluation.base_result import NO_CLASSIFIER, Key
-from subspace2d.evaluation.comparison import Comparison, Tuning
+from subspace2d.evaluation.comparison import Comparison
 from subspace2d.evaluation.estimators import Method, Setting
 from subspace2d.evaluation.grids import edge
 from subspace2d.evaluation.plan import Measure, Outcome, Plan
-from subspace2d.evaluation.provenance import without_folders
 from subspace2d.evaluation.splits import warn_of_copies
 from subspace2d.evaluation.sweep import Fold, Sweep, sweep
 from subspace2d.methods.flat import FACTOR_COPIES, VectorProjection
@@ -29,6 +28,7 @@ class Classification(Measure[Comparison]):
     caller = "compare"
     answers_each_alone = True
     picks_dimension = True
+    result_type: ClassVar[type[Comparison]] = Comparison
 
     def check(self, plan: Plan[Comparison]) -> None:
         """Refuse what the splits cannot give, and warn of copies of training images."""
@@ -89,12 +89,10 @@ class Classification(Measure[Comparison]):
             predictions[key] = [grid.spread(method, each, 0, axis=0) for each in answers]
             decisive = tested
             if plan.selects(*key):
-                inner = np.array([outcome.inner_scores for outcome in splits])
-                decisive = inner.max(axis=1)
+                decisive = np.array([outcome.inner_scores.max(axis=0) for outcome in splits])
                 selection_scores[key] = grid.spread(method, decisive, np.nan)
             if plan.is_tuned(*key):
-                settings = [_joined(*pair, key[1]) for pair in plan.candidates(*key)]
-                tuning[key] = Tuning(settings, grid.spread(method, inner, np.nan))
+                tuning[key] = plan.tuning(key, splits)
             if best := edge(grid.rising(method), decisive.mean(axis=0), grid.limits[method.name]):
                 at_edge.append((*key, best))
             if method.name not in n_features:  # A method's classifiers share its fits.
@@ -104,7 +102,7 @@ class Classification(Measure[Comparison]):
                 if len(splits[0].history) > 1:
                     histories[method.name] = splits[0].history.tolist()
             seconds[key] = math.fsum(outcome.seconds for outcome in splits)
-        return Comparison(
+        return self.result_type(
             protocol=plan.protocol,
             scores=scores,
             n_features=n_features,
@@ -131,14 +129,3 @@ def _require_known_labels(plan: Plan[Comparison]) -> None:
             f"{some(unknown)}. The training labels are {some(list(map(repr, trained.tolist())))}. "
             "Labels are matched by name, so spell them alike, or leave those images out."
         )
-
-
-def _joined(of_method: Setting, of_classifier: Setting, classifier: str) -> Setting:
-    """The settings of a method and of its classifier, which is named where both have a key."""
-    joined = dict(of_method)
-    for key, value in of_classifier.items():
-        joined[f"{classifier}:{key}" if key in of_method else key] = value
-    return {
-        key: without_folders(str(value)) if isinstance(value, str | os.PathLike) else value
-        for key, value in joined.items()
-    }

@@ -30,8 +30,8 @@ class Displayed(ABC):
         Parameters
         ----------
         kind : "summary", "records" or "paired_tests", optional
-            The method whose dicts are the rows; by default the first of these that the result
-            has. A study's rows start with their place on its axes.
+            The method whose dicts are the rows; by default the first. A study's rows start with
+            their place on its axes.
         """
         try:
             import pandas as pd

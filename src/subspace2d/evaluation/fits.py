@@ -18,6 +18,19 @@ class Fitted(NamedTuple):
     model: BaseEstimator
     flat: bool = False
 
+    @property
+    def history(self) -> np.ndarray:
+        """The objective at each step, of the last side that reports one; empty if none does."""
+        sides = getattr(self.model, "objective_history_", None)
+        return list(sides.values())[-1] if isinstance(sides, dict) and sides else np.zeros(0)
+
+    @property
+    def n_iter(self) -> int | None:
+        """The steps that the fit took, or None if it is not iterative."""
+        is_closed_form = hasattr(self.model, "objective_history_") and not len(self.history)
+        n_iter = None if is_closed_form else getattr(self.model, "n_iter_", None)
+        return None if n_iter is None else int(np.max(n_iter))
+
     def given(self, images: Stack) -> Stack:
         """The images in the form that the model takes."""
         return images if takes_any_stack(self.model) else private_copy(images, flat=self.flat)

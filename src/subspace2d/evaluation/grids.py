@@ -55,6 +55,17 @@ class DimensionGrid:
         dimensions |= {name: [*columns] for name in unswept}
         return replace(self, columns=columns, dimensions=dimensions)
 
+    def including(self, dimension: int | float, unswept: Iterable[str]) -> "DimensionGrid":
+        """With a column in which every method has this dimension, or as many as the data allow."""
+        if dimension in self.columns:
+            column = self.columns.index(dimension)
+            if all(used[column] is not None for used in self.dimensions.values()):
+                return self
+        used: dict[str, list[int | float | None]] = {
+            name: [min(dimension, limit or dimension)] for name, limit in self.limits.items()
+        }
+        return self.extended(DimensionGrid([dimension], used), unswept)
+
     def rising(self, method: Method) -> list[int | float | None]:
         """The distinct dimensions of a method. One that runs as it is has just None."""
         if method.dimension_parameter is None:

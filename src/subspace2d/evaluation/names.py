@@ -4,10 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
-from subspace2d.evaluation.base_result import NO_CLASSIFIER, OWN_CLASSIFIER, Result
+from subspace2d.evaluation.base_result import CLUSTERING, NO_CLASSIFIER, OWN_CLASSIFIER, Result
 from subspace2d.evaluation.protocol import EstimatorDescription
+from subspace2d.evaluation.reconstruction import Reconstruction
 
-_SHARES = re.compile(r"(balanced_)?accuracy|(precision|recall|f1|jaccard)(_[a-z]+)?")
+_SHARES = re.compile(
+    r"(balanced_|clustering )?accuracy|NMI|(precision|recall|f1|jaccard)(_[a-z]+)?"
+)
 
 
 class Names:
@@ -25,8 +28,9 @@ class Names:
             name: title if uses[title] == 1 or name == title else _told_apart(name, title)
             for name, title in titles.items()
         }
-        self.metric = re.sub(r"^f1", "F1", result.scoring.replace("_", " "))
-        self.percent = not plain and bool(_SHARES.fullmatch(result.scoring))
+        self._task = result.task
+        self.metric = re.sub(r"^f1", "F1", result.metric_name.replace("_", " "))
+        self.percent = not plain and bool(_SHARES.fullmatch(result.metric_name))
         self.scale = 100 if self.percent else 1
         self.format = ".2f" if self.percent else f".{result.decimals}f"
         self.unit = " (%)" if self.percent else ""
@@ -40,9 +44,20 @@ class Names:
         text = f"{self.scale * value:{self.format}}"
         return f"{text}%" if self.percent else text
 
+    def brief_format(self, result: Result) -> str:
+        """The format of a result's scores in a table of many. Errors have their data's scale."""
+        if isinstance(result, Reconstruction):
+            return f".{result.decimals}f"
+        return ".1f" if self.percent else ".3f"
+
+    def alike(self, score: float, other: float) -> bool:
+        """True if two scores are printed as the same."""
+        return self.score(score) == self.score(other)
+
     def with_classifier(self, classifier: str) -> str:
-        """The words " with NN", or nothing where no classifier follows the method."""
-        return "" if classifier in (OWN_CLASSIFIER, NO_CLASSIFIER) else f" with {self[classifier]}"
+        """The words " with NN", or nothing where there is no choice of classifier."""
+        is_implied = classifier in (OWN_CLASSIFIER, NO_CLASSIFIER) or self._task == CLUSTERING
+        return "" if is_implied else f" with {self[classifier]}"
 
     def pair(self, method: str, classifier: str) -> str:
         """As in "2DPCA with NN"."""

@@ -47,3 +47,21 @@ def held_out_picks(
 def best_position(scores: FloatArray) -> int:
     """The position of the highest score. A tie goes to the first, the smallest dimension."""
     return int(scores.round(12).argmax())
+
+
+def held_out_picks_across_runs(
+    parts: NDArray[np.intp], runs: NDArray[np.intp], hits: FloatArray
+) -> NDArray[np.intp]:
+    """As `held_out_picks`, but an answer's own run has no say either.
+
+    The answers of one run of k-means share its luck, as when it merges two classes. ``runs`` has
+    each answer's run, and ``hits`` its part in the score, (dimensions, answers).
+    """
+    picks, n_runs = np.zeros(parts.shape, np.intp), int(runs.max()) + 1
+    for dealt, picked in zip(parts, picks, strict=True):
+        sums = np.array([np.bincount(runs * N_PARTS + dealt, r, n_runs * N_PARTS) for r in hits])
+        sums = sums.reshape(len(hits), n_runs, N_PARTS)
+        other_runs = sums.sum(axis=1, keepdims=True) - sums
+        and_other_parts = other_runs.sum(axis=2, keepdims=True) - other_runs
+        picked[:] = and_other_parts.round(12).argmax(axis=0)[runs, dealt]
+    return picks

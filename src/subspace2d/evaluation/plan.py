@@ -1,5 +1,6 @@
 """An evaluation that has been checked and is ready to run, and the measure that it takes."""
 
+import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -16,7 +17,7 @@ from subspace2d.core.folds import grouped_inner_folds
 from subspace2d.core.moments import Remainders, is_exact
 from subspace2d.core.parameters import check_choice, check_flags
 from subspace2d.datasets.dataset import Dataset
-from subspace2d.evaluation.base_result import NO_CLASSIFIER, Key
+from subspace2d.evaluation.base_result import NO_CLASSIFIER, Key, Tuning
 from subspace2d.evaluation.corruption import Corrupt, Damage, read_damage, with_outliers
 from subspace2d.evaluation.devices import to_device
 from subspace2d.evaluation.estimators import (
@@ -126,9 +127,13 @@ class Measure(ABC, Generic[Collected]):
     picks_dimension: ClassVar[bool] = False
     """Whether each method is reported at its highest score, and so has its own default grid."""
     uses_threads: ClassVar[bool] = False
-    """Whether `sweep` runs on the plan's ``n_jobs`` threads, so that sweeps must take turns."""
+    """Whether `sweep` can use the plan's ``n_jobs`` threads, where splits are too few for them."""
     answers_each_alone: ClassVar[bool] = False
     """Whether an outcome is only an answer to each test image, whichever others are tested."""
+
+    def obstacle(self, method: Method, has_labels: bool) -> str | None:
+        """Why a method cannot do the task, in words that follow its name; None if it can."""
+        return None
 
     def check(self, plan: "Plan[Collected]") -> None:
         """Refuse a plan that cannot be measured, or warn of it, before any work is done."""
@@ -256,6 +261,15 @@ class Plan(Generic[Collected]):
         """Whether a pair has settings to choose among."""
         return self.candidates(method, classifier) != [({}, {})]
 
+    def tuning(self, key: Key, splits: Sequence[Outcome]) -> Tuning:
+        """How the candidates of a tuned pair did, in the columns of the grid."""
+        grid, method = self.protocol.grid, self.methods[key[0]]
+        return Tuning(
+            [_joined(*candidate, key[1]) for candidate in self.candidates(*key)],
+            grid.spread(method, np.array([each.inner_scores for each in splits]), np.nan),
+            grid.spread(method, np.array([each.test_scores for each in splits]), np.nan),
+        )
+
     def selects(self, method: str, classifier: str) -> bool:
         """Whether a pair is scored on inner folds. If any is tuned, all pick their dimension so."""
         if self.select or self.is_tuned(method, classifier):
@@ -284,8 +298,12 @@ def make_plan(
     random_state: Seed = 0,
     device: str | None = None,
     titles: Mapping[str, str] | None = None,
+    skip: bool = False,
 ) -> Plan[Collected]:
-    """Check the arguments of `compare` and its kin, resolve the names, and make the splits."""
+    """Check the arguments of `compare` and its kin, resolve the names, and make the splits.
+
+    A method that cannot do the task is an error or, with ``skip``, is left out with the reason.
+    """
     check_flags(select=select, tensor=tensor)
     check_choice("claim", claim, tuple(CLAIMS))
     tensor = tensor or bool(data.preprocessing.get("tensor"))
@@ -297,7 +315,7 @@ def make_plan(
         n_components = {without_folders(name): grid for name, grid in n_components.items()}
 
     seed, damage = as_seed(random_state), read_damage(corrupt)
-    streams = not measure.classifies and cv is None and damage is None
+    streams = not measure.classifies and cv is None and damage is None and not tune
     images = as_images(data.images, image_shape, stream=streams, tensor=tensor)
     n, shape = images.shape[0], tuple(images.shape[1:])
     if damage is not None:
@@ -324,6 +342,12 @@ def make_plan(
     listed = [method.for_samples(shape, tensor) for method in listed]
     listed = [replace(each, title=(titles or {}).get(each.name, each.title)) for each in listed]
     rules = [replace(each, title=(titles or {}).get(each.name, each.title)) for each in rules]
+    skipped = {m.name: reason for m in listed if (reason := measure.obstacle(m, has_labels))}
+    if skipped and (not skip or len(skipped) == len(listed)):
+        raise ValueError(" ".join(f"{name} {reason}." for name, reason in skipped.items()))
+    described, listed = listed, [method for method in listed if method.name not in skipped]
+    if isinstance(n_components, Mapping):
+        n_components = {name: grid for name, grid in n_components.items() if name not in skipped}
     metric = make_metric(scoring, classes)
     trainings = (codes[train] for train, _ in splits)
     grid = make_grid(n_components, listed, shape, trainings, separate=measure.picks_dimension)
@@ -333,8 +357,9 @@ def make_plan(
             method.name: EstimatorDescription.of(
                 method, has_default_grid=method.name in grid.defaults
             )
-            for method in listed
+            for method in described
         },
+        skipped=skipped,
         classifiers={rule.name: EstimatorDescription.of(rule) for rule in rules},
         data=describe_data(data, images, codes),
         cv=CrossValidation.read(cv),
@@ -342,7 +367,7 @@ def make_plan(
         split_sizes=given_sizes(cv, splits),
         corruption=damage.corruption if damage else None,
         scoring=metric.name if measure.classifies else None,
-        ours=ours,
+        ours=None if ours in skipped else ours,
         claim=claim,
         seed=seed,
         versions=versions(),
@@ -409,3 +434,14 @@ def _check_training_sets(plan: Plan[object]) -> None:
             method.check_class_sizes(poorest)
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from error
+
+
+def _joined(of_method: Setting, of_classifier: Setting, classifier: str) -> Setting:
+    """The settings of a method and of its classifier, which is named where both have a key."""
+    joined = dict(of_method)
+    for key, value in of_classifier.items():
+        joined[f"{classifier}:{key}" if key in of_method else key] = value
+    return {
+        key: without_folders(str(value)) if isinstance(value, str | os.PathLike) else value
+        for key, value in joined.items()
+    }

@@ -45,6 +45,7 @@ class Settings(TypedDict, total=False):
     registered: dict[str, str | None]
     citations: dict[str, str]
     unswept: list[str]
+    skipped: dict[str, str]
     default_grids: list[str]
     data: str
     preprocessing: Mapping[str, object]
@@ -131,6 +132,8 @@ class Protocol:
     grid: DimensionGrid
     methods: Mapping[str, EstimatorDescription]
     classifiers: Mapping[str, EstimatorDescription] = field(default_factory=dict)
+    skipped: Mapping[str, str] = field(default_factory=dict)
+    """For each of the methods that cannot do the task, why not, in words that follow its name."""
     data: DataDescription = DataDescription()
     cv: CrossValidation = field(default_factory=CrossValidation)
     n_splits: int = 0
@@ -149,11 +152,6 @@ class Protocol:
     def estimators(self) -> dict[str, EstimatorDescription]:
         """The classifiers and the methods."""
         return {**self.classifiers, **self.methods}
-
-    @property
-    def has_spread(self) -> bool:
-        """True if a spread over the splits means something, as that of single images does not."""
-        return self.n_splits > 1 and self.cv.kind != "leave-one-out"
 
     def dimensions(self, method: str) -> list[int | float]:
         """The distinct dimensions at which a method is measured, from the smallest up."""
@@ -183,6 +181,8 @@ class Protocol:
         for name, each in estimators:
             if formulas.has_formula(each.title):
                 settings.setdefault("latex_titles", {})[name] = formulas.in_dollars(each.title)
+        if self.skipped:
+            settings["skipped"] = dict(self.skipped)
         if self.split_sizes:
             settings["split_sizes"] = list(self.split_sizes)
         if self.scoring is not None:
@@ -211,10 +211,11 @@ class Protocol:
                 for name in names
             }
 
-        classifiers = settings.get("classifiers", {})
+        classifiers, skipped = settings.get("classifiers", {}), settings.get("skipped", {})
         return cls(
             grid=grid,
-            methods=described(grid.dimensions, settings.get("methods", {})),
+            methods=described([*grid.dimensions, *skipped], settings.get("methods", {})),
+            skipped=skipped,
             classifiers=described(classifiers, classifiers),
             data=DataDescription(
                 n_images=settings.get("n_images", 0),

@@ -50,7 +50,10 @@ class SignedRankTest(Tally):
 
 
 class Ranking(NamedTuple):
-    """Mean ``scores`` (data sets, methods) with one classifier, and the tests across them."""
+    """Mean ``scores`` (data sets, methods) with one classifier, and the tests across them.
+
+    Errors are negated, so that higher is better.
+    """
 
     classifier: str
     methods: list[str]
@@ -69,7 +72,8 @@ def rank_across_datasets(results: Results, classifier: str) -> Ranking | None:
     rows = results.summary(classifier)
     n_runs = Counter(row.method for row in rows)
     everywhere = [row for row in rows if n_runs[row.method] == len(results.conditions)]
-    scores = pivot((row.place[DATASET], row.method, row.score) for row in everywhere)
+    sign = results.first.sign
+    scores = pivot((row.place[DATASET], row.method, sign * row.score) for row in everywhere)
     if len(scores.columns) < 2:
         return None
     gap = critical_difference(*scores.values.shape)

@@ -1,11 +1,20 @@
 """The result of reconstruction: each method's error, and pictures of what it rebuilds."""
 
 from dataclasses import dataclass, field
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 import numpy as np
 
-from subspace2d.evaluation.base_result import NO_CLASSIFIER, Key, Result, Row
+from subspace2d.evaluation.base_result import (
+    NO_CLASSIFIER,
+    RECONSTRUCTION,
+    Key,
+    PairedTest,
+    Result,
+    Sentence,
+    SummaryRow,
+)
+from subspace2d.evaluation.uncertainty import Design, Evidence
 
 
 class ErrorRecord(TypedDict):
@@ -22,6 +31,11 @@ class ErrorRecord(TypedDict):
 class Reconstruction(Result):
     """The result of `compare_reconstruction`.
 
+    An error falls with the dimension, so `summary` and `paired_tests` compare all methods at one
+    dimension, ``rebuilt_components``. A row of the summary has ``error``, which equals its
+    ``score``, and the ``std`` of that over the splits. A method whose grid lacks that dimension has
+    no row, and a file of format 2 has none at all.
+
     Attributes
     ----------
     errors : dict of method to ndarray of shape (dimensions,)
@@ -29,6 +43,12 @@ class Reconstruction(Result):
         method was not given, or cannot reach.
     std : dict of method to ndarray of shape (dimensions,)
         The standard deviation of that norm over the images.
+    scores : dict of (method, "") to ndarray of shape (splits, dimensions)
+        The mean error on each split.
+    image_errors : dict of method to ndarray
+        At ``rebuilt_components``, the error of each test image of each split in turn.
+    splits, groups, tuning, fits
+        As in a `Comparison`. The scores in ``tuning`` are errors.
     n_components : list
     n_features : dict of method to ndarray of shape (dimensions,)
         The numbers stored per image.
@@ -39,15 +59,18 @@ class Reconstruction(Result):
         The leading basis images of the linear methods. The side "both" is ``v_j u_j'``.
     examples : dict of str to ndarray of shape (images, h, w)
         A few images, under "original" and, where they were damaged before projection, "damaged".
+    example_names : list of str
+        If those images were chosen, what they are called, and whether they were trained on.
     rebuilt : dict of method to ndarray
         Those images, rebuilt from ``rebuilt_components``. All these pictures are thinned to at
         most 256 pixels a side. A tensor is shown by the middle slice of its later modes.
     rebuilt_components : int or float
-        The dimension nearest to a quarter of the images' shorter side, or to 10 if that is less.
+        The dimension of the summary, the tests and the pictures.
     seconds : dict of method to float
     settings : dict
     """
 
+    task = RECONSTRUCTION
     score_name = "error"
     higher_is_better = False
 
@@ -56,7 +79,9 @@ class Reconstruction(Result):
     n_features: dict[str, np.ndarray] = field(default_factory=dict)
     variance: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
     bases: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
+    image_errors: dict[str, np.ndarray] = field(default_factory=dict)
     examples: dict[str, np.ndarray]
+    example_names: list[str] = field(default_factory=list)
     rebuilt: dict[str, np.ndarray] = field(default_factory=dict)
     rebuilt_components: int | float
     seconds: dict[str, float] = field(default_factory=dict)
@@ -92,26 +117,61 @@ class Reconstruction(Result):
         largest = max(np.nanmax(errors) for errors in self.errors.values())
         return int(np.clip(3 - np.floor(np.log10(largest)), 1, 8)) if largest > 1e-8 else 3
 
-    def rows(self) -> list[Row]:
-        """The `records`, as rows of the long table."""
-        return [
-            Row(
-                method=record["method"],
-                classifier=NO_CLASSIFIER,
-                n_components=record["n_components"],
-                requested=record["n_components"],
-                n_features=record["n_features"],
-                score=record["error"],
-                std=record["std"],
-            )
-            for record in self.records()
-        ]
-
     def times(self) -> dict[Key, float]:
-        """The values of ``seconds``."""
-        return {(method, NO_CLASSIFIER): seconds for method, seconds in self.seconds.items()}
+        """The values of ``seconds``, for one split."""
+        n_splits = max(self.protocol.n_splits, 1)
+        return {(m, NO_CLASSIFIER): seconds / n_splits for m, seconds in self.seconds.items()}
 
     def describe_score(self) -> str:
         """What a row's score is the mean of, for the note under a table."""
         images = "test images" if self.protocol.n_splits else "images that were fitted on"
         return f"The Frobenius norm of the error, averaged over the {images}."
+
+    def summary_rows(self) -> list[SummaryRow]:
+        """As for any result, but a file of format 2 holds too little for them."""
+        return super().summary_rows() if self.image_errors else []
+
+    def paired_tests(self, *, ours: str | Literal[False] | None = None) -> list[PairedTest]:
+        """As `Comparison.paired_tests`, of the errors at ``rebuilt_components``."""
+        return super().paired_tests(ours=ours) if self.image_errors else []
+
+    @property
+    def _column(self) -> int:
+        return self.n_components.index(self.rebuilt_components)
+
+    def _design(self) -> Design:
+        one_class = np.zeros(self.protocol.data.n_images, int)
+        return Design(self.splits, one_class, self.groups, self.scoring)
+
+    def _summarised(self) -> list[Key]:
+        return [(method, NO_CLASSIFIER) for method in self.image_errors]
+
+    def _picked_on(self, key: Key) -> str:
+        return "fixed"
+
+    def _picks(self, key: Key) -> np.ndarray:
+        return np.full(len(self.splits), self._column)
+
+    def _evidence(self, key: Key, design: Design) -> Evidence:
+        return design.mean_of(self.image_errors[key[0]], self.scores[key][:, self._column])
+
+    def _means(self, key: Key) -> np.ndarray:
+        return self.errors[key[0]]
+
+    def _score(self, key: Key, evidence: Evidence) -> float:
+        return float(self.errors[key[0]][self._column])
+
+    def _interval(self, key: Key, evidence: Evidence, design: Design) -> tuple[float, float]:
+        error, margin = self._score(key, evidence), design.margin(evidence)
+        return max(error - margin, 0.0), error + margin
+
+    def _figures(self, key: Key, evidence: Evidence, design: Design) -> dict[str, float]:
+        return {"error": self._score(key, evidence)}
+
+    def _n_features(self, method: str, column: int) -> float:
+        return float(self.n_features[method][column])
+
+    def _describe_one_split(self, design: Design, units: str) -> list[Sentence]:
+        if self.protocol.n_splits:
+            return super()._describe_one_split(design, units)
+        return [Sentence("The tests are paired t tests over the images that were fitted on")]

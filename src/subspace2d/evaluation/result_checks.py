@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from subspace2d.evaluation.base_result import NO_CLASSIFIER, Result
+from subspace2d.evaluation.clustering import Clustering
 from subspace2d.evaluation.comparison import Comparison
 from subspace2d.evaluation.protocol import CLAIMS
 from subspace2d.evaluation.reconstruction import Reconstruction
@@ -14,10 +16,28 @@ def check_result(result: object) -> None:
     if isinstance(result, dict):
         for key in result.keys() - {"settings"}:
             check_result(result[key])
-    elif isinstance(result, Comparison):
+    if isinstance(result, Comparison):
         _check_comparison(result)
-    elif isinstance(result, Reconstruction):
+    if isinstance(result, Reconstruction):
         _check_reconstruction(result)
+    if isinstance(result, Result):
+        _check_shared(result)
+
+
+def _check_shared(result: Result) -> None:
+    _require(result.protocol.ours in (None, *result.counts), "settings")
+    _require(result.protocol.claim in CLAIMS, "settings")
+    for key, tuning in result.tuning.items():
+        shape = (len(result.splits), len(tuning.settings), len(result.n_components))
+        tables = [table for table in (tuning.scores, tuning.test_scores) if table is not None]
+        fits = all(table.shape == shape for table in tables)
+        fits = fits and all(isinstance(setting, dict) for setting in tuning.settings)
+        _require(fits, f"tuned settings of {' with '.join(filter(None, key))}")
+    for method, fit in result.fits.items():
+        n = len(fit.points)
+        fits = n == len(fit.labels) == len(fit.is_test) and (not n or _numbers(fit.points, (n, 2)))
+        numbers = [fit.seconds, fit.n_iter or 0, *fit.history]
+        _require(fits and _numbers(numbers, (len(numbers),)), f"figures of one fit of {method}")
 
 
 def _check_comparison(result: Comparison) -> None:
@@ -28,8 +48,9 @@ def _check_comparison(result: Comparison) -> None:
     _require(bool(result.scores) and _dimensions(result.n_components), "dimensions")
     _require(_numbers(list(result.seconds.values()), (len(result.seconds),)), "times")
     _require(isinstance(result.scoring, str), "settings")
-    _require(result.protocol.ours in (None, *result.counts), "settings")
-    _require(result.protocol.claim in CLAIMS, "settings")
+    if isinstance(result, Clustering):
+        fits = result.n_seeds > 1 and result.n_seeds * result.protocol.n_splits == shape[0]
+        _require(fits, "runs")
     for key, scores in result.scores.items():
         dimensions, name = result.counts[key[0]], " with ".join(key)
         measured = np.array([dimension is not None for dimension in dimensions])
@@ -41,12 +62,6 @@ def _check_comparison(result: Comparison) -> None:
         for table in scores, (result.selection_scores or {}).get(key, scores):
             fits = table.shape == shape and np.isfinite(table[:, measured]).all()
             _require(fits, f"scores of {name}")
-        if tuning := result.tuning.get(key):
-            fits = tuning.scores.shape == (shape[0], len(tuning.settings), shape[1])
-            _require(
-                fits and all(isinstance(s, dict) for s in tuning.settings),
-                f"tuned settings of {name}",
-            )
         if held_out := result.held_out.get(key):
             n_answers = sum(len(test) for _, test in result.splits)
             fits = _positions(held_out.columns, shape[1]) and len(held_out.columns) == n_answers
@@ -70,11 +85,22 @@ def _check_reconstruction(result: Reconstruction) -> None:
     _require(
         _dimensions(result.n_components) and _dimensions([result.rebuilt_components]), "dimensions"
     )
+    _require(result.rebuilt_components in result.n_components, "dimensions")
     _require(bool(result.errors), "errors")
     for method in result.errors:
+        measured = [dimension is not None for dimension in result.counts[method]]
         columns = [table[method] for table in (result.errors, result.std, result.n_features)]
-        _require(_numbers(columns, (3, len(result.n_components))), f"errors of {method}")
+        fits = all(column.shape == (len(result.n_components),) for column in columns)
+        fits = fits and _numbers(np.array(columns)[:, measured], (3, sum(measured)))
+        _require(fits, f"errors of {method}")
         _require(_numbers(result.seconds[method], ()), "times")
+    n, n_tested = result.protocol.data.n_images, sum(len(test) for _, test in result.splits)
+    _require(all(_positions(part, n) for split in result.splits for part in split), "splits")
+    _require(result.groups is None or _numbers(result.groups, (n,)), "groups")
+    for method in result.image_errors:
+        shape = result.scores[method, NO_CLASSIFIER].shape
+        fits = shape == (len(result.splits), len(result.n_components))
+        _require(fits and _numbers(result.image_errors[method], (n_tested,)), f"errors of {method}")
     for sides in result.variance.values():
         _require(all(_numbers(shares, (shares.size,)) for shares in sides.values()), "variances")
 

@@ -5,13 +5,15 @@ import json
 import math
 import zlib
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import asdict
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 from subspace2d.core import memory
-from subspace2d.evaluation.base_result import Result
-from subspace2d.evaluation.comparison import Comparison, HeldOut, Tuning
+from subspace2d.evaluation.base_result import NO_CLASSIFIER, Fit, Result, Tuning
+from subspace2d.evaluation.clustering import Clustering
+from subspace2d.evaluation.comparison import Comparison, HeldOut
 from subspace2d.evaluation.grids import DimensionGrid
 from subspace2d.evaluation.protocol import Protocol, Settings
 from subspace2d.evaluation.reconstruction import Reconstruction
@@ -27,6 +29,7 @@ _Out = TypeVar("_Out")
 _NUMBER_TYPES = {np.dtype(order + code).str for order in "<>" for code in "?bhilqBHILQefdg"}
 _MOST_COMPRESSION = 1032  # That of the deflate format.
 _SAME_SPLITS = "as before"
+_COMPARISONS = {"comparison": Comparison, "clustering": Clustering}
 
 
 def encode(value: object, last_splits: list[object] | None = None) -> dict[str, object]:
@@ -38,7 +41,7 @@ def encode(value: object, last_splits: list[object] | None = None) -> dict[str, 
     if isinstance(value, Comparison):
         return _encode_comparison(value, last_splits)
     if isinstance(value, Reconstruction):
-        return _encode_reconstruction(value)
+        return _encode_reconstruction(value, last_splits)
     if isinstance(value, Mapping):
         items = [{"key": k, **encode(v, last_splits)} for k, v in value.items() if k != "settings"]
         return {"kind": "dict", "settings": value.get("settings"), "items": items}
@@ -53,10 +56,10 @@ def encode(value: object, last_splits: list[object] | None = None) -> dict[str, 
 def decode(node: _Parsed, last_splits: list[Split] | None = None) -> Stored:
     """The inverse of `encode`."""
     last_splits = [] if last_splits is None else last_splits
-    if node["kind"] == "comparison":
+    if node["kind"] in _COMPARISONS:
         return _decode_comparison(node, last_splits)
     if node["kind"] == "reconstruction":
-        return _decode_reconstruction(node)
+        return _decode_reconstruction(node, last_splits)
     if node["kind"] == "array":
         return np.array(node["values"])
     items = {_hashable(item["key"]): decode(item, last_splits) for item in node["items"]}
@@ -68,16 +71,44 @@ def decode(node: _Parsed, last_splits: list[Split] | None = None) -> Stored:
     return study
 
 
-def _encode_comparison(result: Comparison, last_splits: list[object]) -> dict[str, object]:
+def _encode_shared(result: Result, last_splits: list[object]) -> dict[str, object]:
+    """What every kind of result has."""
     splits = [{"train": train.tolist(), "test": test.tolist()} for train, test in result.splits]
-    is_repeat = splits == last_splits
-    last_splits[:] = splits
+    is_repeat = bool(splits) and splits == last_splits
+    last_splits[:] = splits or last_splits
+    return {
+        "settings": result.settings,
+        "n_components": result.n_components,
+        "counts": result.counts,
+        "results": result.records(),
+        "fits": _each(asdict, result.fits),
+        "groups": None if result.groups is None else result.groups.tolist(),
+        "splits": _SAME_SPLITS if is_repeat else splits,
+    }
+
+
+def _decode_splits(node: _Parsed, last_splits: list[Split]) -> list[Split]:
+    if node["splits"] != _SAME_SPLITS:
+        last_splits[:] = [(np.array(s["train"]), np.array(s["test"])) for s in node["splits"]]
+    return list(last_splits)
+
+
+def _encode_tuning(tuning: Tuning) -> dict[str, object]:
+    return {
+        "settings": [_each(_storable, setting) for setting in tuning.settings],
+        "scores": _listed(tuning.scores),
+        "test_scores": None if tuning.test_scores is None else _listed(tuning.test_scores),
+    }
+
+
+def _decode_tuning(node: _Parsed) -> Tuning:
+    on_test = None if node["test_scores"] is None else _floats(node["test_scores"])
+    return Tuning(node["settings"], _floats(node["scores"]), on_test)
+
+
+def _encode_comparison(result: Comparison, last_splits: list[object]) -> dict[str, object]:
     selection, classes, runs = result.selection_scores or {}, result.classes, []
     for key, scores in result.scores.items():
-        tuning = None
-        if key in result.tuning:
-            settings = [_each(_storable, setting) for setting in result.tuning[key].settings]
-            tuning = {"settings": settings, "scores": _listed(result.tuning[key].scores)}
         held_out = None
         if key in result.held_out:
             columns, held_scores = result.held_out[key]
@@ -88,31 +119,25 @@ def _encode_comparison(result: Comparison, last_splits: list[object]) -> dict[st
                 "classifier": key[1],
                 "scores": _listed(scores),
                 "selection_scores": _listed(selection[key]) if key in selection else None,
-                "tuning": tuning,
+                "tuning": _encode_tuning(result.tuning[key]) if key in result.tuning else None,
                 "jackknife": result.jackknife[key].tolist() if key in result.jackknife else None,
                 "held_out": held_out,
                 "predictions": _pack(np.concatenate(result.predictions[key], axis=1)),
             }
         )
     return {
-        "kind": "comparison",
-        "settings": result.settings,
-        "n_components": result.n_components,
-        "counts": result.counts,
-        "results": result.records(),
+        "kind": "clustering" if isinstance(result, Clustering) else "comparison",
+        **_encode_shared(result, last_splits),
         "runs": runs,
         "n_features": _each(np.ndarray.tolist, result.n_features),
         "seconds": [[*key, seconds] for key, seconds in result.seconds.items()],
         "classes": (classes.astype(str) if classes.dtype.kind in "SMm" else classes).tolist(),
         "codes": result.codes.tolist(),
-        "groups": None if result.groups is None else result.groups.tolist(),
-        "splits": _SAME_SPLITS if is_repeat else splits,
     }
 
 
-def _decode_comparison(node: _Parsed, splits: list[Split]) -> Comparison:
-    if node["splits"] != _SAME_SPLITS:
-        splits[:] = [(np.array(each["train"]), np.array(each["test"])) for each in node["splits"]]
+def _decode_comparison(node: _Parsed, last_splits: list[Split]) -> Comparison:
+    splits = _decode_splits(node, last_splits)
     runs = {(run["method"], run["classifier"]): run for run in node["runs"]}
     ends = np.cumsum([len(test) for _, test in splits])[:-1]
     inner = {key: run["selection_scores"] for key, run in runs.items() if run["selection_scores"]}
@@ -120,7 +145,7 @@ def _decode_comparison(node: _Parsed, splits: list[Split]) -> Comparison:
     held_out = {key: run["held_out"] for key, run in runs.items() if run["held_out"]}
     settings = {"n_splits": len(splits), "n_images": len(node["codes"])} | node["settings"]
     protocol = Protocol.from_settings(settings, DimensionGrid(node["n_components"], node["counts"]))
-    return Comparison(
+    return _COMPARISONS[node["kind"]](
         protocol=protocol,
         histories=settings.pop("convergence", {}),
         at_edge=[tuple(each) for each in settings.pop("at_edge", [])],
@@ -129,7 +154,8 @@ def _decode_comparison(node: _Parsed, splits: list[Split]) -> Comparison:
         scores={key: _floats(run["scores"]) for key, run in runs.items()},
         n_features=_each(np.array, node["n_features"]),
         selection_scores={key: _floats(scores) for key, scores in inner.items()} or None,
-        tuning={key: Tuning(v["settings"], _floats(v["scores"])) for key, v in tuned.items()},
+        tuning={key: _decode_tuning(each) for key, each in tuned.items()},
+        fits={method: Fit(**each) for method, each in node["fits"].items()},
         jackknife={key: _floats(run["jackknife"]) for key, run in runs.items() if run["jackknife"]},
         held_out={
             key: HeldOut(_unpack(each["columns"]), _floats(each["scores"]))
@@ -137,21 +163,23 @@ def _decode_comparison(node: _Parsed, splits: list[Split]) -> Comparison:
         },
         groups=None if node["groups"] is None else np.array(node["groups"]),
         seconds={(method, classifier): value for method, classifier, value in node["seconds"]},
-        splits=list(splits),
+        splits=splits,
         classes=np.array(node["classes"]),
         codes=np.array(node["codes"]),
         predictions={k: np.split(_unpack(r["predictions"]), ends, axis=1) for k, r in runs.items()},
     )
 
 
-def _encode_reconstruction(result: Reconstruction) -> dict[str, object]:
+def _encode_reconstruction(result: Reconstruction, last_splits: list[object]) -> dict[str, object]:
     return {
         "kind": "reconstruction",
-        "settings": result.settings,
-        "n_components": result.n_components,
+        **_encode_shared(result, last_splits),
         "rebuilt_components": result.rebuilt_components,
         "seconds": result.seconds,
-        "results": result.records(),
+        "scores": {method: _listed(scores) for (method, _), scores in result.scores.items()},
+        "tuning": {method: _encode_tuning(each) for (method, _), each in result.tuning.items()},
+        "image_errors": _each(_pack, result.image_errors),
+        "example_names": result.example_names,
         "errors": _each(_listed, result.errors),
         "std": _each(_listed, result.std),
         "n_features": _each(np.ndarray.tolist, result.n_features),
@@ -162,16 +190,19 @@ def _encode_reconstruction(result: Reconstruction) -> dict[str, object]:
     }
 
 
-def _decode_reconstruction(node: _Parsed) -> Reconstruction:
-    columns = node["n_components"]
-    dimensions = {
-        method: [None if error is None else k for k, error in zip(columns, errors, strict=True)]
-        for method, errors in node["errors"].items()
-    }
-    protocol = Protocol.from_settings(node["settings"], DimensionGrid(columns, dimensions))
+def _decode_reconstruction(node: _Parsed, last_splits: list[Split]) -> Reconstruction:
+    grid = DimensionGrid(node["n_components"], node["counts"])
+    protocol = Protocol.from_settings(node["settings"], grid)
     return Reconstruction(
         protocol=protocol,
         notes=_notes(node["settings"], protocol),
+        splits=_decode_splits(node, last_splits) if node["splits"] else [],
+        groups=None if node["groups"] is None else np.array(node["groups"]),
+        scores={(m, NO_CLASSIFIER): _floats(each) for m, each in node["scores"].items()},
+        tuning={(m, NO_CLASSIFIER): _decode_tuning(each) for m, each in node["tuning"].items()},
+        fits={method: Fit(**each) for method, each in node["fits"].items()},
+        image_errors=_each(_unpack, node["image_errors"]),
+        example_names=node["example_names"],
         rebuilt_components=node["rebuilt_components"],
         seconds=node["seconds"],
         errors=_each(_floats, node["errors"]),

@@ -32,7 +32,7 @@ def save_results(result: object, path: str | os.PathLike[str]) -> None:
 
     Parameters
     ----------
-    result : Comparison, Reconstruction, or a dict of them
+    result : Comparison, Reconstruction, Clustering, or a dict of them
         A dict may hold further dicts, arrays, and any JSON under "settings". Its keys are text,
         numbers or tuples of those.
     path : path
@@ -53,7 +53,7 @@ def load_results(path: str | os.PathLike[str]) -> Stored:
 
     Returns
     -------
-    Comparison, Reconstruction, or a dict of them
+    Comparison, Reconstruction, Clustering, or a dict of them
     """
     path = Path(path, "results.json") if Path(path).is_dir() else Path(path)
     content = path.read_bytes()

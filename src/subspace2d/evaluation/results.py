@@ -7,11 +7,18 @@ from typing import TypeAlias, TypedDict, TypeVar
 
 from subspace2d.core.parameters import check_choice
 from subspace2d.datasets.errors import some
-from subspace2d.evaluation.axes import DATASET, Axis
-from subspace2d.evaluation.base_result import OWN_CLASSIFIER, Key, Place, Result, Row
-from subspace2d.evaluation.comparison import Comparison, PairedTest
+from subspace2d.evaluation.axes import CORRUPT, DATASET, TASK, Axis
+from subspace2d.evaluation.base_result import (
+    OWN_CLASSIFIER,
+    Key,
+    PairedTest,
+    Place,
+    Result,
+    Row,
+    SummaryRow,
+)
+from subspace2d.evaluation.comparison import Comparison
 from subspace2d.evaluation.display import Displayed
-from subspace2d.evaluation.estimators import Setting
 from subspace2d.evaluation.names import Names
 from subspace2d.evaluation.protocol import OVER_SPLITS
 from subspace2d.evaluation.statistics import ALPHA
@@ -20,7 +27,7 @@ StudyKey = TypeVar("StudyKey", bound=Hashable)
 Value = TypeVar("Value")
 
 Study: TypeAlias = Mapping[Hashable, object]
-"""A dict of comparisons, or of further dicts. Under "settings" it may have `StudySettings`."""
+"""A dict of results, or of further dicts. Under "settings" it may have `StudySettings`."""
 
 
 class StudySettings(TypedDict, total=False):
@@ -34,23 +41,6 @@ class StudySettings(TypedDict, total=False):
     source: str | None
     """The text of the experiment's file."""
     reused: list[int]
-
-
-@dataclass(frozen=True, kw_only=True)
-class SummaryRow(Row):
-    """A row at the dimension that was picked, with the other keys of `Comparison.summary`."""
-
-    accuracy: float
-    low: float
-    high: float
-    picked_on: str
-    best_on_test: float
-    ranked_on: str
-    tuned: Setting | None
-    tuned_ties: list[Setting] | None
-    has_spread: bool
-    test: PairedTest | None = None
-    """That of ours against this row, if a method is ours."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,26 +57,19 @@ class Condition:
 
     @cached_property
     def summary(self) -> dict[Key, SummaryRow]:
-        """The scores at the picked dimensions, the best first. Only a comparison picks any."""
-        if not isinstance(self.result, Comparison):
-            return {}
-        has_spread = self.result.protocol.has_spread
-        rows = (
-            SummaryRow(place=self.place, has_spread=has_spread, **r) for r in self.result.summary()
-        )
-        return {(row.method, row.classifier): row for row in rows}
+        """The scores at the picked dimensions, the best first."""
+        rows = self.result.summary_rows()
+        return {(row.method, row.classifier): replace(row, place=self.place) for row in rows}
 
     @cached_property
     def tests(self) -> list[PairedTest]:
         """The tests of ours against each other method; none if no method is ours."""
-        if isinstance(self.result, Comparison) and self.result.protocol.ours:
-            return self.result.paired_tests()
-        return []
+        return self.result.paired_tests() if self.result.protocol.ours else []
 
     @cached_property
     def tests_of_all_pairs(self) -> list[PairedTest]:
         """The tests of all pairs of rows of the summary."""
-        return self.result.paired_tests(ours=False) if isinstance(self.result, Comparison) else []
+        return self.result.paired_tests(ours=False)
 
     @property
     def tests_of_best(self) -> list[PairedTest]:
@@ -105,7 +88,7 @@ class Condition:
 
 
 class Results:
-    """Results under one or more conditions. A lone result is one condition, with no axes.
+    """Results by one metric, under one or more conditions. A lone result has no axes.
 
     Attributes
     ----------
@@ -117,6 +100,8 @@ class Results:
         The long table: a row for each condition, method, classifier and dimension.
     methods, classifiers : list of str
         A method's own classifier is listed only in ``all_classifiers``, unless there is no other.
+    skipped : dict of str to str
+        The methods that cannot do the task in some condition, each with the reason.
     ours : str or None
     claim : str
     names : Names
@@ -141,25 +126,36 @@ class Results:
         self.ours, self.claim = self.first.protocol.ours, self.first.protocol.claim
         self.protocols = [condition.result.protocol for condition in conditions]
         self.estimators = {k: v for each in self.protocols for k, v in each.estimators.items()}
+        self.skipped = {k: v for each in self.protocols for k, v in each.skipped.items()}
         self.names = Names(self.estimators, self.first, plain=plain)
 
     @classmethod
     def read(cls, given: object) -> "Results":
-        """Read a result, or a study: a dict whose keys are places on the axes that it names."""
-        if isinstance(given, Result):
-            return cls([Condition({}, given)], {})
-        conditions = list(_conditions(given, {}))
-        if not conditions:
+        """The first of `read_all`."""
+        return cls.read_all(given)[0]
+
+    @classmethod
+    def read_all(cls, given: object) -> list["Results"]:
+        """Read a result, or a study: a dict whose keys are places on the axes that it names.
+
+        There is an item for each metric of each task. None has the axis of tasks.
+        """
+        tasks: dict[str, list[Condition]] = {}
+        for each in _conditions(given, {}):
+            place = {name: value for name, value in each.place.items() if name != TASK}
+            is_task = each.place.get(TASK) == each.result.task
+            tasks.setdefault(each.result.task, []).append(
+                Condition(place if is_task else each.place, each.result)
+            )
+        if not tasks:
             raise ValueError("This dict holds no Comparison.")
-        if any(list(each.place) != list(conditions[0].place) for each in conditions):
-            raise ValueError("The keys of a study must all have the same number of parts.")
-        if len({tuple(each.place.values()) for each in conditions}) < len(conditions):
-            raise ValueError("Two comparisons have the same place. Name the dict's axes.")
-        if len(metrics := {each.result.scoring for each in conditions}) > 1:
-            raise ValueError(f"A study has one metric; got {' and '.join(sorted(metrics))}.")
-        if len({each.result.protocol.claim for each in conditions}) > 1:
-            raise ValueError("A study makes one claim: give all its comparisons the same.")
-        return cls(conditions, study_settings(given))
+        found = []
+        for conditions in tasks.values():
+            _check_one_table(conditions)
+            places = [each.place for each in conditions]
+            for results in zip(*(each.result.by_metric() for each in conditions), strict=True):
+                found.append(cls(list(map(Condition, places, results)), study_settings(given)))
+        return found
 
     def plain(self) -> "Results":
         """The same results under the names that the user typed, with scores as fractions."""
@@ -167,7 +163,7 @@ class Results:
 
     @property
     def comparisons(self) -> list[Comparison]:
-        """The result of each condition, if these are results of classification."""
+        """The result of each condition, if these are of classification or clustering."""
         return [each.result for each in self.conditions if isinstance(each.result, Comparison)]
 
     def scores(self, classifier: str) -> list[Row]:
@@ -229,6 +225,16 @@ class Results:
         """The parts in which only this axis varies."""
         return self.parts(*(other.name for other in self.varied if other.name != axis))
 
+    def under_damage(self) -> list["Results"]:
+        """The conditions that differ from the first only in their damage: at most three of them.
+
+        Those are the first, the last and one between, since drawing takes most of a report's time.
+        """
+        first = self.conditions[0].place
+        line = self.at({name: value for name, value in first.items() if name != CORRUPT})
+        parts = line.parts(CORRUPT)
+        return [parts[i] for i in sorted({0, len(parts) // 2, len(parts) - 1})]
+
     def label(self, place: Place, *, but: str | None = None) -> str:
         """A place in words, on the axes that vary."""
         return ", ".join(axis.labels[place[axis.name]] for axis in self.varied if axis.name != but)
@@ -245,24 +251,39 @@ class StudyResults(Displayed, dict[StudyKey, Value]):
     def table(self) -> list[dict[str, object]]:
         """One dict for each cell, as ``pandas.DataFrame`` takes them.
 
-        The keys are the axes, as ``dataset``, ``cv`` and ``corrupt``, and those of
-        `Comparison.summary`.
+        The keys are the axes, as ``dataset``, ``cv`` and ``corrupt``; ``task``; and those of the
+        result's ``summary``. A method that cannot do a task has None for each figure, and a
+        ``reason``.
         """
         rows: list[dict[str, object]] = []
         for place, result in self.comparisons():
             summary = {(row["method"], row["classifier"]): row for row in result.summary()}
-            rows += [{**place, **summary[key]} for key in result.scores]
+            cells = [summary[key] for key in result.scores if key in summary]
+            for method, reason in result.protocol.skipped.items():
+                empty = dict.fromkeys(cells[0])
+                cells.append(empty | {"method": method, "reason": f"{method} {reason}."})
+            rows += [{**place, TASK: result.task, **cell} for cell in cells]
         return rows
 
-    def comparisons(self) -> Iterator[tuple[dict[str, Hashable], Comparison]]:
-        """Each comparison, with its place."""
+    def paired_tests(self) -> list[dict[str, object]]:
+        """The ``paired_tests`` of every result, each with its place, ``task`` and ``metric``."""
+        return [
+            {**place, TASK: result.task, "metric": each.metric_name, **test}
+            for place, result in self.comparisons()
+            for each in result.by_metric()
+            for test in each.paired_tests()
+        ]
+
+    def comparisons(self) -> Iterator[tuple[dict[str, Hashable], Result]]:
+        """Each result, with its place."""
         for condition in _conditions(self, {}):
-            if isinstance(condition.result, Comparison):
-                yield dict(condition.place), condition.result
+            yield dict(condition.place), condition.result
 
     def _frame_rows(self, kind: str | None) -> Sequence[Mapping[str, object]]:
         if kind in (None, "summary"):
             return self.table()
+        if kind == "paired_tests":
+            return self.paired_tests()
         conditions = _conditions(self, {})
         return [
             {**each.place, **row} for each in conditions for row in each.result._frame_rows(kind)
@@ -291,16 +312,28 @@ def study_settings(study: object) -> StudySettings:
     return (study.get("settings") if isinstance(study, Mapping) else None) or {}
 
 
+def _check_one_table(conditions: Sequence[Condition]) -> None:
+    """Refuse results of one task that cannot stand in one table."""
+    if any(list(each.place) != list(conditions[0].place) for each in conditions):
+        raise ValueError("The keys of a study must all have the same number of parts.")
+    if len({tuple(each.place.values()) for each in conditions}) < len(conditions):
+        raise ValueError("Two comparisons have the same place. Name the dict's axes.")
+    if len(metrics := {each.result.scoring for each in conditions}) > 1:
+        raise ValueError(f"A study has one metric; got {' and '.join(sorted(metrics))}.")
+    if len({each.result.protocol.claim for each in conditions}) > 1:
+        raise ValueError("A study makes one claim: give all its comparisons the same.")
+
+
 def _conditions(given: object, place: Place) -> Iterator[Condition]:
     """Walk a study. Where its settings name no axes, a comparison may give its own place."""
-    if isinstance(given, Comparison):
+    if isinstance(given, Result):
         yield Condition(place, given)
         return
     if not isinstance(given, Mapping):
         found = f"a dict that holds {type(given).__name__}" if place else type(given).__name__
         raise ValueError(
-            "Give a Comparison, a Reconstruction, or a study, which is a dict of nothing but "
-            f"Comparison objects; got {found}. A Reproduction has methods of its own for this."
+            "Give a Comparison, a Reconstruction, a Clustering, or a study, which is a dict of "
+            f"nothing but those; got {found}. A Reproduction has methods of its own for this."
         )
     named = study_settings(given).get("axes")
     for key, value in given.items():

@@ -200,7 +200,7 @@ class Job(Generic[Collected]):
     ) -> None:
         """Compute the missing outcomes, and call ``report`` as they come."""
         plan = self.plan
-        if plan.measure.uses_threads:
+        if plan.measure.uses_threads and len(plan.splits) < thread_count(n_jobs):
             plan, n_jobs = replace(plan, n_jobs=n_jobs), 1
         # Workers that cannot run a user's code should show that before any other work.
         examined = _examine(plan) if client and not self._store else self._examined

@@ -16,7 +16,7 @@ from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.paths import FeaturePath, has_parameter, has_path, is_trusted
 from subspace2d.core.stacks import is_finite
 from subspace2d.evaluation.estimators import Method, Setting
-from subspace2d.evaluation.fits import fit, private_copy
+from subspace2d.evaluation.fits import Fitted, fit, private_copy
 from subspace2d.evaluation.grids import data_limit
 from subspace2d.persistence.fingerprint import examine, fingerprint
 
@@ -113,7 +113,7 @@ def _sweep_transformer(
     fit_seconds, start = 0.0, clock()
     for model, path in _features(method, setting, dimensions, fold, cache):
         fit_seconds += clock() - start
-        answers, history = [], getattr(model, "objective_history_", None)
+        answers, history = [], Fitted(model).history
         for number, classifier in enumerate(classifiers):
             before = clock()
             answers.append(_predict(classifier, path, fold))
@@ -131,9 +131,8 @@ def _sweep_transformer(
         raise ValueError(
             f"transform_path gave {len(widths)} widths for {len(dimensions)} dimensions."
         )
-    steps = list(history.values())[-1] if isinstance(history, dict) and history else np.zeros(0)
     joined = np.concatenate(predictions, axis=1)
-    return Sweep(np.array(widths), steps, fit_seconds, seconds, joined, evidence)
+    return Sweep(np.array(widths), history, fit_seconds, seconds, joined, evidence)
 
 
 def _classifier_evidence(classifier: BaseEstimator, path: FeaturePath, fold: Fold) -> str:

@@ -8,7 +8,7 @@ interval or a p-value is never surer than either allows.
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -23,6 +23,8 @@ from subspace2d.evaluation.splits import Split, independent_repeats, split_kinds
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.integer]
 
+_ROUNDING = 1e-9
+"""Scores that differ by less than this share are equal."""
 JACKKNIFE_BLOCKS = 30
 MOST_SPLITS = 15
 """Nadeau and Bengio's 1/J term is all that covers the images' effect on each other, as when two
@@ -45,12 +47,13 @@ class Evidence:
     ``scores`` has one score for each split, and ``at_pick`` those at the one dimension that is
     reported, which differ only under held-out picking. ``predicted`` has the answers of all splits,
     end to end, in a row for each deal of `picking`. ``hits`` is from `Design.weighted_hits`, and
-    ``jackknife`` from `Design.jackknife`, for a metric that is not a mean of hits.
+    ``jackknife`` from `Design.jackknife`, for a metric that is not a mean of hits. A score that is
+    a mean of other values, as an error is, has no ``predicted``: see `Design.mean_of`.
     """
 
     scores: Floats
     at_pick: Floats
-    predicted: Integers
+    predicted: Integers | None
     hits: Floats
     jackknife: Floats | None
     pick_variance: float = 0.0
@@ -78,6 +81,7 @@ class Design:
         # Another metric may hang on a rare class, so it is given balanced accuracy's caution.
         name = scoring if scoring in MEANS else "balanced_accuracy"
         weights = [image_weights(name, codes[test]) for _, test in splits]
+        self._counts_hits = scoring in MEANS
         self._answer_weights = np.concatenate(weights) / len(splits)
         self._weights = np.bincount(self.tested, self._answer_weights, len(codes))
         self.grouped = groups is not None and len(np.unique(groups[self.tested])) > 1
@@ -139,6 +143,19 @@ class Design:
     def _halves(self) -> NDArray[np.intp]:
         return picking.deal(self.answer_units, 2)
 
+    def mean_of(self, values: Floats, at_pick: Floats) -> Evidence:
+        """The evidence of a score that is, on each split, the mean of a value for each answer."""
+        starts = np.cumsum(self.test_sizes) - self.test_sizes
+        parts = np.bincount(self.tested, values * self._answer_weights, len(self._units))
+        scores = np.add.reduceat(values, starts) / self.test_sizes
+        return Evidence(scores, at_pick, None, parts.astype(float), None)
+
+    def margin(self, row: Evidence) -> float:
+        """Half the width of the 95% interval of a mean of values."""
+        errors = self._errors(row.scores, row.hits, None, row.pick_variance)
+        margins = (-special.stdtrit(df, statistics.TAIL) * math.sqrt(v) for v, df in errors)
+        return float(max(margins, default=0.0))
+
     def by_split(
         self, metric: Callable[[Integers, Integers], Floats], predicted: Integers
     ) -> Floats:
@@ -184,7 +201,11 @@ class Design:
             return self.p_value(other, row)
         gaps, jackknife = row.hits - other.hits, None
         of_picks = row.pick_variance + other.pick_variance
-        if row.jackknife is None or other.jackknife is None:
+        if row.predicted is None or other.predicted is None:
+            # Values that differ only by rounding, or on one image, show no difference.
+            is_rounding = gap <= _ROUNDING * row.scores.mean()
+            counted = 0.5 if is_rounding else 0.5 ** np.count_nonzero(gaps)
+        elif row.jackknife is None or other.jackknife is None:
             counted = statistics.mcnemar_p(gaps, of_picks) / 2
         else:
             jackknife = row.jackknife - other.jackknife
@@ -208,7 +229,8 @@ class Design:
             return None
         gaps = (row.scores - other.scores)[self.repeats].mean(axis=1)
         gaps_at_pick = (row.at_pick - other.at_pick)[self.repeats].mean(axis=1)
-        if gaps.mean() * gaps_at_pick.mean() <= 0:
+        is_rounding = abs(gaps.mean()) <= _ROUNDING * abs(row.scores.mean())
+        if is_rounding or gaps.mean() * gaps_at_pick.mean() <= 0:
             return 1.0
         p = max(statistics.paired_t_p(gaps), statistics.paired_t_p(gaps_at_pick))
         return min(max(row.n_tried, other.n_tried) * p, 1.0)
@@ -218,7 +240,7 @@ class Design:
     ) -> list[Error]:
         """The errors of a mean score for Student's t. Counting hits is left to the caller."""
         units = self._over_units(hits, jackknife)
-        errors = [units] if self.grouped or jackknife is not None else []
+        errors = [units] if self.grouped or not self._counts_hits else []
         if self.n_distinct > 1:
             errors.append(self._over_splits(scores, units))
         return [Error(variance + of_picks, df) for variance, df in errors if variance > 1e-24]
@@ -239,10 +261,7 @@ class Design:
             first, second = (1 + 1 / ratio) * math.sqrt(units.variance), math.sqrt(spread / ratio)
             bound = (first + second) * second + spread / self._worth, (first + second) * first
             by_splits, by_units = min(bound, (by_splits, by_units), key=sum)
-        if (variance := by_splits + by_units) < 1e-24:
-            return Error(0.0, 1.0)
-        # The degrees of freedom of a sum are Satterthwaite's.
-        return Error(variance, variance**2 / (by_splits**2 / self._df + by_units**2 / units.df))
+        return _sum_of(Error(by_splits, self._df), Error(by_units, units.df))
 
     def _over_units(self, hits: Floats, jackknife: Floats | None) -> Error:
         """The jackknife's error. Units of unequal weight give fewer degrees of freedom."""
@@ -280,3 +299,54 @@ class Design:
         blocks = np.zeros(len(self._shares), int)
         blocks[tested] = np.random.RandomState(0).permutation(len(tested)) % JACKKNIFE_BLOCKS
         return blocks
+
+
+class ClusteringDesign(Design):
+    """The runs of k-means: all the splits from one seed each, then all again from another.
+
+    A run's score has the luck of its images and that of its seed. Only the first grows as Nadeau
+    and Bengio have it, so the spread among one split's seeds is taken out of that term.
+    """
+
+    IMAGE_FACTOR = 4
+    """An image also moves the clusters, and so the answers to others, which one split cannot show.
+    The images' variance is taken so many times; benchmarks/task_calibration.py checks the number.
+    """
+
+    def __init__(
+        self, splits: Sequence[Split], codes: Integers, groups: Integers | None, n_seeds: int
+    ) -> None:
+        super().__init__(splits, codes, groups, "accuracy")
+        self._n_seeds = n_seeds
+        self.repeats = independent_repeats(splits[: len(splits) // n_seeds], len(codes))
+
+    def p_splits(self, row: Evidence, other: Evidence) -> float | None:
+        """As for classification, on each split's mean over its seeds."""
+
+        def by_split(each: Evidence) -> Evidence:
+            scores, at_pick = (
+                runs.reshape(self._n_seeds, -1).mean(axis=0) for runs in (each.scores, each.at_pick)
+            )
+            return replace(each, scores=scores, at_pick=at_pick)
+
+        return super().p_splits(by_split(row), by_split(other))
+
+    def _errors(
+        self, scores: Floats, hits: Floats, jackknife: Floats | None, of_picks: float
+    ) -> list[Error]:
+        runs, units = scores.reshape(self._n_seeds, -1), self._over_units(hits, None)
+        of_seeds, n_splits = float(runs.var(axis=0, ddof=1).mean()), runs.shape[1]
+        by_seeds = Error(of_seeds / runs.size, runs.size - n_splits)
+        errors = [_sum_of(Error(self.IMAGE_FACTOR * units.variance, units.df), by_seeds)]
+        if self.n_distinct > 1:
+            spread = float(runs.mean(axis=0).var(ddof=1))
+            of_images = max(spread - of_seeds / self._n_seeds, 0.0)
+            errors.append(Error(spread / self._worth + self._ratio * of_images, self._df))
+        return [Error(variance + of_picks, df) for variance, df in errors if variance > 1e-24]
+
+
+def _sum_of(*errors: Error) -> Error:
+    """The sum of independent errors, with Satterthwaite's degrees of freedom."""
+    if (variance := sum(error.variance for error in errors)) < 1e-24:
+        return Error(0.0, 1.0)
+    return Error(variance, variance**2 / sum(error.variance**2 / error.df for error in errors))

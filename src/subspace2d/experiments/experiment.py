@@ -1,4 +1,4 @@
-"""An experiment: `compare` on several data sets, with several splits and kinds of damage."""
+"""An experiment: several tasks on several data sets, with several splits and kinds of damage."""
 
 import inspect
 import tomllib
@@ -6,15 +6,27 @@ import warnings
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
 from importlib.resources import files
 from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Self, TypeAlias
 
+import numpy as np
+
 from subspace2d.core.atomic import atomic_write, check_free
-from subspace2d.core.parameters import check_flags, check_number, check_texts
-from subspace2d.evaluation.axes import CORRUPT, CV, DATASET
+from subspace2d.core.parameters import check_choice, check_flags, check_number, check_texts
+from subspace2d.datasets.dataset import Dataset
+from subspace2d.evaluation import k_means
+from subspace2d.evaluation.axes import CORRUPT, CV, DATASET, TASK
+from subspace2d.evaluation.base_result import (
+    CLASSIFICATION,
+    CLUSTERING,
+    RECONSTRUCTION,
+    TASKS,
+    Result,
+)
 from subspace2d.evaluation.classification import Classification
 from subspace2d.evaluation.comparison import Comparison
 from subspace2d.evaluation.corruption import CLEAN, Corrupt, read_damage
@@ -27,11 +39,13 @@ from subspace2d.evaluation.grids import (
 )
 from subspace2d.evaluation.plan import Plan, make_plan
 from subspace2d.evaluation.provenance import without_folders
+from subspace2d.evaluation.reconstruction_error import ReconstructionError, showing
 from subspace2d.evaluation.result_files import load_results
 from subspace2d.evaluation.results import StudyResults, StudySettings, study_settings
 from subspace2d.evaluation.run import Progress, run
 from subspace2d.evaluation.scoring import Scoring
-from subspace2d.evaluation.splits import CrossValidation
+from subspace2d.evaluation.single_fit import SingleFit
+from subspace2d.evaluation.splits import CrossValidation, default_cv
 from subspace2d.evaluation.workers import Scheduler
 from subspace2d.experiments.tables import (
     Data,
@@ -47,37 +61,45 @@ from subspace2d.plugin_files import load_plugins
 from subspace2d.report.folder import OutputFolder
 
 AXES = (DATASET, CV, CORRUPT)
-_Place: TypeAlias = tuple[str, str, str]
+_Place: TypeAlias = tuple[str, str, str, str]
+"""A value on each of those axes, and a task."""
 _STORE = ".results"
 
 
 @dataclass(eq=False)
 class Experiment:
-    """The experiments section of a paper: `compare` on each data set, under each condition.
+    """The experiments section of a paper: each task on each data set, under each condition.
 
     The arguments are the keys of an experiment file, with dicts for its tables. Every cell equals
-    what `compare` gives for the same settings and seed.
+    what `compare`, `compare_reconstruction` or `compare_clustering` gives for the same settings.
 
     Parameters
     ----------
     datasets : dict
         From a name to a path, a `Dataset`, a pair ``(X, y)``, or a table. A table has one of those
         as its ``source``, and may have options of `load_dataset`, ``groups`` or ``group_pattern``,
-        its own ``cv``, ``test`` or ``splits``, and a ``citation`` or ``bibtex``.
+        its own ``cv``, ``test`` or ``splits``, a ``citation`` or ``bibtex``, and the
+        ``rebuilt_components`` and ``examples`` of `compare_reconstruction`.
     methods : list or dict
         As for `compare`, or from a name to a table. A table may have ``method`` (a name or an
         estimator; by default the table's name), ``title`` or ``latex_title``, ``components``,
         ``tune``, and parameters of the method.
     classifiers : list or dict, default=("nn", "svm", "crc")
         Likewise. A table has ``classifier`` in place of ``method``, and no ``components``.
+    tasks : str or list, default="classification"
+        Any of "classification", "reconstruction" and "clustering". A method that cannot do one is
+        left out of it, with the reason.
     cv : str, int, splitter, list of (train, test), or list of those, optional
-        As for `compare`.
+        As for `compare`. In place of any that tests too few images to cluster, clustering uses
+        the default of `compare_clustering`.
     corrupt : str, callable, dict or list of them, default="none"
         As for `compare`; "none" is clean.
     components : str, int or list, optional
         The dimensions of the methods that list none. By default each has its own grid.
+    rebuilt_components : int or float, optional
+        As for `compare_reconstruction`, for the data sets that give none.
     ours, claim, select, scoring
-        As for `compare`.
+        As for `compare`. ``scoring`` is for classification alone.
     seed : int, default=0
     plugins : list of paths, optional
         Python files that call `register`. They are run.
@@ -95,9 +117,11 @@ class Experiment:
     methods: Listing | Table
     classifiers: Listing | Table = CLASSIFIERS
     _: KW_ONLY
+    tasks: str | Sequence[str] = CLASSIFICATION
     cv: object = None
     corrupt: Corrupt | Sequence[Corrupt] = "none"
     components: int | float | str | Iterable[int | float] | None = None
+    rebuilt_components: int | float | None = None
     ours: str | None = None
     claim: str = "new-images"
     select: bool = False
@@ -166,34 +190,36 @@ class Experiment:
         Returns
         -------
         dict
-            A `Comparison` under each ``(dataset, cv, corrupt)``, and "settings". Its ``table()``
-            has a dict for each cell: those three, and the keys of `Comparison.summary`. It can be
-            given to `plot`, `write_report` and `save_results`.
+            A `Comparison` under each ``(dataset, cv, corrupt)``, and "settings". With any other
+            task than classification, the keys are ``(dataset, cv, corrupt, task)``. Its ``table()``
+            has a dict for each cell: those four, and the keys of the result's ``summary``. It can
+            be given to `plot`, `write_report` and `save_results`.
         """
         folder = None if out is None else OutputFolder(out, overwrite=True)
         with folder.turn() if folder else nullcontext():
             if folder and not (overwrite or _is_an_experiments(folder.path)):
                 OutputFolder(folder.path)  # This refuses any report.
             plans, about = self._plans()
+            store = folder.path / _STORE if folder else None
             jobs = run(
                 list(plans.values()),
                 n_jobs=n_jobs,
                 scheduler=scheduler,
-                checkpoint=folder.path / _STORE if folder else None,
+                checkpoint=store,
                 progress=progress,
             )
-            settings = StudySettings(
-                axes=list(AXES), seed=self.seed, ours=self.ours, datasets=about
-            )
+            found = {place: job.result() for place, job in zip(plans, jobs, strict=True)}
+            _warn_of_edges(found)
+            _add_fits(plans, found, scheduler, store)
+            axes = [*AXES] if self._tasks() == [CLASSIFICATION] else [*AXES, TASK]
+            settings = StudySettings(axes=axes, seed=self.seed, ours=self.ours, datasets=about)
             settings["source"] = self._text and without_folders(self._text)
             if folder:
                 settings["reused"] = [
                     sum(each) for each in zip(*(job.reuse for job in jobs), strict=True)
                 ]
-            comparisons = {place: job.result() for place, job in zip(plans, jobs, strict=True)}
-            _warn_of_edges(comparisons)
             results = StudyResults[Hashable, object](settings=settings)
-            results.update(comparisons.items())
+            results.update((place[: len(axes)], result) for place, result in found.items())
             if folder:
                 # Matplotlib is slow to import.
                 from subspace2d.experiments.reporting import update_report
@@ -201,9 +227,17 @@ class Experiment:
                 update_report(results, folder, folder.path / _STORE)
         return results
 
-    def _plans(self) -> tuple[dict[_Place, Plan[Comparison]], dict[str, dict[str, str]]]:
-        """A plan for each comparison, and what is known about each data set."""
-        methods, classifiers = self._estimators()
+    def _tasks(self) -> list[str]:
+        """The tasks that are asked for, in the order of `TASKS`."""
+        with at_key("tasks"):
+            given = as_list(self.tasks)
+            for task in given:
+                check_choice("A task", task, TASKS)
+        return [task for task in TASKS if task in given]
+
+    def _plans(self) -> tuple[dict[_Place, Plan[Result]], dict[str, dict[str, str]]]:
+        """A plan for each task in each condition, and what is known about each data set."""
+        tasks, (methods, classifiers) = self._tasks(), self._estimators()
         with at_key("corrupt"):
             damages = as_list(self.corrupt)
             for corrupt in damages:
@@ -213,25 +247,41 @@ class Experiment:
         plans, about = {}, {}
         for name, table in self.datasets.items():
             with _warnings_of(name):
-                data = read_data(name, table, self._folder, _KEYS)
-                for cv, corrupt in product(self._cvs(name, data), damages):
+                needs_labels = tasks != [RECONSTRUCTION]
+                data = read_data(name, table, self._folder, _KEYS, needs_labels=needs_labels)
+                if RECONSTRUCTION not in tasks:
+                    self._refuse_keys_of_reconstruction(name, data)
+                for task, cv, corrupt in product(tasks, self._cvs(name, data), damages):
                     with at_key(
                         f"datasets.{name}" if cv is None else f"datasets.{name}, cv = {cv!r}"
                     ):
-                        plan = self._plan(data, methods, classifiers, cv, corrupt)
+                        plan = self._plan(task, data, methods, classifiers, cv, corrupt)
                     protocol = plan.protocol
                     damage = protocol.corruption.text if protocol.corruption else CLEAN
-                    place = (name, str(protocol.cv.text or cv), damage)
-                    if place in plans:
+                    place = (name, str(protocol.cv.text or cv), damage, task)
+                    # Clustering's default may stand for several values of cv.
+                    if place in plans and not (task == CLUSTERING and place[1] in k_means.HALVES):
                         message = f"cv and corrupt list {place[1]} with {damage} twice."
                         if callable(corrupt):
                             message += (
                                 " Functions are listed by name, so define each under its own."
                             )
                         raise ValueError(message)
-                    plans[place] = replace(plan, name=", ".join(place))
+                    told_apart = place if len(tasks) > 1 else place[:-1]
+                    plans[place] = replace(plan, name=", ".join(told_apart))
             about[name] = data.about
         return plans, about
+
+    def _refuse_keys_of_reconstruction(self, name: str, data: Data) -> None:
+        """Keys that would do nothing show that the task was forgotten."""
+        given = {
+            "rebuilt_components": self.rebuilt_components,
+            f"datasets.{name}.rebuilt_components": data.rebuilt_components,
+            f"datasets.{name}.examples": data.examples,
+        }
+        for key, value in given.items():
+            if value is not None:
+                raise ValueError(f'{key} is for reconstruction. Add "reconstruction" to tasks.')
 
     def _estimators(self) -> tuple[Estimators, Estimators]:
         """Load the plug-ins, check the keys that all data sets share, and read the estimators."""
@@ -261,25 +311,53 @@ class Experiment:
         return cvs
 
     def _plan(
-        self, data: Data, methods: Estimators, classifiers: Estimators, cv: object, corrupt: Corrupt
-    ) -> Plan[Comparison]:
-        return make_plan(
-            Classification(),
-            data.dataset,
-            methods.listing,
-            classifiers.listing,
+        self,
+        task: str,
+        data: Data,
+        methods: Estimators,
+        classifiers: Estimators,
+        cv: object,
+        corrupt: Corrupt,
+    ) -> Plan[Result]:
+        """The plan of one task in one condition."""
+        groups = data.groups if _takes_groups(cv) else None
+        make = partial(
+            make_plan,
+            data=data.dataset,
+            methods=methods.listing,
             n_components=methods.components,
-            cv=cv,
-            groups=data.groups if _takes_groups(cv) else None,
-            select=self.select,
-            tune=methods.tune | classifiers.tune,
-            scoring=self.scoring,
+            groups=groups,
+            tune=methods.tune,
             ours=self.ours,
             claim=self.claim,
             corrupt=corrupt,
             random_state=self.seed,
             titles=methods.titles | classifiers.titles,
+            skip=True,
         )
+        if task == CLASSIFICATION:
+            return make(
+                Classification(),
+                classifiers=classifiers.listing,
+                cv=cv,
+                select=self.select,
+                tune=methods.tune | classifiers.tune,
+                scoring=self.scoring,
+            )
+        if task == RECONSTRUCTION:
+            plan = make(ReconstructionError(), cv=_default_cv(data.dataset) if cv is None else cv)
+            dimension = data.rebuilt_components
+            dimension = self.rebuilt_components if dimension is None else dimension
+            return showing(plan, dimension, data.examples, data.dataset.paths)
+        measure, halves = k_means.KMeansClustering(), k_means.default_cv(groups)
+        make = partial(make, classifiers=k_means.CLUSTERER, select=self.select)
+        try:
+            return k_means.with_seeds(make(measure, cv=halves if cv is None else cv))
+        except k_means.TooFewToClusterError:
+            on_halves = make(measure, cv=halves)
+            message = f"cv = {cv!r} tests too few images to cluster, so clustering uses {halves!r}."
+            warnings.warn(message, stacklevel=1)
+            return k_means.with_seeds(on_halves)
 
 
 _KEYS = list(inspect.signature(Experiment).parameters)
@@ -293,7 +371,27 @@ def _is_an_experiments(folder: Path) -> bool:
         results = load_results(folder)
     except (OSError, ValueError):
         return False
-    return study_settings(results).get("axes") == list(AXES)
+    return study_settings(results).get("axes") in ([*AXES], [*AXES, TASK])
+
+
+def _add_fits(
+    plans: Mapping[_Place, Plan[Result]],
+    results: Mapping[_Place, Result],
+    scheduler: Scheduler,
+    store: Path | None,
+) -> None:
+    """Give each result of the first task one fit of each method. They take turns, to be timed."""
+    first_task = next(iter(plans))[-1]
+    places = [place for place in plans if place[-1] == first_task]
+    single = [SingleFit.plan(plans[place], results[place]) for place in places]
+    for place, job in zip(places, run(single, scheduler=scheduler, checkpoint=store), strict=True):
+        results[place].fits = job.result()
+
+
+def _default_cv(data: Dataset) -> str:
+    """That of classification, so that the tasks share their splits."""
+    labels = np.zeros(len(data.images)) if data.labels is None else data.labels
+    return default_cv(np.unique(labels, return_inverse=True)[1])
 
 
 def _takes_groups(cv: object) -> bool:
@@ -311,10 +409,10 @@ def _warnings_of(name: str) -> Iterator[None]:
         warnings.warn(f"{name}: {message}", category, stacklevel=5)
 
 
-def _warn_of_edges(comparisons: Mapping[_Place, Comparison]) -> None:
+def _warn_of_edges(results: Mapping[_Place, Result]) -> None:
     datasets: dict[tuple[str, float], list[str]] = {}
-    for (dataset, _, _), result in comparisons.items():
-        for method, _, dimension in result.at_edge:
+    for (dataset, *_), result in results.items():
+        for method, _, dimension in result.at_edge if isinstance(result, Comparison) else ():
             datasets.setdefault((method, dimension), []).append(dataset)
     for (method, dimension), names in datasets.items():
         warnings.warn(

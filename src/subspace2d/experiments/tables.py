@@ -29,6 +29,7 @@ from subspace2d.evaluation.estimators import (
 from subspace2d.evaluation.fixed_splits import fixed_splits
 from subspace2d.evaluation.grids import read_dimensions
 from subspace2d.evaluation.provenance import without_folders
+from subspace2d.evaluation.reconstruction_error import Examples
 
 Table: TypeAlias = Mapping[str, Any]
 """A TOML table, or the dict that stands for one."""
@@ -39,6 +40,7 @@ _READING = [
     if name not in ("lazy", "skip_unclear_labels")
 ]
 _SPLITTING = ("cv", "test", "splits")
+_SHOWING = ("rebuilt_components", "examples")
 _ABOUT = ("citation", "bibtex")
 
 
@@ -76,18 +78,25 @@ class Data:
     groups: ArrayLike | None = None
     cv: object = None
     """Its own splits, in place of the experiment's."""
+    rebuilt_components: int | float | None = None
+    examples: Examples | None = None
     about: dict[str, str]
 
 
-def read_data(name: str, given: object, folder: Path, misplaced: Sequence[str]) -> Data:
+def read_data(
+    name: str, given: object, folder: Path, misplaced: Sequence[str], *, needs_labels: bool
+) -> Data:
     """Load a data set from its table, its path, a `Dataset` or a pair of images and labels."""
     where = f"datasets.{name}"
     table: dict[str, Any] = dict(given) if isinstance(given, Mapping) else {"source": given}
-    require_top_level(table, set(misplaced) - {"cv"}, where)
-    require_keys(table, [*_READING, "groups", "group_pattern", *_SPLITTING, *_ABOUT], where)
+    require_top_level(table, set(misplaced) - {"cv", *_SHOWING}, where)
+    require_keys(
+        table, [*_READING, "groups", "group_pattern", *_SPLITTING, *_SHOWING, *_ABOUT], where
+    )
     if "source" not in table:
         raise ValueError(f"{where} needs a source: a path, or 'digits' for the bundled set.")
     about = {key: table.pop(key) for key in _ABOUT if key in table}
+    showing = {key: table.pop(key) for key in _SHOWING if key in table}
     source = table.pop("source")
     cv, test, splits = (table.pop(key, None) for key in _SPLITTING)
     groups, pattern = table.pop("groups", None), table.pop("group_pattern", None)
@@ -110,12 +119,12 @@ def read_data(name: str, given: object, folder: Path, misplaced: Sequence[str]) 
             if isinstance(groups, str | PathLike) or pattern:  # They are a second set of labels.
                 options = table | {"labels": groups, "label_pattern": pattern, "lazy": True}
                 groups = _load(source, options, folder).labels
-        if dataset.labels is None:
+        if needs_labels and dataset.labels is None:
             raise ValueError("the images have no labels. Set the key labels or label_pattern.")
         if test is not None or splits is not None:
             dataset, cvs = fixed_splits(dataset, cv, test, splits, folder)
             cv = list(cvs.values())
-    return Data(dataset=replace(dataset, source=name), groups=groups, cv=cv, about=about)
+    return Data(dataset=replace(dataset, source=name), groups=groups, cv=cv, about=about, **showing)
 
 
 def require_top_level(table: Table, keys: set[str], where: str) -> None:

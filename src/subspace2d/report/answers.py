@@ -1,6 +1,7 @@
 """The sentences that lead a report: what won, whether by more than noise, and what to beware of."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,16 +13,31 @@ from subspace2d.evaluation.reconstruction import Reconstruction
 from subspace2d.evaluation.results import Results, claimed_p, significant_sign
 from subspace2d.evaluation.statistics import ALPHA
 from subspace2d.report import text
-from subspace2d.report.wording import counted, dimension_symbol, listed, p_text, tuned_text
+from subspace2d.report.wording import counted, dimension_symbol, joined, listed, p_text, tuned_text
 
 
 def answer(results: Results) -> list[str]:
     """The answer of any results, a paragraph to an item."""
-    if isinstance(results.first, Reconstruction):
-        return _least_error(results, results.first)
     if results.varied:
-        return _leaders(results)
-    return [_winner(results), *_its_lead(results), *filter(None, [text.picking(results)])]
+        lines = [*_leaders(results), *_ours(results), text.picking(results)]
+    elif isinstance(results.first, Reconstruction) and not (results.ours or results.axes):
+        lines = _least_error(results, results.first)
+    else:
+        lines = [_winner(results), *_its_lead(results), text.picking(results)]
+    return [line for line in [*lines, text.skipped(results)] if line]
+
+
+def of_tasks(by_metric: Sequence[Results]) -> list[str]:
+    """The answer of several tasks or metrics, in a paragraph each, and any warnings."""
+    if len(by_metric) == 1:
+        return [*answer(by_metric[0]), *edges(by_metric[0])]
+    paragraphs, said = [], set()
+    for results in by_metric:
+        lines = [*answer(results), *edges(results)]
+        new = [line for line in lines if (results.first.task, line) not in said]
+        said |= {(results.first.task, line) for line in lines}
+        paragraphs.append(joined(f"{text.task_title(results)}:", *new))
+    return paragraphs
 
 
 def edges(results: Results) -> list[str]:
@@ -62,7 +78,7 @@ def _its_lead(results: Results) -> list[str]:
     if not others:
         return []
     close = [test for test in condition.tests_of_best if significant_sign(test, claim) != 1]
-    tied = [row for row in others if f"{row.score:.4f}" == f"{best.score:.4f}"]
+    tied = [row for row in others if names.alike(row.score, best.score)]
     # A variant that is ranked first by its inner scores may have a lower test score than others.
     test = min(close or condition.tests_of_best, key=lambda test: min(test["difference"], 0))
     gap = names.score(abs(test["difference"])).replace("%", " points")
@@ -100,24 +116,27 @@ def _leaders(results: Results) -> list[str]:
             differ = "differ" if p < ALPHA else "do not differ significantly"
             line += f" Across data sets, the methods' ranks {differ} (Friedman, {p_text(p)})."
         lines.append(line)
+    return lines
+
+
+def _ours(results: Results) -> list[str]:
+    """A sentence on how ours does in all its tests, if it has any."""
     tests = (test for each in results.conditions for test in each.tests)
     signs = Counter(significant_sign(test, results.claim) for test in tests)
-    if results.ours and signs:
-        lines.append(
-            f"Of {counted(signs.total(), 'paired test')}, {names[results.ours]} is significantly "
-            f"ahead in {signs[1]} and behind in {signs[-1]}, {CLAIMS[results.claim]}. Each "
-            "condition's tests are corrected by themselves."
-        )
-    if picking := text.picking(results):
-        lines.append(picking)
-    return lines
+    if not (results.ours and signs):
+        return []
+    return [
+        f"Of {counted(signs.total(), 'paired test')}, {results.names[results.ours]} is "
+        f"significantly ahead in {signs[1]} and behind in {signs[-1]}, {CLAIMS[results.claim]}. "
+        "Each condition's tests are corrected by themselves."
+    ]
 
 
 def _most_wins(results: Results, classifier: str) -> str:
     """A sentence on the methods that win most conditions alone, and on the ties for the best."""
     rows = results.summary(classifier)
     scores = pivot((tuple(row.place.values()), row.method, row.score) for row in rows)
-    rounded = scores.values.round(12)
+    rounded = (results.first.sign * scores.values).round(12)
     is_best = rounded == np.nanmax(rounded, axis=1, keepdims=True)
     is_alone = is_best.sum(axis=1) == 1
     records = list(zip(is_best[is_alone].sum(axis=0), is_best[~is_alone].sum(axis=0), strict=True))
@@ -127,8 +146,9 @@ def _most_wins(results: Results, classifier: str) -> str:
         for method, record in zip(scores.columns, records, strict=True)
         if record == (n_won, n_tied)
     ]
+    extreme = "best" if results.first.higher_is_better else "least"
     has, tie = ("has", "ties") if len(leaders) == 1 else ("each have", "tie")
-    best = f"the best {results.names.metric} in {n_won or n_tied} of {len(results.conditions)}"
+    best = f"the {extreme} {results.names.metric} in {n_won or n_tied} of {len(results.conditions)}"
     if not n_won:
         return f"{listed(leaders)} {tie} for {best} conditions."
     also = f", and {tie} for it in {n_tied} more" if n_tied else ""

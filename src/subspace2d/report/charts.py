@@ -1,13 +1,15 @@
 """Which figures there are: by name for `plot`, and with their captions for a report."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from matplotlib.axes import Axes
 
 from subspace2d.core.parameters import check_choice
-from subspace2d.evaluation.axes import DATASET
-from subspace2d.evaluation.base_result import NO_CLASSIFIER, OWN_CLASSIFIER, Place, Result
+from subspace2d.evaluation.axes import CORRUPT, DATASET, TASK
+from subspace2d.evaluation.base_result import OWN_CLASSIFIER, Key, Place, Result
+from subspace2d.evaluation.comparison import Comparison
 from subspace2d.evaluation.names import capitalised
 from subspace2d.evaluation.ranks import Ranking, rank_across_datasets
 from subspace2d.evaluation.reconstruction import Reconstruction
@@ -15,7 +17,7 @@ from subspace2d.evaluation.results import Results, Study
 from subspace2d.report import galleries, plots, rank_diagram, text
 from subspace2d.report.curves import has_bands
 from subspace2d.report.figures import Chart, chart, new_axes
-from subspace2d.report.wording import dimension_symbol, joined, slugs, titled
+from subspace2d.report.wording import dashed, dimension_symbol, joined, slugs, titled
 
 BAND = "Bands are one standard deviation over the splits."
 _FAIR = "At equal k the methods store very different amounts; this is the fair comparison."
@@ -30,29 +32,34 @@ def plot(
     ax: Axes | None = None,
     method: str | None = None,
     classifier: str | None = None,
+    metric: str | None = None,
     where: Place | None = None,
 ) -> Axes:
     """Draw one figure of a result.
 
     Parameters
     ----------
-    result : Comparison, Reconstruction, or a study
-        A study is a dict of comparisons along named axes, as `compare_reordered`,
-        `compare_reshaped` and experiments give.
+    result : Comparison, Reconstruction, Clustering, or a study
+        A study is a dict of results along named axes, as `compare_reordered`, `compare_reshaped`
+        and experiments give.
     kind : str, optional
-        For a `Comparison`: "accuracy" (the default), "accuracy-stored" (against the numbers
-        stored per image), "ranking", "confusion", "sensitivity", "convergence" or "time". For a
-        `Reconstruction`: "error" (the default), "error-stored", "variance", "examples", "bases"
-        or "time". For a study: the name of an axis, such as "cv", "corrupt" or "height", for the
-        score along it (by default the longest); "critical-difference"; or a comparison's kinds.
+        The score against the dimension is "accuracy", "error" or "nmi", and is the default. With
+        "-stored" after it, it is against the numbers stored per image. Any result has "ranking",
+        "sensitivity", "sensitivity-test", "convergence" and "time". A `Comparison` adds
+        "confusion"; a `Reconstruction` "variance", "examples" and "bases"; and the first task of
+        an experiment "features". A study adds the name of an axis, such as "cv", "corrupt" or
+        "height", for the score along it (by default the longest), and "critical-difference".
     ax : matplotlib Axes, optional
         Where to draw; by default on a new pyplot figure. Legends go below the axes, for which
         ``layout="constrained"`` leaves room.
     method, classifier : str, optional
-        Whose confusion matrix, sensitivity and accuracy curves. By default, the winner's.
+        Whose figure, where it is not of all. By default, the winner's.
+    metric : str, optional
+        "accuracy", "error" or "nmi", where the result has several that the kind could show.
     where : dict, optional
         The part of a study to draw, as ``{"dataset": "ORL"}``. An axis that is neither named here
-        nor drawn is held at its first value; "critical-difference" averages over it.
+        nor drawn is held at its first value; "critical-difference" averages over it. The "task" is
+        by default the first that has the kind.
 
     Returns
     -------
@@ -68,7 +75,11 @@ def plot(
     """
     if where and isinstance(result, Result):
         raise ValueError("where= picks a part of a study, and this is a single result.")
-    kinds = _kinds(Results.read(result).at(where or {}), method, classifier)
+    kinds: dict[str, Callable[[Axes], Axes]] = {}
+    for results in _chosen(Results.read_all(result), dict(where or {}), metric, method, classifier):
+        kinds |= {
+            k: draw for k, draw in _kinds(results, method, classifier).items() if k not in kinds
+        }
     kind = next(iter(kinds)) if kind is None else kind
     check_choice("kind", kind, tuple(kinds))
     if ax is None:
@@ -78,45 +89,70 @@ def plot(
     return kinds[kind](ax)
 
 
+def _keys(results: Results, method: str | None, classifier: str | None) -> list[Key]:
+    """The rows of the first condition that these names allow, the best first."""
+    keys = results.conditions[0].summary or results.first.scores
+    return [key for key in keys if method in (None, key[0]) and classifier in (None, key[1])]
+
+
+def _chosen(
+    by_metric: list[Results],
+    where: dict[str, Hashable],
+    metric: str | None,
+    method: str | None,
+    classifier: str | None,
+) -> list[Results]:
+    """The part at this place of each task and metric that has it, and has these estimators."""
+    if TASK in where and TASK not in by_metric[0].axes:
+        task = where.pop(TASK)
+        check_choice(TASK, task, list(dict.fromkeys(each.first.task for each in by_metric)))
+        by_metric = [each for each in by_metric if each.first.task == task]
+    if metric is not None:
+        check_choice("metric", metric, list(dict.fromkeys(e.first.score_name for e in by_metric)))
+        by_metric = [each for each in by_metric if each.first.score_name == metric]
+    there = [e for e in by_metric if any(where.items() <= c.place.items() for c in e.conditions)]
+    parts = [each.at(where) for each in there or by_metric]
+    if not any(_keys(part, method, classifier) for part in parts):
+        keys = _keys(parts[0], None, None)
+        raise ValueError(f"There is no result for {(method, classifier)}; there are {keys}.")
+    return [part for part in parts if _keys(part, method, classifier)]
+
+
 def _kinds(
     results: Results, method: str | None, classifier: str | None
 ) -> dict[str, Callable[[Axes], Axes]]:
     """What draws each kind of figure that these results have. The default comes first."""
-    first = results.first_condition()
-    if isinstance(results.first, Reconstruction):
-        return {
-            "error": partial(plots.by_dimension, first, NO_CLASSIFIER),
-            "error-stored": partial(plots.by_size, first, NO_CLASSIFIER),
-            "variance": partial(plots.variance, results.first, results.names),
-            "examples": partial(galleries.examples, results.first, results.names),
-            "bases": partial(galleries.bases, results.first, results.names),
-            "time": partial(plots.time, first),
-        }
-    keys, comparison = list(first.conditions[0].summary), first.comparisons[0]
-    wanted = [key for key in keys if method in (None, key[0]) and classifier in (None, key[1])]
-    if not wanted:
-        raise ValueError(f"There is no result for {(method, classifier)}; there are {keys}.")
+    first, result, names = results.first_condition(), results.first, results.names
+    wanted = _keys(results, method, classifier)
     chosen = next((name for _, name in wanted if name != OWN_CLASSIFIER), OWN_CLASSIFIER)
-    tunings = {
-        results.names.pair(*k): comparison.tuning[k] for k in wanted if k in comparison.tuning
-    }
-    histories = {
-        results.names[m]: h for m, h in comparison.histories.items() if method in (None, m)
-    }
+    histories = {names[m]: result.history(m) for m in first.methods if method in (None, m)}
+
+    def sensitivity(ax: Axes, *, on_test: bool) -> Axes:
+        if (key := next((key for key in wanted if key in result.tuning), None)) is None:
+            raise ValueError("No such method was tuned, so there is no sensitivity to draw.")
+        table = plots.settings_table(result, key, on_test=on_test)
+        return plots.sensitivity({names.pair(*key): table}, names, ax)
 
     kinds: dict[str, Callable[[Axes], Axes]] = {}
     for axis in sorted(results.varied, key=lambda axis: axis is not results.main_axis):
         line = max(results.along(axis.name), key=lambda line: len(line.conditions) > 1)
         kinds[axis.name] = partial(plots.along, line, axis.name, chosen)
     kinds |= {
-        "accuracy": partial(plots.by_dimension, first, chosen),
-        "accuracy-stored": partial(plots.by_size, first, chosen),
+        result.score_name: partial(plots.by_dimension, first, chosen),
+        f"{result.score_name}-stored": partial(plots.by_size, first, chosen),
         "ranking": partial(plots.ranking, first),
-        "confusion": partial(plots.confusion, comparison, wanted[0]),
-        "sensitivity": partial(plots.sensitivity, dict([*tunings.items()][:1]), results.names),
-        "convergence": partial(plots.convergence, histories),
+        "sensitivity": partial(sensitivity, on_test=False),
+        "sensitivity-test": partial(sensitivity, on_test=True),
+        "convergence": partial(plots.convergence, {k: h for k, h in histories.items() if h[1:]}),
+        "features": partial(plots.plane, result.fits.get(wanted[0][0])),
         "time": partial(plots.time, first),
     }
+    if isinstance(result, Comparison):
+        kinds["confusion"] = partial(plots.confusion, result, wanted[0])
+    if isinstance(result, Reconstruction):
+        kinds["variance"] = partial(plots.variance, result, names)
+        kinds["examples"] = partial(galleries.examples, result, names)
+        kinds["bases"] = partial(galleries.bases, result, names)
     if results.axes:
         kinds["critical-difference"] = lambda ax: rank_diagram.draw(
             results, rank_across_datasets(results, chosen), ax
@@ -129,7 +165,9 @@ def _bar_axes(n_bars: int) -> Axes:
 
 
 def _band_note(results: Results, classifier: str) -> str:
-    return BAND if has_bands(results, results.scores(classifier)) else ""
+    if not has_bands(results, results.scores(classifier)):
+        return ""
+    return BAND.replace("the splits", text.repeats(results))
 
 
 def ranking(results: Results) -> Chart:
@@ -148,7 +186,7 @@ def mean_ranks(results: Results, ranks: Ranking, stem: str) -> Chart:
         text.picking(results, ranks.classifier),
     )
     title = f"Mean ranks{results.names.with_classifier(ranks.classifier)}"
-    return chart(f"critical-difference-{stem}", title, ax, note)
+    return chart(dashed("critical-difference", stem), title, ax, note)
 
 
 def by_dimension(results: Results, classifier: str, stem: str, title: str) -> Iterator[Chart]:
@@ -165,14 +203,14 @@ def by_dimension(results: Results, classifier: str, stem: str, title: str) -> It
 def of_dataset(results: Results, part: Results, stem: str) -> Iterator[Chart]:
     """Of one data set of a study: the score along each axis, and against the dimension.
 
-    Axes that are not drawn are held at their first value.
+    Axes that are not drawn are held at their first value, but the dimension is drawn under damage.
     """
     metric, first = capitalised(results.names.metric), part.first_condition()
     n_drawn = max(_MOST_SETS // len(results.parts(DATASET)), 1)
     for classifier, slug in list(slugs(results.classifiers).items())[:n_drawn]:
         if classifier not in part.classifiers:
             continue
-        tail, band = f"{stem}-{slug}".strip("-"), _band_note(first, classifier)
+        tail, band = dashed(stem, slug), _band_note(first, classifier)
         for name, axis_slug in slugs(axis.name for axis in part.varied).items():
             if len(part.axes[name].values) < 3 and part.first is not results.first:
                 continue  # Two points say no more than the table does, so one such figure will do.
@@ -182,52 +220,33 @@ def of_dataset(results: Results, part: Results, stem: str) -> Iterator[Chart]:
             where = results.label(line.conditions[0].place, but=name)
             title = titled(f"{metric} against {against.lower()}", where)
             note = joined(text.picking(line, classifier), band)
-            yield chart(f"by-{axis_slug}-{tail}", title, ax, note)
+            yield chart(dashed("by", axis_slug, tail), title, ax, note)
         if len(part.first.n_components) > 1:
-            ax = plots.by_dimension(first, classifier, new_axes())
-            title = titled(
-                f"{metric} against the dimension", results.label(first.conditions[0].place)
-            )
-            yield chart(f"count-{tail}", title, ax, band)
+            for condition, where, end in _damages(results, part):
+                ax = plots.by_dimension(condition, classifier, new_axes())
+                title = titled(f"{metric} against the dimension", where)
+                yield chart(dashed("count", tail, end), title, ax, band)
+    if isinstance(part.first, Reconstruction):
+        title = titled(f"{metric} against size", results.label(first.conditions[0].place))
+        ax = plots.by_size(first, part.classifiers[0], new_axes())
+        yield chart(dashed("stored", stem), title, ax, _FAIR)
+        for condition, where, end in _damages(results, part):
+            assert isinstance(condition.first, Reconstruction)
+            name = dashed("examples", stem, end)
+            rebuilt = examples(condition.first, name, "Reconstructions")
+            yield replace(rebuilt, title=titled(rebuilt.title, where))
 
 
-def of_methods(results: Results) -> Iterator[Chart]:
-    """The sensitivity of each tuned method, and the convergence of each iterative one.
+def _damages(results: Results, part: Results) -> Iterator[tuple[Results, str, str]]:
+    """The conditions of a part that are drawn, each with its place in words and in a file's name.
 
-    Each data set is shown in its first condition.
+    That of the first adds nothing to the name.
     """
-    firsts = {text.dataset_name(part): part.comparisons[0] for part in results.parts(DATASET)}
-    condition = results.label(results.conditions[0].place, but=DATASET)
-    where = f"In the first condition: {condition}." if condition else ""
-    tuned = results.comparisons[0].tuning
-    for method, slug in slugs(results.methods).items():
-        title = results.names[method]
-        key = next((key for key in tuned if key[0] == method), None)
-        if key and (n_varied := len(plots.varied_settings(tuned[key]))):
-            tunings = {
-                name or title: r.tuning[key] for name, r in firsts.items() if key in r.tuning
-            }
-            heading = f"Sensitivity of {results.names.pair(*key)}"
-            best = "dimension and other settings" if n_varied > 2 else "dimension"
-            note = joined(
-                f"The mean score on folds inside the training images, at the best {best}.",
-                "No test image is used.",
-                where,
-            )
-            if n_varied > 1 and len(tunings) > 1:  # Two settings take a map for each data set.
-                for name, stem in slugs(tunings).items():
-                    ax = plots.sensitivity({name: tunings[name]}, results.names, new_axes())
-                    yield chart(f"sensitivity-{slug}-{stem}", titled(heading, name), ax, note)
-            else:
-                ax = plots.sensitivity(tunings, results.names, new_axes())
-                yield chart(f"sensitivity-{slug}", heading, ax, note)
-        lines = {
-            n or title: r.histories[method] for n, r in firsts.items() if method in r.histories
-        }
-        if lines:
-            ax = plots.convergence(lines, new_axes())
-            note = joined("One fit.", where)
-            yield chart(f"convergence-{slug}", f"Convergence of {title}", ax, note)
+    conditions = part.under_damage()
+    damages = [str(each.conditions[0].place.get(CORRUPT)) for each in conditions]
+    for condition, slug in zip(conditions, slugs(damages).values(), strict=True):
+        where = results.label(condition.conditions[0].place)
+        yield condition, where, "" if condition is conditions[0] else slug
 
 
 def confusion(results: Results) -> Chart:
@@ -248,10 +267,15 @@ def time(results: Results) -> Chart:
 def examples(result: Reconstruction, name: str, title: str) -> Chart:
     """The gallery of rebuilt images."""
     n_rows = len(result.examples) + len(result.rebuilt)
-    ax = galleries.gallery_axes(n_rows, result.examples["original"][0])
+    originals = result.examples["original"]
+    ax = galleries.gallery_axes(n_rows, originals[0], max(len(originals), 6))
     galleries.examples(result, Results.read(result).names, ax)
     at = f"{dimension_symbol(result.n_components)} = {result.rebuilt_components}"
-    return chart(name, f"{title} at {at}", ax, "All are on the grey scale of the originals.")
+    note = joined(
+        "All are on the grey scale of the originals.",
+        "They are rebuilt by the fits of the first split." if len(result.splits) > 1 else "",
+    )
+    return chart(name, f"{title} at {at}", ax, note)
 
 
 def of_reconstruction(result: Reconstruction) -> Iterator[Chart]:

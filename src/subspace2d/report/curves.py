@@ -35,8 +35,7 @@ def curve(
 
 def has_bands(results: Results, rows: Sequence[Row]) -> bool:
     """True if these rows are of few enough methods to show their spread over the splits."""
-    has_spread = bool(results.comparisons) and results.first.protocol.has_spread
-    return has_spread and len({row.method for row in rows}) <= _MOST_BANDS
+    return results.first.has_spread and len({row.method for row in rows}) <= _MOST_BANDS
 
 
 def score_curves(
@@ -93,4 +92,4 @@ def score_axis(ax: Axes, names: Names, classifier: str) -> str:
         ax.set_ylim(max(low, 0), min(high, 1 + 0.02 * (1 - low)), auto=None)
         ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         ax.yaxis.set_major_formatter(lambda score, _: f"{100 * score:.4g}")
-    return drawable(names.heading, 28) + drawable(names.with_classifier(classifier), 22)
+    return drawable(names.heading, 30) + drawable(names.with_classifier(classifier), 22)

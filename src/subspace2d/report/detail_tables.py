@@ -4,10 +4,8 @@ import numpy as np
 
 from subspace2d.evaluation.axes import DATASET
 from subspace2d.evaluation.base_result import NO_CLASSIFIER, Key
-from subspace2d.evaluation.comparison import Comparison
 from subspace2d.evaluation.pivot import pivot
 from subspace2d.evaluation.protocol import CLAIMS, NEW_IMAGES, OVER_SPLITS
-from subspace2d.evaluation.reconstruction import Reconstruction
 from subspace2d.evaluation.results import Results
 from subspace2d.report import text
 from subspace2d.report.tables import Cell, Table, dimension_cell, marked, p_cell
@@ -36,7 +34,7 @@ def by_dimension(results: Results, classifier: str) -> Table:
     notes += [
         f"{names[m]} stops at {k}, which larger dimensions repeat." for m, k in limits.items()
     ]
-    tuned = [names[m] for each in results.comparisons for m, c in each.tuning if c == classifier]
+    tuned = [names[m] for m, c in result.tuning if c == classifier]
     if tuned:
         notes.append(f"Tuned inside the training data at each dimension: {listed(tuned)}.")
     name = result.score_name
@@ -73,7 +71,6 @@ def errors_within(results: Results) -> Table:
 def records(results: Results) -> Table:
     """The rows of one result in long form, for plotting elsewhere."""
     result = results.first
-    assert isinstance(result, Comparison | Reconstruction)
     rows: list[dict[str, object]] = [dict(record) for record in result.records()]
     for row in rows:
         is_swept = result.protocol.methods[str(row["method"])].is_swept
@@ -86,7 +83,7 @@ def records(results: Results) -> Table:
         "Every dimension",
         header,
         [list(row.values()) for row in rows],
-        f"std is over the {'splits' if results.comparisons else 'images'}.",
+        f"std is over {text.repeats(results) if results.comparisons else 'the images'}.",
         left=header.index("n_components"),
         folded=True,
         setup=text.setup(results),
@@ -165,6 +162,39 @@ def times(results: Results) -> Table:
     header = ["Step", "Method", *seconds.columns]
     setup = joined(text.setup(results), text.grids(results))
     return Table("time", "Seconds per split", header, body, note, left=2, format=".3f", setup=setup)
+
+
+def one_fit(results: Results) -> Table:
+    """The time and the iterations of one fit of each method, with a row for each condition."""
+    conditions = [each for each in results.conditions if each.result.fits]
+    methods = [m for m in results.methods if any(m in each.result.fits for each in conditions)]
+    body, numbers = [], []
+    for condition in conditions:
+        fits, cells = condition.result.fits, {}
+        for method, fit in fits.items():
+            steps = f" / {fit.n_iter}" if fit.n_iter else ""
+            at = f" ({fit.n_components})" if fit.n_components else ""
+            digits = 1 if fit.seconds < 0.1 else 0
+            cells[method] = f"{1000 * fit.seconds:,.{digits}f}{steps}{at}"
+            place = condition.place.values()
+            numbers.append([*place, method, fit.n_components, fit.seconds, fit.n_iter])
+        body.append([results.label(condition.place) or "Time", *map(cells.get, methods)])
+    note = (
+        "Milliseconds / iterations (dimension) of one fit on the first split, at the dimension and "
+        f"the setting that are reported for {results.first.task}. A closed form has no iterations, "
+        "and a greedy method's are the most that one vector took. It is wall time on one thread, "
+        "which other work on the machine inflates."
+    )
+    keys = [*results.axes, "method", "n_components", "seconds", "n_iter"]
+    return Table(
+        "one-fit",
+        "Time and iterations of one fit",
+        ["Condition", *(results.names[method] for method in methods)],
+        body,
+        note,
+        setup=text.setup(results),
+        data=Table("", "", keys, numbers),
+    )
 
 
 def tuned(results: Results) -> Table:

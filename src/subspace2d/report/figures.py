@@ -3,7 +3,7 @@
 import io
 import math
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
 from typing import TypedDict, cast
@@ -26,6 +26,7 @@ _RESERVED = ("pca", "2dpca", "a2dpca", "2d2pca", "db2dpca")
 _DASHES = ("--", "-", (0, (1, 1)), "-.")
 COLUMN = 3.45
 """The width of a column of a two-column paper, in inches."""
+_PAGE = 7.1
 _SMALL = 8
 
 
@@ -82,12 +83,31 @@ def _dpi(inches: float) -> int:
 
 def new_axes(width: float = COLUMN, height: float = 2.35) -> Axes:
     """One panel on a figure of its own, in inches. pyplot, and so any window, is not involved."""
+    return _add_panel(_new_figure(width, height), 1, 1, 1)
+
+
+def new_panels(titles: Sequence[str], n_columns: int, *, height: float = 1.9) -> list[Axes]:
+    """A panel under each title, in rows. Several in a row take the width of a page."""
+    n_columns = min(n_columns, len(titles))
+    n_rows, width = math.ceil(len(titles) / n_columns), COLUMN if n_columns == 1 else _PAGE
+    figure = _new_figure(width, n_rows * (height + 0.3))
+    panels = [_add_panel(figure, n_rows, n_columns, n + 1) for n in range(len(titles))]
+    for ax, title in zip(panels, titles, strict=True):
+        ax.set_title(wrapped(title, int(14 * width / n_columns)), size=_SMALL)
+    return panels
+
+
+def _new_figure(width: float, height: float) -> Figure:
     figure = Figure(figsize=(width, height), dpi=_dpi(width), layout="constrained")
     FigureCanvasAgg(figure)  # Measuring and drawing then share one renderer, and its caches.
-    ax = figure.add_subplot()
+    return figure
+
+
+def _add_panel(figure: Figure, n_rows: int, n_columns: int, number: int) -> Axes:
+    ax = figure.add_subplot(n_rows, n_columns, number)
     ax.tick_params(which="both", labelsize=_SMALL)
-    ax.xaxis.label.set_fontsize(_SMALL)
-    ax.yaxis.label.set_fontsize(_SMALL)
+    for text in ax.xaxis.label, ax.yaxis.label, ax.yaxis.get_offset_text():
+        text.set_fontsize(_SMALL)
     return ax
 
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from subspace2d.evaluation.names import Names
 from subspace2d.evaluation.reconstruction import Reconstruction
-from subspace2d.report.figures import drawable, new_axes
+from subspace2d.report.figures import drawable, new_axes, wrapped
 
 _GAP = 0.06
 
@@ -44,7 +44,7 @@ def gallery(
     ax.set_xlim(-step[1] / 2, step[1] * (max(len(images) for _, images in rows) - 0.5))
     ax.set_ylim(step[0] * (len(rows) - 0.5), -step[0] / 2)
     ax.set_yticks(step[0] * np.arange(len(rows)), [drawable(n, 28) for n, _ in rows], fontsize=9)
-    ax.set_xticks(step[1] * np.arange(len(columns)), [drawable(c) for c in columns], fontsize=9)
+    ax.set_xticks(step[1] * np.arange(len(columns)), [wrapped(str(c), 11) for c in columns], size=8)
     ax.set_xlabel(xlabel)
     ax.set_facecolor("#b4c7d6")  # Unlike white or black, this is never taken for a pixel.
     ax.tick_params(length=0)
@@ -71,7 +71,7 @@ def examples(result: Reconstruction, names: Names, ax: Axes) -> Axes:
         # Their peaks differ manyfold, so each column gets the scale of its own original.
         peaks = [np.abs(image).max() or 1 for image in result.examples["original"]]
         rows = [(name, (images.T / peaks).T) for name, images in rows]
-    return gallery(rows, ax)
+    return gallery(rows, ax, columns=result.example_names)
 
 
 def bases(result: Reconstruction, names: Names, ax: Axes) -> Axes:

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from subspace2d.core.arrays import FloatArray
-from subspace2d.evaluation.base_result import NO_CLASSIFIER, Key
-from subspace2d.evaluation.comparison import Comparison, Tuning
+from subspace2d.evaluation.base_result import NO_CLASSIFIER, Fit, Key, Result, Tuning
+from subspace2d.evaluation.comparison import Comparison
 from subspace2d.evaluation.names import Names
 from subspace2d.evaluation.reconstruction import Reconstruction
 from subspace2d.evaluation.results import Results
@@ -68,8 +69,8 @@ def along(results: Results, name: str, classifier: str, ax: Axes) -> Axes:
 
 
 def _finish_scores(ax: Axes, xlabel: str, results: Results, classifier: str) -> Axes:
-    if not results.first.higher_is_better:
-        ax.set_ylim(bottom=0)
+    if not results.first.higher_is_better and ax.get_ylim()[0] < 0.3 * ax.get_ylim()[1]:
+        ax.set_ylim(bottom=0)  # Far from zero, that would hide how the methods differ.
     return finish(ax, xlabel, score_axis(ax, results.names, classifier))
 
 
@@ -83,55 +84,84 @@ def varied_settings(tuning: Tuning) -> dict[str, list[object]]:
     return varied
 
 
-def _inner_scores(tuning: Tuning, values: Mapping[str, list[object]]) -> FloatArray:
-    """The mean score on inner folds at these values, at the best dimension and other settings."""
-    table = np.full([len(tried) for tried in values.values()], np.nan)
-    best = np.fmax.reduce(tuning.scores.mean(axis=0), axis=1)
-    texts = {key: [repr(value) for value in tried] for key, tried in values.items()}
-    for setting, score in zip(tuning.settings, best, strict=True):
-        cell = tuple(texts[key].index(repr(setting.get(key))) for key in values)
-        table[cell] = np.fmax(table[cell], score)
-    return table
+class SettingsTable(NamedTuple):
+    """Mean ``scores``, with an axis for each of one or two settings and its ``values``."""
+
+    values: dict[str, list[object]]
+    scores: FloatArray
+    on_test: bool
+    higher_is_better: bool
 
 
-def sensitivity(tunings: Mapping[str, Tuning], names: Names, ax: Axes) -> Axes:
-    """The score inside the training images against one setting, or the first's against two."""
-    if not tunings:
-        raise ValueError("No such method was tuned, so there is no sensitivity to draw.")
-    first = next(iter(tunings.values()))
-    values = dict(list(varied_settings(first).items())[:2])
+def settings_table(result: Result, key: Key, *, on_test: bool) -> SettingsTable:
+    """A tuned pair's score by its first two settings, on inner folds or on the test images.
+
+    The dimension and any further settings are the best on inner folds: on average or, for the test
+    images, in each split by itself. Reconstruction keeps its one dimension.
+    """
+    if result.score_name == "nmi":
+        raise ValueError("Settings are scored by accuracy, so there is no sensitivity of NMI.")
+    tuning = result.tuning[key]
+    values = dict(list(varied_settings(tuning).items())[:2])
     if not values:
         raise ValueError("Only one setting was tried, so there is no sensitivity to draw.")
-    ylabel = f"Validation {drawable(names.metric, 20)}{names.unit}"
+    shown = inner = tuning.scores.mean(axis=0, keepdims=True)
+    if on_test:
+        if tuning.test_scores is None:
+            raise ValueError("This result was saved without the test scores of its settings.")
+        shown, inner = tuning.test_scores, tuning.scores
+    if isinstance(result, Reconstruction):
+        column = [result.n_components.index(result.rebuilt_components)]
+        shown, inner = shown[..., column], inner[..., column]
+    texts = {name: [repr(value) for value in tried] for name, tried in values.items()}
+    members: dict[tuple[int, ...], list[int]] = {}
+    for number, setting in enumerate(tuning.settings):
+        cell = tuple(texts[name].index(repr(setting.get(name))) for name in values)
+        members.setdefault(cell, []).append(number)
+    table = np.full([len(tried) for tried in values.values()], np.nan)
+    for cell, numbers in members.items():
+        best = np.nanargmax(result.sign * inner[:, numbers].reshape(len(inner), -1), axis=1)
+        table[cell] = shown[:, numbers].reshape(len(shown), -1)[np.arange(len(shown)), best].mean()
+    return SettingsTable(values, table, on_test, result.higher_is_better)
+
+
+def sensitivity(tables: Mapping[str, SettingsTable], names: Names, ax: Axes) -> Axes:
+    """A line for each table, against one setting; or a map of the first, against two."""
+    first = next(iter(tables.values()))
+    values, metric = first.values, names.metric if first.higher_is_better else "error"
+    ylabel = f"{'Test' if first.on_test else 'Validation'} {drawable(metric, 20)}{names.unit}"
     if len(values) == 2:
-        return _heat_map(names.scale * _inner_scores(first, values).T, values, ylabel, ax)
+        return _heat_map(first._replace(scores=names.scale * first.scores), ylabel, ax)
     ((key, tried),) = values.items()
     numbers = [float(v) for v in tried if isinstance(v, Real) and not isinstance(v, bool)]
     is_numeric = len(numbers) == len(tried) and bool(np.isfinite(numbers).all())
     is_wide = is_numeric and max(numbers) > 20 * min((v for v in numbers if v > 0), default=np.inf)
     has_scale = is_numeric and not (is_wide and min(numbers) <= 0)
-    for place, (label, tuning) in enumerate(tunings.items(), 1):
+    for place, (label, table) in enumerate(tables.items(), 1):
         x = numbers if has_scale else range(len(tried))
-        curve(ax, x, _inner_scores(tuning, values), None, label, style(place))
+        curve(ax, x, table.scores, None, label, style(place))
     if not has_scale:
         named_ticks(ax, [str(value) for value in tried])
     elif is_wide:
         log_ticks(ax)
     score_axis(ax, names, NO_CLASSIFIER)
-    return finish(ax, drawable(key), ylabel)
+    return finish(ax, drawable(key), ylabel, legend=any(tables))
 
 
-def _heat_map(table: FloatArray, values: Mapping[str, list[object]], label: str, ax: Axes) -> Axes:
-    """The first of two settings goes along the columns of ``table``."""
-    (across, columns), (up, rows) = values.items()
-    image = ax.imshow(table, cmap="viridis", origin="lower", aspect="auto")
+def _heat_map(settings: SettingsTable, label: str, ax: Axes) -> Axes:
+    """The first of two settings goes across. The best scores are the brightest."""
+    (across, columns), (up, rows) = settings.values.items()
+    table, colors = settings.scores.T, "viridis" if settings.higher_is_better else "viridis_r"
+    image = ax.imshow(table, cmap=colors, origin="lower", aspect="auto")
     bar = ax.figure.colorbar(image, ax=ax)
     bar.set_label(label, size=ax.xaxis.label.get_fontsize())
     bar.ax.tick_params(labelsize=ax.xaxis.label.get_fontsize())
     if max(table.shape) <= 7:
+        digits = 3 if settings.higher_is_better else 4  # Errors differ less.
         for (row, column), score in np.ndenumerate(table):
-            color = "black" if score > (np.nanmin(table) + np.nanmax(table)) / 2 else "white"
-            text = "" if np.isnan(score) else f"{score:.3g}"
+            is_high = score > (np.nanmin(table) + np.nanmax(table)) / 2
+            color = "black" if is_high == settings.higher_is_better else "white"
+            text = "" if np.isnan(score) else f"{score:#.{digits}g}".rstrip(".")
             ax.text(column, row, text, ha="center", va="center", color=color, size=7)
     named_ticks(ax, [str(value) for value in columns])
     ax.set_xlim(-0.5, len(columns) - 0.5)
@@ -141,15 +171,50 @@ def _heat_map(table: FloatArray, values: Mapping[str, list[object]], label: str,
 
 
 def convergence(histories: Mapping[str, Sequence[float]], ax: Axes) -> Axes:
-    """Objectives by step. Each is divided by its largest magnitude, so that they share an axis."""
+    """Objectives by step. Several share the axis, so each is divided by its largest magnitude."""
     if not histories:
         raise ValueError("None of these methods keeps the history of an objective.")
+    is_alone = len(histories) == 1
     for place, (label, history) in enumerate(histories.items(), 1):
-        scaled = np.divide(history, np.abs(history).max() or 1)
-        curve(ax, np.arange(len(scaled)) + 1, scaled, None, label, style(place))
+        values = np.divide(history, 1 if is_alone else np.abs(history).max() or 1)
+        curve(ax, np.arange(len(values)), values, None, label, style(place))
     whole_ticks(ax)
-    ax.ticklabel_format(axis="y", useOffset=False)
-    return finish(ax, "Iteration", "Objective, relative to its largest")
+    ax.yaxis.set_major_locator(MaxNLocator(4))
+    ax.ticklabel_format(axis="y", useOffset=False, useMathText=True, scilimits=(-3, 5))
+    ylabel = "Objective" if is_alone else "Objective, relative to its largest"
+    return finish(ax, "Iteration", ylabel, legend=any(histories))
+
+
+def plane(fit: Fit | None, ax: Axes, *, legend: bool = True) -> Axes:
+    """Features by class. Training images are hollow, and test images filled."""
+    if fit is None or not fit.points:
+        raise ValueError(
+            "Only the first task of an experiment keeps a plane of features, and only for methods "
+            "that give features of labelled images."
+        )
+    points, labels, is_test = np.array(fit.points), np.array(fit.labels), np.array(fit.is_test)
+    for place, label in enumerate(dict.fromkeys(fit.labels), 1):
+        look = style(place) | {"linestyle": "None", "markersize": 3.5, "markeredgewidth": 0.6}
+        trained, tested = points[(labels == label) & ~is_test], points[(labels == label) & is_test]
+        ax.plot(*trained.T, **look | {"markerfacecolor": "none"})
+        ax.plot(*tested.T, label=drawable(label, 16), **look | {"markerfacecolor": look["color"]})
+    ax.set(xticks=[], yticks=[])
+    return finish(ax, "First component", "Second component") if legend else ax
+
+
+def legend_of_classes(ax: Axes) -> None:
+    """Name the classes of this `plane` once, below all the panels of its figure."""
+    lines = ax.lines[1::2]
+    ax.figure.legend(
+        lines,
+        [f" {line.get_label()}" for line in lines],  # Matplotlib hides one that starts with "_".
+        loc="outside lower center",
+        ncols=len(lines) if max(len(str(line.get_label())) for line in lines) < 8 else 4,
+        handletextpad=0,
+        columnspacing=0.5,
+        fontsize=7,
+        frameon=False,
+    )
 
 
 def variance(result: Reconstruction, names: Names, ax: Axes) -> Axes:
@@ -200,11 +265,11 @@ def time(results: Results, ax: Axes) -> Axes:
     ax.bar_label(bars, fmt="%.3g", padding=2, fontsize=7)
     ax.margins(x=0.3)
     ax.locator_params("x", nbins=3)
+    per_split = " per split" if results.first.protocol.n_splits else ""
+    finish(ax, f"Seconds{per_split}, all dimensions", "", legend=False)
     if results.comparisons:
-        finish(ax, "Seconds per split, all dimensions", "", legend=False)
         _name_rows(ax, [f"{names[method]}: {names[step or 'fit']}" for method, step in seconds])
     else:
-        finish(ax, "Seconds, for all dimensions", "", legend=False)
         _name_rows(ax, [names[method] for method, _ in seconds])
     return ax
 

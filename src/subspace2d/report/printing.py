@@ -19,7 +19,7 @@ def print_results(result: Result | Study) -> None:
 
     Parameters
     ----------
-    result : Comparison, Reconstruction, or a study
+    result : Comparison, Reconstruction, Clustering, or a study
 
     Examples
     --------
@@ -29,40 +29,53 @@ def print_results(result: Result | Study) -> None:
     pca has a mean error of 19.41, averaged over k.
     ...
     """
-    results = Results.read(result)
-    show(_main_items(results.plain() if isinstance(result, Result) else results))
+    by_metric = Results.read_all(result)
+    show(
+        _all_items(
+            [each.plain() for each in by_metric] if isinstance(result, Result) else by_metric
+        )
+    )
 
 
 def as_html(result: Result | Study) -> str | None:
     """The same for a notebook; or None, for a dict of results that share no table."""
     try:
-        results = Results.read(result)
+        by_metric = Results.read_all(result)
     except ValueError:
         return None
-    items = _main_items(results)
+    items = _all_items(by_metric)
     lines = [item for item in items if item and isinstance(item, str)]
     tables = [item for item in items if isinstance(item, Table)]
-    return render("notebook.html", lines=[*lines, text.setup(results)], tables=tables)
+    setups = dict.fromkeys(map(text.setup, by_metric))
+    return render("notebook.html", lines=[*lines, *setups], tables=tables)
 
 
-def _main_items(results: Results) -> list[str | Table]:
-    """The answer, and the main tables."""
-    if results.axes:
-        return [*_study_tables(results), "", *answers.answer(results), *answers.edges(results)]
-    if results.comparisons:
-        is_long = len(results.conditions[0].summary) > _MOST_RANKED
-        if is_long and len(results.classifiers) > 1:
-            tables = summary_tables.scores(results)
-        else:
-            tables = [summary_tables.ranking(results, brief=True)]
-        methods = results.first.protocol.methods.values()
-        if len(results.first.n_components) > 1 and not any(
-            each.has_default_grid for each in methods
-        ):
-            tables += [detail_tables.by_dimension(results, c) for c in results.all_classifiers]
+def _all_items(by_metric: list[Results]) -> list[str | Table]:
+    """The answer, and the main tables of each task and metric."""
+    if by_metric[0].axes:
+        tables = [table for results in by_metric for table in _study_tables(results)]
+        return [*tables, "", *answers.of_tasks(by_metric)]
+    tables = [table for results in by_metric for table in _lone_tables(results)]
+    return [
+        *(answers.of_tasks(by_metric) if by_metric[1:] else answers.answer(by_metric[0])),
+        *tables,
+    ]
+
+
+def _lone_tables(results: Results) -> list[Table]:
+    """The main tables of a result that is not in a study."""
+    if not results.comparisons:
+        ranking = [summary_tables.ranking(results, brief=True)] if results.ours else []
+        return [*ranking, detail_tables.by_dimension(results, NO_CLASSIFIER)]
+    is_long = len(results.conditions[0].summary) > _MOST_RANKED
+    if is_long and len(results.classifiers) > 1:
+        tables = summary_tables.scores(results)
     else:
-        tables = [detail_tables.by_dimension(results, NO_CLASSIFIER)]
-    return [*answers.answer(results), *tables]
+        tables = [summary_tables.ranking(results, brief=True)]
+    methods = results.first.protocol.methods.values()
+    if len(results.first.n_components) > 1 and not any(each.has_default_grid for each in methods):
+        tables += [detail_tables.by_dimension(results, c) for c in results.all_classifiers]
+    return tables
 
 
 def _study_tables(results: Results) -> list[Table]:

@@ -2,27 +2,28 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from subspace2d.core.arrays import size_text
 from subspace2d.evaluation.axes import DATASET
-from subspace2d.evaluation.base_result import Result
+from subspace2d.evaluation.base_result import CLASSIFICATION, Result
 from subspace2d.evaluation.provenance import without_folders
 from subspace2d.evaluation.ranks import rank_across_datasets
 from subspace2d.evaluation.reconstruction import Reconstruction
 from subspace2d.evaluation.result_files import results_json
 from subspace2d.evaluation.results import Condition, Results, Study
 from subspace2d.recognition.metrics import Assessment
-from subspace2d.report import answers, charts, detail_tables, summary_tables, text
+from subspace2d.report import answers, charts, detail_tables, method_charts, summary_tables, text
 from subspace2d.report.bibliography import Bibliography
+from subspace2d.report.figures import Chart
 from subspace2d.report.folder import OutputFolder
 from subspace2d.report.page import Item, Listing, Report, Section
 from subspace2d.report.recognition import assessment_report
 from subspace2d.report.tables import Table
-from subspace2d.report.wording import listed, slugs, titled
+from subspace2d.report.wording import dashed, listed, slugs, titled
 
 _MOST_CONFUSED = 2000
 _DATA_FACTS = {
@@ -57,8 +58,8 @@ def write_report(
 
     Parameters
     ----------
-    result : Comparison, Reconstruction, Assessment, or a study
-        A study is a dict of comparisons, as `compare_reordered`, `compare_reshaped` and
+    result : Comparison, Reconstruction, Clustering, Assessment, or a study
+        A study is a dict of results, as `compare_reordered`, `compare_reshaped` and
         experiments give. The keys of your own dict are places on the axes that it names, as in
         ``{"settings": {"axes": ["dataset", "size"]}, ("ORL", 32): comparison, ...}``.
     folder : path
@@ -77,35 +78,78 @@ def write_report(
     if isinstance(result, Assessment):
         report, saved = assessment_report(result), json.dumps(result.to_dict()).encode()
     else:
-        report, saved = _report(Results.read(result)), results_json(result)
+        report, saved = _report(Results.read_all(result)), results_json(result)
     given = {name: without_folders(str(value)) for name, value in (facts or {}).items()}
     report = replace(report, facts={**given, **report.facts})
     return out.write(report.files() | {"results.json": saved})
 
 
-def _report(results: Results) -> Report:
-    sections = [
-        Section("Overall" if results.varied else "Ranking", list(_overall(results))),
-        *_curves(results),
-        Section("Details", list(_details(results))),
-    ]
+def _report(by_metric: Sequence[Results]) -> Report:
+    results = by_metric[0]
+    tasks = [each for each in by_metric if _is_first_metric(each)]
+    sections = []
+    for each in by_metric:
+        parts = _sections(each, with_fits=len(by_metric) == 1)
+        if len(by_metric) > 1:
+            parts = [Section(text.task_title(each), [i for part in parts for i in part.items])]
+        if each.first.task != CLASSIFICATION and (each.axes or len(by_metric) > 1):
+            prefix = each.first.task if _is_first_metric(each) else each.first.score_name
+            parts = [Section(t, [_prefixed(item, prefix) for item in items]) for t, items in parts]
+        sections += parts
+    if len(by_metric) > 1:
+        sections.append(Section("Single fits", list(_fits(results))))
+    if results.varied:
+        hint = "subspace2d.plot draws the figures of any other condition or classifier."
+        sections[-1] = Section(sections[-1].title, [*sections[-1].items, hint])
     texts: dict[str, str] = {}
-    if results.comparisons:
-        protocol, texts = _protocol(results)
+    if results.first.protocol.n_splits:
+        protocol, texts = _protocol(tasks)
         sections.append(protocol)
     if DATASET in results.axes:
         title = titled("Experiment", listed(results.axes[DATASET].values))
     else:
         kind = "Study" if results.varied else type(results.first).__name__
         title = titled(kind, text.dataset_name(results))
-    lead = [*answers.answer(results), *answers.edges(results)]
+    lead = answers.of_tasks(by_metric)
     return Report(title, lead, _filled(sections), _all_facts(results), texts)
+
+
+def _is_first_metric(results: Results) -> bool:
+    """False for NMI, whose runs, settings and times are those of clustering accuracy."""
+    return results.first.score_name != "nmi"
+
+
+def _prefixed(item: Item, prefix: str) -> Item:
+    """The item with a prefix to the name of its files, which keeps those of the tasks apart."""
+    if isinstance(item, Table | Chart) and not item.name.startswith(prefix):
+        return replace(item, name=dashed(prefix, item.name))
+    return item
+
+
+def _sections(results: Results, *, with_fits: bool) -> list[Section]:
+    """Those of one metric."""
+    fits = _fits(results) if with_fits else ()
+    return [
+        Section("Overall" if results.varied else "Ranking", list(_overall(results))),
+        *_curves(results),
+        Section("Details", [*fits, *_details(results)]),
+    ]
+
+
+def _fits(results: Results) -> Iterator[Item]:
+    """What single fits show, whichever task they were made for."""
+    yield detail_tables.one_fit(results)
+    yield from method_charts.convergence(results)
+    yield from method_charts.planes(results)
 
 
 def _overall(results: Results) -> Iterator[Item]:
     """The tables that hold all the methods in all the data sets."""
-    if not results.comparisons:
+    if not results.conditions[0].summary:
         return
+    if len(results.varied) > 1:
+        for classifier, stem in slugs(results.classifiers).items():
+            yield summary_tables.combined(results, classifier, stem)
     if results.main_axis is None or results.main_axis.name == DATASET:
         yield from summary_tables.scores(results)
     if not results.varied:
@@ -142,20 +186,27 @@ def _curves(results: Results) -> Iterator[Section]:
 
 
 def _details(results: Results) -> Iterator[Item]:
-    if isinstance(results.first, Reconstruction):
-        yield from (charts.time(results), detail_tables.records(results))
-        return
-    yield from charts.of_methods(results)
-    if results.varied:
+    if _is_first_metric(results):
+        if results.first.task == CLASSIFICATION:
+            yield from method_charts.sensitivity(results)
+        yield from method_charts.sensitivity_on_test(results)
+        if not results.varied:
+            yield from _mistakes(results)
+            yield charts.time(results)
         yield from (detail_tables.times(results), detail_tables.tuned(results))
+    if results.varied:
         yield summary_tables.everything(results)
-        yield "subspace2d.plot draws the figures of any other condition or classifier."
         return
-    if len(results.comparisons[0].classes) <= _MOST_CONFUSED:
-        yield from (charts.confusion(results), detail_tables.mistakes(results))
-    yield from (charts.time(results), detail_tables.times(results), detail_tables.tuned(results))
     yield _with_plain_csv(detail_tables.paired_tests, results)
-    yield detail_tables.records(results)
+    if _is_first_metric(results):
+        yield detail_tables.records(results)
+
+
+def _mistakes(results: Results) -> Iterator[Item]:
+    """Those of a classification's winner, unless the classes are too many to draw."""
+    is_classification = results.first.task == CLASSIFICATION
+    if is_classification and len(results.comparisons[0].classes) <= _MOST_CONFUSED:
+        yield from (charts.confusion(results), detail_tables.mistakes(results))
 
 
 def _with_plain_csv(make: Callable[[Results], Table], results: Results) -> Table:
@@ -163,13 +214,19 @@ def _with_plain_csv(make: Callable[[Results], Table], results: Results) -> Table
     return replace(make(results), data=make(results.plain()))
 
 
-def _protocol(results: Results) -> tuple[Section, dict[str, str]]:
+def _protocol(tasks: Sequence[Results]) -> tuple[Section, dict[str, str]]:
     """The section on the protocol, and the files for ``text/``."""
-    sources = Bibliography()
-    paragraph = text.paragraph(results, sources)
+    results, sources = tasks[0], Bibliography()
+    paragraph = text.paragraph(tasks, sources)
     comparisons = [
-        {"place": dict(condition.place), **result.settings, "counts": result.counts}
-        for condition, result in zip(results.conditions, results.comparisons, strict=True)
+        {
+            "place": dict(each.place),
+            "task": each.result.task,
+            **each.result.settings,
+            "counts": each.result.counts,
+        }
+        for task in tasks
+        for each in task.conditions
     ]
     settings = {"settings": results.settings, "comparisons": comparisons}
     texts = {
@@ -216,7 +273,7 @@ def _all_facts(results: Results) -> dict[str, str]:
     shared["methods"] = {name: v for other in each for name, v in other["methods"].items()}
     shared["classifiers"] = {name: v for other in each for name, v in other["classifiers"].items()}
     found = list_settings(shared)
-    if results.comparisons and (grids := text.grids(results)):
+    if grids := text.grids(results):
         found["Grids"] = grids
     found |= {axis.title: ", ".join(map(str, axis.values)) for axis in results.axes.values()}
     stacks: dict[str, Condition] = {}

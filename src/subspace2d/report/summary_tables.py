@@ -1,22 +1,29 @@
 """The tables of a paper's experiments section: each method at the dimension that was picked."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import product
 
 import numpy as np
 
 from subspace2d.evaluation.axes import DATASET
-from subspace2d.evaluation.base_result import OWN_CLASSIFIER
-from subspace2d.evaluation.comparison import PairedTest
+from subspace2d.evaluation.base_result import (
+    CLASSIFICATION,
+    CLUSTERING,
+    OWN_CLASSIFIER,
+    PairedTest,
+    SummaryRow,
+)
 from subspace2d.evaluation.protocol import CLAIMS
 from subspace2d.evaluation.ranks import Ranking, wilcoxon_holm
-from subspace2d.evaluation.results import Results, SummaryRow, claimed_p, significant_sign
+from subspace2d.evaluation.reconstruction import Reconstruction
+from subspace2d.evaluation.results import Results, claimed_p, significant_sign
 from subspace2d.evaluation.statistics import ALPHA, Tally
 from subspace2d.report import text
 from subspace2d.report.tables import Cell, Table, dimension_cell, marked, p_cell
 from subspace2d.report.wording import (
     counted,
+    dashed,
     dimension_noun,
     dimension_symbol,
     joined,
@@ -27,8 +34,9 @@ from subspace2d.report.wording import (
 )
 
 _TALLY = ("wins", "ties", "losses")
-_SCORES = ("accuracy", "score", "std", "low", "high")
+_SCORES = ("accuracy", "error", "nmi", "score", "std", "low", "high")
 _FIGURES = ("n_components", "n_features", *_SCORES, "picked_on", "best_on_test")
+"""The columns of a CSV. A task has only some of them."""
 _P_VALUES = ("p_value", "p_holm", "p_splits", "p_splits_holm")
 _MARKS = {0: "", 1: "*", -1: "†"}
 
@@ -40,14 +48,14 @@ def scores(results: Results, part: Results | None = None) -> list[Table]:
     """
     axis, names = results.main_axis, results.names
     if axis is None:
-        columns = {names[name]: results.summary(name) for name in results.classifiers}
+        columns = {names[c] or names.heading: results.summary(c) for c in results.classifiers}
         only = results.classifiers[0] if len(results.classifiers) == 1 else None
         return [_score_table("summary", names.heading, results, only, columns)]
     lines = {
         results.label(line.conditions[0].place, but=axis.name): line
         for line in results.along(axis.name)
     }
-    stems = slugs(f"{where} {name}" for where in lines for name in results.classifiers)
+    stems = slugs(f"{where} {name}".strip() for where in lines for name in results.classifiers)
     tables = []
     for where, line in lines.items():
         if part is not None and line.conditions[0] not in part.conditions:
@@ -56,7 +64,7 @@ def scores(results: Results, part: Results | None = None) -> list[Table]:
             columns = {}
             for row in line.summary(classifier):
                 columns.setdefault(axis.labels[row.place[axis.name]], []).append(row)
-            name = f"scores-{stems[f'{where} {classifier}']}"
+            name = dashed("scores", stems[f"{where} {classifier}".strip()])
             title = titled(names.heading + names.with_classifier(classifier), where)
             tables.append(_score_table(name, title, line, classifier, columns))
     return tables
@@ -70,29 +78,62 @@ def _score_table(
     columns: dict[str, list[SummaryRow]],
 ) -> Table:
     rows = [row for column in columns.values() for row in column]
-    methods = [method for method in results.methods if any(row.method == method for row in rows)]
-    cells = [_score_cells(results, column, len(methods) > 1) for column in columns.values()]
+    methods = _methods(results, rows)
+    cells = [_score_cells(results, column) for column in columns.values()]
     return Table(
         name,
         title,
         ["Method", *columns],
         [[results.names[method], *(column.get(method) for column in cells)] for method in methods],
-        _key_to_cells(results, rows),
+        _key_to_cells(results, rows, "column"),
         setup=text.caption(results, classifier),
         data=_long_form(results, rows),
     )
 
 
-def _score_cells(
-    results: Results, column: Sequence[SummaryRow], has_rivals: bool
-) -> dict[str, Cell]:
-    """For each method, a cell such as ``85.6 ± 1.2 (112)*``."""
-    names = results.names
+def combined(results: Results, classifier: str, stem: str) -> Table:
+    """One table for all the conditions of a study: a row for each, and a column for each method."""
+    names, axes, rows = results.names, results.varied, results.summary(classifier)
+    methods, body = _methods(results, rows), []
+    above: list[str] = []
+    for condition in results.conditions:
+        labels = [axis.labels[condition.place[axis.name]] for axis in axes]
+        # A label is left out while it, and all to its left, are as in the row above.
+        shown = ["" if labels[:n] == above[:n] else label for n, label in enumerate(labels, 1)]
+        cells = _score_cells(results, [row for row in rows if row.place == condition.place])
+        body.append([*shown, *(cells.get(method) for method in methods)])
+        above = labels
+    return Table(
+        dashed("combined", stem),
+        f"{names.heading}{names.with_classifier(classifier)} in all conditions",
+        [*(axis.title for axis in axes), *(names[method] for method in methods)],
+        body,
+        _key_to_cells(results, rows, "row"),
+        left=len(axes),
+        setup=text.caption(results, classifier),
+        data=_long_form(results, rows),
+    )
+
+
+def _methods(results: Results, rows: Iterable[SummaryRow]) -> list[str]:
+    """The methods of these rows, and then those whose cells stay empty."""
+    present = {row.method for row in rows}
+    measured = [method for method in results.methods if method in present]
+    return [*measured, *(method for method in results.skipped if method not in present)]
+
+
+def _score_cells(results: Results, column: Sequence[SummaryRow]) -> dict[str, Cell]:
+    """For each of some rivals, a cell such as ``85.6 ± 1.2 (112)*``."""
+    names, sign, has_rivals = results.names, results.first.sign, len(column) > 1
+    if not column:
+        return {}
+    result = next(each.result for each in results.conditions if each.place == column[0].place)
+    form = names.brief_format(result)
 
     def printed(score: float) -> str:
-        return f"{names.scale * score:{'.1f' if names.percent else '.3f'}}"
+        return f"{names.scale * score:{form}}"
 
-    best, cells = printed(max(row.score for row in column)), {}
+    best, cells = printed(sign * max(sign * row.score for row in column)), {}
     for row in column:
         content = printed(row.score)
         if row.has_spread:
@@ -104,10 +145,11 @@ def _score_cells(
     return cells
 
 
-def _key_to_cells(results: Results, rows: Sequence[SummaryRow]) -> str:
+def _key_to_cells(results: Results, rows: Sequence[SummaryRow], rivals: str) -> str:
+    """The note under a table, in which the methods of a condition share a "row" or a "column"."""
     has_spread, sentences = any(row.has_spread for row in rows), []
     if has_spread:
-        sentences.append("Mean ± standard deviation over the splits.")
+        sentences.append(f"Mean ± standard deviation over {text.repeats(results)}.")
     if any(row.n_components is not None for row in rows):
         noun = dimension_noun(results.first.n_components)
         if has_spread and any(row.picked_on == "training" for row in rows):
@@ -115,32 +157,36 @@ def _key_to_cells(results: Results, rows: Sequence[SummaryRow]) -> str:
         elif any(row.picked_on == "held-out" for row in rows):
             noun += " that is best on all test images"
         sentences.append(f"In brackets, {noun}.")
+        sizes = {(tuple(row.place.values()), row.n_features) for row in rows}
+        if isinstance(results.first, Reconstruction) and len(sizes) > len(dict(sizes)):
+            sentences.append("At one dimension, the methods store unequal amounts.")
     if len(results.methods) > 1:
-        sentences.append("The best of each column is in bold.")
+        sentences.append(f"The best of each {rivals} is in bold.")
     if results.ours and any(condition.tests for condition in results.conditions):
         sentences.append(
             "* and † mark a method significantly worse and better than "
             f"{results.names[results.ours]} {CLAIMS[results.claim]} (paired test with Holm's "
             f"correction, p < {ALPHA})."
         )
-    return joined(*sentences)
+    return joined(*sentences, text.skipped(results))
 
 
 def _long_form(results: Results, rows: Sequence[SummaryRow]) -> Table:
     """The numbers behind some cells, for the CSV."""
     tested = (*_TALLY, *_P_VALUES) if results.ours else ()
+    figures = [name for name in _FIGURES if rows and name in rows[0].as_dict()]
     body = [
         [
             *row.place.values(),
             row.method,
             row.classifier,
-            *(getattr(row, figure) for figure in _FIGURES),
+            *(row.as_dict()[name] for name in figures),
             tuned_text(row),
             *(row.test.get(key) if row.test else None for key in tested),
         ]
         for row in rows
     ]
-    return Table("", "", [*results.axes, "method", "classifier", *_FIGURES, "tuned", *tested], body)
+    return Table("", "", [*results.axes, "method", "classifier", *figures, "tuned", *tested], body)
 
 
 def everything(results: Results) -> Table:
@@ -189,10 +235,11 @@ def ranking(results: Results, *, brief: bool = False) -> Table:
 
     If ``brief``, the note does not say how the tests are made.
     """
-    names, condition, result = results.names, results.conditions[0], results.comparisons[0]
+    names, condition, result = results.names, results.conditions[0], results.first
     rows = list(condition.summary.values())
     header = ["method", "classifier", dimension_symbol(result.n_components), "stored"]
-    header += ["accuracy" if result.scoring == "accuracy" else "score", "low", "high", "p"]
+    is_named = result.scoring == "accuracy" or isinstance(result, Reconstruction)
+    header += [result.score_name if is_named else "score", "low", "high", "p"]
     tests = condition.tests_of_best
     p_values = [None, *(p_cell(claimed_p(test, results.claim)) for test in tests)]
     body: list[list[object]] = [
@@ -201,7 +248,7 @@ def ranking(results: Results, *, brief: bool = False) -> Table:
             names[row.classifier],
             dimension_cell(row.n_components),
             row.n_features,
-            Cell(names.scale * row.score, bold=f"{row.score:.4f}" == f"{rows[0].score:.4f}"),
+            Cell(names.scale * row.score, bold=names.alike(row.score, rows[0].score)),
             names.scale * row.low,
             names.scale * row.high,
             p_value,
@@ -214,10 +261,15 @@ def ranking(results: Results, *, brief: bool = False) -> Table:
     ]
     if any(row.picked_on != "fixed" for row in rows):
         header.append("best on test")
-        body = [[*cells, names.scale * r.best_on_test] for cells, r in zip(body, rows, strict=True)]
+        for cells, row in zip(body, rows, strict=True):
+            cells.append(names.scale * row.figures["best_on_test"])
         notes.append("Best on test: the optimistic figure that most papers give.")
     if any(row.ranked_on == "training" for row in rows):
         notes.append("Variants of one method are ordered by their scores inside the training data.")
+    n_names = 2
+    if result.task != CLASSIFICATION:  # There is no choice of classifier.
+        n_names, header = 1, [header[0], *header[2:]]
+        body = [[cells[0], *cells[2:]] for cells in body]
     if not brief:
         notes += [f"{sentence.text}." for sentence in result.describe_tests()]
     return Table(
@@ -226,7 +278,7 @@ def ranking(results: Results, *, brief: bool = False) -> Table:
         header,
         body,
         joined(*notes),
-        left=2,
+        left=n_names,
         format=names.format,
         setup=text.caption(results),
     )
@@ -239,8 +291,10 @@ def across_datasets(results: Results, ranks: Ranking, stem: str) -> Table:
     first = ours or methods[int(mean_ranks.argmin())]
     tests = wilcoxon_holm(ranks.scores, methods, ours)
     against = {test["other_method"]: test for test in tests if test["method"] == first}
-    form = ".1f" if names.percent else ".3f"
-    columns = [marked(names.scale * dataset, form) for dataset in ranks.scores]
+    columns = [
+        marked(names.scale * r.sign * means, names.brief_format(r), r.higher_is_better)
+        for means, r in zip(ranks.scores, [p.first for p in results.parts(DATASET)], strict=True)
+    ]
     columns.append(marked(mean_ranks, ".2f", higher_is_better=False))
     body = []
     for position, method in enumerate(methods):
@@ -262,7 +316,7 @@ def across_datasets(results: Results, ranks: Ranking, stem: str) -> Table:
         title += ", averaged over each one's conditions"
     header = ["Method", *map(str, results.axes[DATASET].values), "Mean rank", "W/T/L", "p"]
     caption = text.caption(results, ranks.classifier)
-    return Table(f"ranks-{stem}", title, header, body, note, setup=caption)
+    return Table(dashed("ranks", stem), title, header, body, note, setup=caption)
 
 
 def _totals(tests: Sequence[Tally]) -> list[int]:
@@ -297,8 +351,10 @@ def against_ours(results: Results, ours: str) -> Table:
         listed = our_classifier if its_classifier == OWN_CLASSIFIER else its_classifier
         numbers.append([method, listed, gap, *_totals(tests), *significant])
     points = ", in percentage points" if names.percent else ""
+    lead = "difference" if results.first.higher_is_better else "fall"
+    samples = "Runs" if results.first.task == CLUSTERING else "Splits"
     note = (
-        f"Lead: the mean difference in {names.metric}{points}. Splits: those that {names[ours]} "
+        f"Lead: the mean {lead} in {names.metric}{points}. {samples}: those that {names[ours]} "
         "wins, ties and loses, which overlap and so are no test. "
     )
     if results.varied:
@@ -308,11 +364,12 @@ def against_ours(results: Results, ours: str) -> Table:
         note += (
             f"p: the paired test of a difference {CLAIMS[results.claim]}, with Holm's correction."
         )
+    detail = None if results.first.task == CLASSIFICATION else names.metric
     keys = ["method", "classifier", "difference", *_TALLY, "ahead", "neither", "behind"]
     return Table(
         "ours",
-        f"{names[ours]} against each other method",
-        ["Against", "Lead", "Splits", "Conditions" if results.varied else "p"],
+        titled(f"{names[ours]} against each other method", detail),
+        ["Against", "Lead", samples, "Conditions" if results.varied else "p"],
         body,
         note,
         setup=text.caption(results),

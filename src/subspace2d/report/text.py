@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from subspace2d.datasets.load import BUNDLED
 from subspace2d.evaluation.axes import CORRUPT, CV, DATASET
-from subspace2d.evaluation.base_result import OWN_CLASSIFIER, Key, Result
-from subspace2d.evaluation.comparison import Comparison, Sentence
+from subspace2d.evaluation.base_result import CLASSIFICATION, OWN_CLASSIFIER, Key, Result, Sentence
+from subspace2d.evaluation.clustering import Clustering
+from subspace2d.evaluation.comparison import Comparison
 from subspace2d.evaluation.names import capitalised
 from subspace2d.evaluation.protocol import CLAIMS, Protocol
 from subspace2d.evaluation.reconstruction import Reconstruction
@@ -16,7 +17,14 @@ from subspace2d.evaluation.results import Results
 from subspace2d.evaluation.statistics import ALPHA
 from subspace2d.report import escaping, latex
 from subspace2d.report.bibliography import Bibliography
-from subspace2d.report.wording import counted, dimension_noun, joined, listed, shape_text
+from subspace2d.report.wording import (
+    counted,
+    dimension_noun,
+    dimension_symbol,
+    joined,
+    listed,
+    shape_text,
+)
 
 
 class Phrase(NamedTuple):
@@ -162,17 +170,51 @@ def _damage(results: Results) -> str:
     if not shares:
         return ""
     clauses = "; or ".join(f"{' or '.join(some)} {how}" for how, some in shares.items())
-    if len(corruptions) > 1:
-        return f"In the damaged conditions, {clauses}."
+    return (
+        f"In the damaged conditions, {clauses}." if corruptions[1:] else f"{capitalised(clauses)}."
+    )
+
+
+def task_title(results: Results) -> str:
+    """What tells these results from those of other tasks and metrics."""
+    if isinstance(results.first, Clustering):
+        return f"Clustering, by {results.names.metric.removeprefix('clustering ')}"
+    return capitalised(results.first.task)
+
+
+def repeats(results: Results) -> str:
+    """What a mean and a standard deviation are taken over."""
+    return "the runs of k-means" if isinstance(results.first, Clustering) else "the splits"
+
+
+def _task(results: Results) -> str:
+    """What is measured, for the tasks other than classification."""
     if isinstance(results.first, Reconstruction):
-        clauses += "; errors are against the clean ones"
-    return f"{capitalised(clauses)}."
+        images = "test images" if results.first.protocol.n_splits else "images that were fitted on"
+        is_damaged = any(protocol.corruption for protocol in results.protocols)
+        clean = "; errors are against the clean ones" if is_damaged else ""
+        return f"The reconstruction error is the mean Frobenius norm over the {images}{clean}."
+    if isinstance(results.first, Clustering):
+        seeds = sorted(
+            {e.result.n_seeds for e in results.conditions if isinstance(e.result, Clustering)}
+        )
+        return (
+            "k-means divides the features of each split's test images into as many clusters as "
+            f"they have classes, from {listed(seeds, 'or')} seeds in turn."
+        )
+    return ""
+
+
+def skipped(results: Results) -> str:
+    """A sentence for each method that cannot do the task."""
+    return joined(*(f"{results.names[m]} {reason}." for m, reason in results.skipped.items()))
 
 
 def setup(results: Results) -> str:
     """The data, the splits and the damage."""
     splits = f"Protocol: {_splits(results)}." if results.first.protocol.n_splits else ""
-    return joined(f"Data: {_data(results)}.", _preparation(results), splits, _damage(results))
+    data = f"Data: {_data(results)}."
+    return joined(data, _preparation(results), splits, _damage(results), _task(results))
 
 
 def _choice(results: Results, key: Key) -> str | None:
@@ -183,6 +225,11 @@ def _choice(results: Results, key: Key) -> str | None:
     noun = dimension_noun(conditions[0].result.n_components)
     if "test" in sources:
         return f"{noun} is picked on the test images, which is optimistic"
+    if "held-out" in sources and isinstance(results.first, Clustering):
+        return (
+            f"each fifth of a run's test images is scored at {noun} that is most accurate on the "
+            "other images, in the other runs"
+        )
     if "held-out" in sources:
         return f"each fifth of the test images is scored at {noun} that is best on the rest"
     if "training" not in sources:
@@ -194,8 +241,33 @@ def _choice(results: Results, key: Key) -> str | None:
     return f"{listed(picked or ['the setting'])} {verb} picked inside each split's training images"
 
 
+def _equal_dimension(results: Results) -> str:
+    """Where reconstructions are compared, and how their settings are picked."""
+    found = [each.result for each in results.conditions if isinstance(each.result, Reconstruction)]
+    datasets: dict[int | float, dict[str | None, None]] = {}
+    for result in found:
+        name = last_name(result.protocol.data.name)
+        datasets.setdefault(result.rebuilt_components, {})[name] = None
+    values = [
+        f"{dimension_symbol([k])} = {k}" + (f" for {listed(names)}" if len(datasets) > 1 else "")
+        for k, names in datasets.items()
+    ]
+    sentences = [f"Errors are compared at one dimension: {'; '.join(values)}."]
+    if tuned := dict.fromkeys(results.names[m] for result in found for m, _ in result.tuning):
+        sentences.append(
+            f"The settings of {listed(tuned)} are picked inside each split's training images."
+        )
+        if any(protocol.corruption for protocol in results.protocols):
+            sentences.append(
+                "Where those are damaged, their median error decides, without the clean originals."
+            )
+    return joined(*sentences)
+
+
 def picking(results: Results, classifier: str | None = None) -> str:
     """Where each method's dimension and settings were picked, with one classifier or with any."""
+    if isinstance(results.first, Reconstruction):
+        return _equal_dimension(results)
     keys = dict.fromkeys(key for comparison in results.comparisons for key in comparison.scores)
     choices = {
         key: _choice(results, key)
@@ -229,6 +301,10 @@ def _grid(dimensions: Sequence[int | float]) -> str:
 
 def grids(results: Results) -> str:
     """The dimensions that each method was run at, and the settings that were tried."""
+    return joined(*_grid_sentences(results))
+
+
+def _grid_sentences(results: Results) -> list[str]:
     groups: dict[str, list[str]] = {}
     largest: dict[int | float, list[str]] = {}
     for method in results.methods:
@@ -238,7 +314,8 @@ def grids(results: Results) -> str:
         elif any(runs):
             # A union with limits that are not on the grid would hide the grid's steps.
             widest = max(filter(None, runs), key=max)
-            limited = " (as far as the data allow)" if any(run != widest for run in runs) else ""
+            is_cut = any(not set(widest).issubset(run) for run in runs)
+            limited = " (as far as the data allow)" if is_cut else ""
             groups.setdefault(_grid(widest) + limited, []).append(results.names[method])
     if [len(methods) for methods in groups.values()] == [len(results.methods)]:
         values = next(iter(groups))
@@ -253,12 +330,13 @@ def grids(results: Results) -> str:
             "2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40 and so on, include the neighbours of "
             f"each method's best, and reach {ends}."
         )
-    searches = {k: _search(t.settings) for r in results.comparisons for k, t in r.tuning.items()}
+    tunings = (item for each in results.conditions for item in each.result.tuning.items())
+    searches = {key: _search(tuning.settings) for key, tuning in tunings}
     for key, search in searches.items():
         alike = all(other == search for (method, _), other in searches.items() if method == key[0])
         name = results.names[key[0]] if alike else results.names.pair(*key)
         sentences.append(f"For {name}, the search covers {search}.")
-    return joined(*dict.fromkeys(sentences))
+    return list(dict.fromkeys(sentences))
 
 
 def _search(candidates: Sequence[Mapping[str, object]]) -> str:
@@ -282,7 +360,7 @@ def _tests(results: Results) -> list[Sentence]:
         )
         sentences.append(Sentence(text, ("Holm",)))
         sentences += [
-            sentence for each in results.comparisons for sentence in each.describe_tests()
+            sentence for each in results.conditions for sentence in each.result.describe_tests()
         ]
     if len(results.parts(DATASET)) > 1 and len(results.methods) > 1:
         each = ", each averaged over its conditions," if len(results.varied) > 1 else ""
@@ -291,7 +369,7 @@ def _tests(results: Results) -> list[Sentence]:
             "Nemenyi's critical difference and Wilcoxon's signed-rank test with Holm's correction"
         )
         sentences.append(Sentence(text, ("Friedman", "Iman", "Nemenyi", "Wilcoxon", "Holm")))
-    return _each_once(sentences)
+    return sentences
 
 
 def _each_once(sentences: Iterable[Sentence]) -> list[Sentence]:
@@ -336,35 +414,56 @@ def _dataset(part: Results, sources: Bibliography) -> Phrase:
     return Phrase(_data(part), cited or (sources.about(source) if source in BUNDLED else []))
 
 
-def paragraph(results: Results, sources: Bibliography) -> list[Phrase]:
-    """The protocol, for the experiments section of a paper."""
-    protocol, metric = results.first.protocol, results.names.metric
-    phrases = [Phrase("We compare " if len(results.methods) > 1 else "We evaluate ")]
-    phrases += _series(_estimator(results, method, sources) for method in results.methods)
+def _task_sentences(results: Results) -> list[str]:
+    """The protocol of one task, and what is reported of it."""
+    metric = results.names.metric
+    if isinstance(results.first, Clustering):
+        metric = "the accuracy, with clusters matched to classes one to one, and of the NMI"
+    if isinstance(results.first, Reconstruction):
+        metric = "the error"
+    if any(each.result.has_spread for each in results.conditions):
+        over = repeats(results)
+        reported = f"We report the mean and the standard deviation of {metric} over {over}."
+    else:
+        reported = f"We report {metric} on the test images."
+    others = [axis for axis in results.varied if axis.name not in (DATASET, CV, CORRUPT)]
+    return [
+        _task(results),
+        skipped(results),
+        f"The protocol is {_splits(results)}.",
+        "All methods share the same splits.",
+        *(f"{axis.title} is varied over {listed(axis.values)}." for axis in others),
+        _damage(results),
+        *_grid_sentences(results),
+        picking(results),
+        reported,
+    ]
+
+
+def paragraph(tasks: Sequence[Results], sources: Bibliography) -> list[Phrase]:
+    """The protocol, for the experiments section of a paper.
+
+    Of a later task, it says only what differs from the earlier ones.
+    """
+    results, protocol = tasks[0], tasks[0].first.protocol
+    methods = [*results.methods, *results.skipped]
+    phrases = [Phrase("We compare " if len(methods) > 1 else "We evaluate ")]
+    phrases += _series(_estimator(results, method, sources) for method in methods)
     phrases.append(Phrase(" on "))
     phrases += _series(_dataset(part, sources) for part in results.parts(DATASET))
     phrases.append(Phrase(joined(".", _preparation(results))))
-    if results.classifiers != [OWN_CLASSIFIER]:
+    if results.first.task == CLASSIFICATION and results.classifiers != [OWN_CLASSIFIER]:
         phrases.append(Phrase(" Features are classified by "))
         phrases += _series(_estimator(results, name, sources) for name in results.classifiers)
         phrases.append(Phrase("."))
-    others = [axis for axis in results.varied if axis.name not in (DATASET, CV, CORRUPT)]
-    if any(each.has_spread for each in results.protocols):
-        reported = f"We report the mean and the standard deviation of {metric} over the splits."
-    else:
-        reported = f"We report {metric} on the test images."
-    body = joined(
-        f"The protocol is {_splits(results)}. All methods share the same splits.",
-        *(f"{axis.title} is varied over {listed(axis.values)}." for axis in others),
-        _damage(results),
-        grids(results),
-        picking(results),
-        reported,
-    )
-    phrases.append(Phrase(f" {body}"))
-    phrases += [
-        Phrase(f" {text}", sources.about(*cited), ".") for text, cited, _ in _tests(results)
-    ]
+    said: list[str] = []
+    for task in tasks:
+        new = [sentence for sentence in _task_sentences(task) if sentence not in said]
+        opening = f"We also measure {task.first.task}." if said else ""
+        phrases.append(Phrase(f" {joined(opening, *new)}"))
+        said += new
+    tests = _each_once(sentence for task in tasks for sentence in _tests(task))
+    phrases += [Phrase(f" {text}", sources.about(*cited), ".") for text, cited, _ in tests]
     if version := protocol.versions.get("subspace2d"):
         text = f" We use subspace2d {version} and scikit-learn"
         phrases.append(Phrase(text, sources.about("scikit-learn"), f", with seed {protocol.seed}."))

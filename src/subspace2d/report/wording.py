@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from subspace2d.evaluation.results import SummaryRow
+from subspace2d.evaluation.base_result import SummaryRow
 
 
 def listed(items: Iterable[object], conjunction: str = "and") -> str:
@@ -29,9 +29,19 @@ def titled(title: str, detail: str | None) -> str:
     return f"{title}: {detail}" if detail else title
 
 
+def dashed(*words: str) -> str:
+    """Those words that are not empty, as the name of a file."""
+    return "-".join(word for word in words if word)
+
+
 def slugs(names: Iterable[str]) -> dict[str, str]:
-    """For each name, a distinct word that is safe in the name of a file and in a LaTeX label."""
+    """For each name, a distinct word that is safe in the name of a file and in a LaTeX label.
+
+    A lone empty name, as that of no classifier, stays empty.
+    """
     names = list(dict.fromkeys(names))
+    if names == [""]:
+        return {"": ""}
     words = [re.sub("[^a-z0-9]+", "-", name.lower())[:40].strip("-") for name in names]
     if len(set(words) - {""}) < len(words):
         words = [f"{place}-{word}".strip("-") for place, word in enumerate(words, 1)]
