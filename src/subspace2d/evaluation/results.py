@@ -291,7 +291,7 @@ class StudyResults(Displayed, dict[StudyKey, Value]):
 
     def __repr__(self) -> str:
         keys = [repr(key) for key in self if key != "settings"]
-        return f"<Study of {len(keys)} result(s), under {some(keys, 3)}>"
+        return f"<Study of {len(keys)} result(s), under {some(keys, 2)}>"
 
 
 def claimed_p(test: PairedTest, claim: str) -> float:
