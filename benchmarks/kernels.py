@@ -9,7 +9,7 @@ from harness import QUICK, data_path, load, noise, run, seconds
 
 import subspace2d as s2d
 from subspace2d.core import raw_sums, thin_products
-from subspace2d.solvers import members, neighbors, signed_sums
+from subspace2d.solvers import collaborative, members, neighbors, signed_sums
 
 
 def earns(title, work, module):
@@ -29,6 +29,11 @@ def kernels():
     sweep = partial(sweep, n_components=range(1, 11))
     earns("Projection, in the NN sweep of AR", sweep, thin_products)
     earns("Pruned search, in the same sweep", sweep, neighbors)
+
+    ar = s2d.load_dataset(data_path("ar_60x43"), size=(30, 22))
+    sweep = partial(s2d.compare, ar, None, "pca", "crc:normalize=false", cv="per-class:2x2")
+    sweep = partial(sweep, n_components=range(3, 76, 3))
+    earns("Class costs, in the CRC sweep of PCA on two AR images a class", sweep, collaborative)
 
     images, labels = noise(10_000, (112, 92)), np.arange(10_000) % 100
     fit = partial(s2d.make_method("db2dlda", n_components=10).fit, images / 255, labels)

@@ -11,7 +11,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from harness import QUICK, allocated, data_path, run, seconds, target
+from harness import QUICK, allocated, data_path, noise, run, seconds, target
 from sklearn.decomposition import PCA, KernelPCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import KNeighborsClassifier
@@ -129,6 +129,18 @@ def variants():
     target("With select", selected / plain, most=2.5)
 
 
+def classes():
+    """DB2DPCA at k = 1..16 on generated images of 32x32, trained on three of eight a class."""
+    for n_classes in (20, 200):
+        labels = np.arange(8 * n_classes) % n_classes
+        images = noise(len(labels), (32, 32)) // 2 + noise(n_classes, (32, 32), 1)[labels] // 4
+        options = {"n_components": range(1, 17), "cv": "per-class:3x2", "n_jobs": 1}
+        names = ("nn", RAW_CRC, "crc")
+        runs = [partial(s2d.compare, images, labels, "db2dpca", name, **options) for name in names]
+        for name, taken, once in zip(names, seconds(*runs)[0], runs, strict=True):
+            print(f"{n_classes} classes, {name}: {taken:.3f} s, {allocated(once):.0f} MB")
+
+
 def rerun():
     """The study with a folder for its report, and again with nothing changed."""
     with tempfile.TemporaryDirectory() as folder:
@@ -140,4 +152,4 @@ def rerun():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run(against_refits, whole, variants, rerun)
+    run(against_refits, whole, variants, classes, rerun)

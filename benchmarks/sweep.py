@@ -122,6 +122,15 @@ def against_refits():
             arithmetic(*operations(*case), fast, slow / least)
 
 
+def default_crc():
+    """The same sweeps with the default CRC, which has a factorisation for each k."""
+    for title, (X, y, classifier, counts, splits), _ in cases():
+        if classifier == RAW_CRC:
+            runs = (partial(sweep, X, y, each, counts, splits) for each in (RAW_CRC, "crc"))
+            (raw, default), _ = seconds(*runs, repeats=2)
+            print(f"{title}: {raw:.2f} s; the default takes {default / raw:.1f} times as long")
+
+
 def in_processes(pool, X, y, classifier, counts, splits):
     return list(pool.map(partial(sweep, X, y, classifier, counts), [splits[::2], splits[1::2]]))
 
@@ -162,4 +171,4 @@ def whole_comparison():
 
 
 if __name__ == "__main__":
-    run(whole_comparison, against_refits, threads, compiling)
+    run(whole_comparison, against_refits, default_crc, threads, compiling)

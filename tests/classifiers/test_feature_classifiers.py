@@ -126,7 +126,7 @@ def test_the_crc_sweep_takes_float32_only_where_that_is_accurate(gain, rank, sin
 
 
 @given(st.lists(st.integers(1, 3) | st.integers(17, 24), min_size=3, max_size=9))
-def test_crc_on_classes_of_many_sizes(sizes):
+def test_padding_classes_to_one_size_changes_no_crc_cost(sizes):
     rng = np.random.default_rng(sizes)
     codes = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
     rows, queries = rng.normal(size=(len(codes), 220)), rng.normal(size=(5, 220))

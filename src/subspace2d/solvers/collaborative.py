@@ -7,7 +7,7 @@ Rows that are taken as they are share one factorisation among the widths. Rows a
 with every added feature, so each width has its own. A query's length scales all its costs alike.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
@@ -33,6 +33,11 @@ from subspace2d.core.blas import add_gram, add_product, cholesky, divide
 from subspace2d.core.compiled import compiled_sums
 from subspace2d.core.eigen import identity
 from subspace2d.core.threads import stop_if_cancelled
+from subspace2d.solvers.collaborative_ridge import (
+    ridge_from_cosines,
+    ridge_from_triangle,
+    sum_of_squares,
+)
 from subspace2d.solvers.neighbors import inverse_lengths, unit_rows
 
 Codes: TypeAlias = Callable[[IntArray], Iterator[Array]]
@@ -44,13 +49,9 @@ _BLOCK_FEATURES = 512
 _COMPILED_FROM, _SMALL_CLASS = 10_000, 16
 """A kernel finds the costs from so many pairs of a row and a query, for classes up to this size."""
 _TIE = 1e-9
-"""Costs, or cosines, that differ by no more than this share are equal but for rounding."""
+"""Costs that differ by no more than this share are equal but for rounding."""
 _ROUNDING = 4 * float(np.finfo(float).eps)
 """The share of a Gram matrix's trace by which rounding may lower an eigenvalue."""
-_LEAST_RIDGE, _MOST_RIDGE = 0.01, 2.0
-"""The range of a chosen ridge, in units of the rows' variance."""
-_PRIOR_SHARE, _PRIOR_PAIRS = 1 / 3, 10
-"""The share of the variance between classes where no class has two rows, and its weight."""
 _SINGLE_FROM = 1e8
 """The operations from which float32 is tried for the running sums."""
 _SINGLE_ERROR = 3e-4
@@ -58,35 +59,37 @@ _SINGLE_ERROR = 3e-4
 
 
 class _Classes(NamedTuple):
-    """Classes of one size, which go through the products together, as a stack."""
+    """Classes of similar sizes, which go through the products together, as a stack."""
 
     numbers: IntArray
-    span: slice
-    """Where their rows are in the gallery's ``order``."""
-    size: int
+    members: IntArray
+    """The positions of their rows, (classes, largest size). Short ones are padded with -1."""
 
 
 class Gallery:
-    """Training rows, and an order for them: by the size of their class, and then by class."""
+    """Training rows, and their classes."""
 
     def __init__(self, rows: Array, labels: IntArray) -> None:
         self.rows, self.labels, self._sizes = rows, labels, np.bincount(labels)
-        self.order = np.lexsort((labels, self._sizes[labels]))
+        self._order = np.argsort(labels, kind="stable")
 
     def query_blocks(self, n_queries: int) -> list[slice]:
         """Runs of queries whose codes take bounded memory, or no more than the rows do."""
         most = cache_scale(self.rows) * _BLOCK_PAIRS // self.rows.shape[0]
         return spans(n_queries, max(most, min(self.rows.shape)))
 
-    def stacks(self, most_rows: int) -> Iterator[_Classes]:
-        """All classes, in stacks of one class or of at most so many rows."""
-        start = 0
-        for size in np.unique(self._sizes).tolist():
-            numbers = np.flatnonzero(self._sizes == size)
-            for part in spans(len(numbers), most_rows // size):
-                stop = start + len(numbers[part]) * size
-                yield _Classes(numbers[part], slice(start, stop), size)
-                start = stop
+    def stacks(self, most_rows: int, least_filled: float = 0.9) -> Iterator[_Classes]:
+        """All classes, in stacks of which at least this share is not padding."""
+        waiting = np.argsort(-self._sizes, kind="stable")
+        starts = np.cumsum(self._sizes) - self._sizes
+        while len(waiting):
+            size = int(self._sizes[waiting[0]])
+            sizes = self._sizes[waiting[: max(most_rows // size, 1)]]
+            n_classes = np.count_nonzero(np.cumsum(sizes - least_filled * size) >= 0)
+            numbers, waiting = waiting[:n_classes], waiting[n_classes:]
+            places = np.arange(size)
+            members = self._order.take(starts[numbers, None] + places, mode="clip")
+            yield _Classes(numbers, np.where(places < sizes[:n_classes, None], members, -1))
 
     def costs(self, queries: Array, widths: Sequence[int], codes: Codes) -> FloatArray:
         """Squared costs (widths, classes, queries), in the precision of the queries.
@@ -97,15 +100,22 @@ class Gallery:
         blocks = [queries[:, start:stop] for start, stop in pairwise([0, *widths])]
         squares = xp.cumulative_sum(xp.stack([xp.vecdot(b, b) for b in blocks]), axis=0)
         costs = np.empty((len(widths), len(self._sizes), m), to_numpy(squares).dtype)
-        for numbers, span, size in self.stacks(cache_scale(queries) * _CACHED_PAIRS // m):
+        for numbers, members in self.stacks(cache_scale(queries) * _CACHED_PAIRS // m):
             stop_if_cancelled()
-            positions = self.order[span]
-            rows = take_rows(self.rows[:, : widths[-1]], positions)
+            positions, size = members.ravel(), members.shape[1]
+            rows = _padded(self.rows[:, : widths[-1]], positions)
             rows = xp.astype(rows, queries.dtype, copy=False)
             parts = _running_costs(rows, size, queries, squares, widths, codes(positions))
             for position, part in enumerate(parts):
                 costs[position, numbers] = part
         return costs
+
+
+def _padded(matrix: Array, positions: IntArray) -> Array:
+    """These rows, and zeros for -1. A gallery row of zeros has no part in any code or cost."""
+    rows = take_rows(matrix, positions.clip(0))
+    rows[asarray_like(matrix, positions < 0)] = 0
+    return rows
 
 
 def cheapest(costs: FloatArray) -> IntArray:
@@ -115,7 +125,7 @@ def cheapest(costs: FloatArray) -> IntArray:
 
 def known_codes(code: Array) -> Codes:
     """The codes of all gallery rows, at a single width."""
-    return lambda positions: iter([take_rows(code, positions)])
+    return lambda positions: iter([_padded(code, positions)])
 
 
 def _running_costs(
@@ -159,9 +169,8 @@ def _costs(codes: Array, grams: Array, products: Array, squares: Array) -> Float
         costs, work = np.empty((n_classes, m), codes.dtype), np.empty((2, m), codes.dtype)
         _fill_costs(codes, to_numpy(grams), to_numpy(products), to_numpy(squares), work, costs)
         return costs
-    rest = (grams / 2) @ codes
-    rest -= products
-    return _over_code_lengths(2 * column_dots(codes, rest) + squares, codes)
+    residuals = column_dots(codes, grams @ codes) - 2 * column_dots(codes, products) + squares
+    return _over_code_lengths(residuals, codes)
 
 
 def _over_code_lengths(residuals: Array, codes: Array) -> FloatArray:
@@ -202,70 +211,19 @@ def _fill_costs(
             residuals[q] = abs(residuals[q]) / lengths[q] if lengths[q] > 0 else np.inf
 
 
-def _ridge_from_cosines(
-    sizes: IntArray, sums: Array, squares: float, classmates: Iterable[Array]
-) -> float:
-    """The ridge for rows of unit length, from their cosines.
-
-    A small ridge evens out the directions of the features. That helps where the strong ones are
-    few and tell no class, as lighting does in faces. Elsewhere it only amplifies noise. So the
-    ridge grows with the number of directions that tell the class: the effective number of all
-    directions, times the share of the variance that lies between the classes.
-
-    ``sizes`` counts each class's rows that are not zero, and ``sums`` adds up each row's cosines.
-    ``squares`` is the sum of all squared cosines. ``classmates`` has those within the classes, in
-    any parts.
-    """
-    xp, n, n_within = namespace(sums), max(int(sizes.sum()), 1), int(sizes @ sizes)
-    total = float(xp.sum(sums))
-    variance = 1 - total / n**2
-    if variance < _TIE:  # The rows are all alike, and a large ridge keeps their ties exact.
-        return _MOST_RIDGE
-    centred_squares = squares - 2 * float(sums @ sums) / n + (total / n) ** 2
-    # There are at most n directions, whatever rounding has done to that difference.
-    n_directions = (n * variance) ** 2 / max(centred_squares, n * variance**2)
-
-    within, n_copies = 0.0, 0  # A row with itself, or with its copy, shows nothing of its class.
-    for cosines in classmates:
-        within += float(xp.sum(cosines))
-        n_copies += int(xp.count_nonzero(cosines > 1 - _TIE))
-    between = (total - within) / max(n**2 - n_within, 1)
-    n_pairs = n_within - n_copies
-    shares = (within - n_copies - n_pairs * between) / variance
-    share = (shares + _PRIOR_PAIRS * _PRIOR_SHARE) / (n_pairs + _PRIOR_PAIRS)
-
-    telling = max(share, 0) * n_directions
-    return variance * min(max((telling / 5) ** 2, _LEAST_RIDGE), _MOST_RIDGE)
-
-
 def choose_ridge(gallery: Gallery, gram: Array) -> float:
     """The ridge for rows that have unit length or are zero, given their `smaller_gram`."""
     xp, rows = namespace(gram), gallery.rows
 
     def classmates() -> Iterator[Array]:
-        for _, span, size in gallery.stacks(_BLOCK_PAIRS // rows.shape[1]):
-            classes = xp.reshape(take_rows(rows, gallery.order[span]), (-1, size, rows.shape[1]))
-            for part in spans(size, _BLOCK_PAIRS // (span.stop - span.start)):
+        for _, members in gallery.stacks(_BLOCK_PAIRS // rows.shape[1]):
+            classes = xp.reshape(_padded(rows, members.ravel()), (*members.shape, -1))
+            for part in spans(members.shape[1], _BLOCK_PAIRS // members.size):
                 yield classes[:, part, :] @ classes.mT
 
     sizes = np.bincount(gallery.labels[to_numpy(xp.vecdot(rows, rows) > 0)])
     sums = rows @ xp.sum(rows, axis=0)
-    return _ridge_from_cosines(sizes, sums, _sum_of_squares(gram), classmates())
-
-
-def _ridge_from_triangle(cosines: Array, labels: IntArray, classmates: Array) -> float:
-    """`choose_ridge`, from the upper triangle of the rows' cosines, with zeros below it."""
-    xp = namespace(cosines)
-    diagonal = xp.linalg.diagonal(cosines)
-    sizes = np.bincount(labels[to_numpy(diagonal > 0)])
-    sums = xp.sum(cosines, axis=0) + xp.sum(cosines, axis=1) - diagonal
-    squares = 2 * _sum_of_squares(cosines) - int(sizes.sum())
-    return _ridge_from_cosines(sizes, sums, squares, [classmates])
-
-
-def _sum_of_squares(matrix: Array) -> float:
-    xp = namespace(matrix)
-    return float(xp.sum(xp.vecdot(matrix, matrix)))
+    return ridge_from_cosines(sizes, sums, sum_of_squares(gram), classmates())
 
 
 def _safe_ridge(gram: Array, ridge: float) -> float:
@@ -307,7 +265,7 @@ def _fresh_codes(rows: Array, factor: Array, white: Array, widths: Sequence[int]
     solved = [_divided(white[:, :w], factor[:w, :w], transpose=True) for w in widths]
 
     def codes(positions: IntArray) -> Iterator[Array]:
-        some = take_rows(rows, positions)
+        some = _padded(rows, positions)
         return (some[:, : part.shape[1]] @ part.mT for part in solved)
 
     return codes
@@ -317,7 +275,7 @@ def _running_codes(white_rows: Array, white: Array, widths: Sequence[int]) -> Co
     """The same from ``A R^-1``, which costs more at first but makes the codes a running sum."""
 
     def codes(positions: IntArray) -> Iterator[Array]:
-        some = take_rows(white_rows, positions)
+        some = _padded(white_rows, positions)
         code = zeros(white, (len(positions), white.shape[0]))
         for start, stop in pairwise([0, *widths]):
             add_product(code, some[:, start:stop], white[:, start:stop].mT)
@@ -394,19 +352,19 @@ def _primal_at_unit_length(
 
 
 def _running_products(
-    gallery: Gallery, queries: Array, widths: Sequence[int]
+    rows: Array, order: IntArray, queries: Array, widths: Sequence[int]
 ) -> Iterator[tuple[Array, Array, Array]]:
-    """At each width, ``A A'`` above its diagonal, ``A x`` and ``|x|^2``, in the gallery's order.
+    """At each width, ``A A'`` above its diagonal, ``A x`` and ``|x|^2``, with A in this order.
 
     The first may be overwritten.
     """
-    xp, n, m = namespace(queries), len(gallery.order), queries.shape[0]
+    xp, n, m = namespace(queries), len(order), queries.shape[0]
     gram, products, squares = (zeros(queries, shape) for shape in ((n, n), (n, m), (m,)))
     for start, stop in pairwise([0, *widths]):
         stop_if_cancelled()
-        rows, asked = gallery.rows[:, start:stop], queries[:, start:stop]
+        new, asked = rows[:, start:stop], queries[:, start:stop]
         for span in spans(stop - start, cache_scale(rows) * _BLOCK_FEATURES):
-            block = take_rows(rows[:, span], gallery.order)
+            block = take_rows(new[:, span], order)
             add_gram(gram, block)
             add_product(products, block, asked[:, span].mT)
             del block  # The solve needs the room.
@@ -418,10 +376,10 @@ def _dual(
     gallery: Gallery, queries: Array, widths: Sequence[int], ridge: float | None, normalize: bool
 ) -> Iterator[IntArray]:
     """`classify` by an n x n system at each width."""
-    xp, n = namespace(queries), len(gallery.order)
-    labels, stacks = gallery.labels[gallery.order], list(gallery.stacks(n))
-    same_class = asarray_like(queries, _places_within_classes(stacks, n))
-    for gram, raw_products, squares in _running_products(gallery, queries, widths):
+    xp, stacks = namespace(queries), list(gallery.stacks(len(gallery.labels), least_filled=1))
+    order = np.concatenate([stack.members for stack in stacks], axis=None)
+    labels, same_class = gallery.labels[order], asarray_like(queries, _places_in_triangle(stacks))
+    for gram, raw_products, squares in _running_products(gallery.rows, order, queries, widths):
         products = raw_products
         if normalize:
             scales = inverse_lengths(xp.linalg.diagonal(gram))[:, None]
@@ -429,7 +387,7 @@ def _dual(
             gram[...] *= scales
             gram[...] *= scales.mT
         classmates = xp.take(xp.reshape(gram, (-1,)), same_class)
-        chosen = _ridge_from_triangle(gram, labels, classmates) if ridge is None else ridge
+        chosen = ridge_from_triangle(gram, labels, classmates) if ridge is None else ridge
         yield cheapest(_dual_costs(stacks, _factor(gram, chosen), classmates, products, squares))
         del gram  # The next width needs the room.
 
@@ -441,22 +399,25 @@ def _dual_costs(
     xp, m = namespace(factor), squares.shape[0]
     codes = _divided(products.mT, factor)
     divide(codes, factor, transpose=True)
-    costs, done = np.empty((sum(len(stack.numbers) for stack in stacks), m)), 0
-    for numbers, span, size in stacks:
-        n_entries = len(numbers) * size * size
-        grams = xp.reshape(classmates[done : done + n_entries], (-1, size, size))
+    costs = np.empty((sum(len(stack.numbers) for stack in stacks), m))
+    row = entry = 0
+    for numbers, members in stacks:
+        span, size = slice(row, row + members.size), members.shape[1]
+        grams = xp.reshape(classmates[entry : entry + members.size * size], (-1, size, size))
         code, product = (xp.reshape(a[span, :], (-1, size, m)) for a in (codes.mT, products))
         costs[numbers] = _costs(code, grams, product, squares)
-        done += n_entries
+        row += members.size
+        entry += members.size * size
     return costs
 
 
-def _places_within_classes(stacks: Sequence[_Classes], n: int) -> IntArray:
-    """Where a flat n x n upper triangle has the entries of each class's own Gram matrix."""
-    places = []
-    for _, span, size in stacks:
-        first = np.arange(span.start, span.stop).reshape(-1, size, 1)
-        places.append(n * np.minimum(first, first.mT) + np.maximum(first, first.mT))
+def _places_in_triangle(stacks: Sequence[_Classes]) -> IntArray:
+    """Where each class's own Gram matrix lies in a flat upper triangle of these stacks' rows."""
+    n, start, places = sum(stack.members.size for stack in stacks), 0, []
+    for _, members in stacks:
+        rows = start + np.arange(members.size).reshape(*members.shape, 1)
+        places.append(n * np.minimum(rows, rows.mT) + np.maximum(rows, rows.mT))
+        start += members.size
     return np.concatenate(places, axis=None)
 
 
