@@ -102,6 +102,13 @@ def test_two_sets_in_one_file_are_a_question(tmp_path, small, write_arrays, load
         load(path, variable="x")
 
 
+def test_one_half_never_takes_the_labels_of_the_other(tmp_path, small, write_arrays, load):
+    x, y = small.images, small.codes
+    path = write_arrays(tmp_path, "npz", x_train=x, y_train=y, x_test=x[::-1])
+    assert load(path, variable="x_test").labels is None
+    assert_array_equal(load(path, variable="x_train").labels, y)
+
+
 @pytest.mark.parametrize(
     ("labels", "expected"),
     [

@@ -7,7 +7,7 @@ from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold, Stratifie
 
 import subspace2d as s2d
 from subspace2d.evaluation.corruption import read_damage
-from subspace2d.evaluation.splits import CrossValidation, make_splits
+from subspace2d.evaluation.splits import make_splits
 
 CLASSES, CODES = np.array(["a", "b", "c"]), np.arange(24) % 3
 GROUPS = np.arange(24) // 4
@@ -60,13 +60,6 @@ def test_leaving_one_out_tests_each_image_once(make_images):
     assert_array_equal([test for _, test in splits("leave-one-out")], np.arange(24)[:, None])
     with pytest.raises(ValueError, match="gives no balanced_accuracy"):
         s2d.compare(*make_images(), cv="leave-one-out", scoring="balanced_accuracy")
-
-
-def test_only_random_splits_are_called_so():
-    texts = ["per-class:2x3", "holdout:0.3", "4x3", "grouped:4", "4", "first:2", "leave-one-out"]
-    read = [CrossValidation.read(text) for text in texts]
-    assert [cv.text for cv in read if cv.is_random_draws] == texts[:2]
-    assert [cv.text for cv in read if cv.is_random_folds] == texts[2:4]
 
 
 @pytest.mark.parametrize("cv", [4, "4"])

@@ -49,6 +49,8 @@ def find_labels(
     if not images.name:
         return _from_partner(images, counts)
 
+    if images.parts:  # y_train never labels x_test, even if the two halves are of one size.
+        others = [v for v in others if {"train", "test"} & set(v.parts) <= set(images.parts)]
     fitting = _named_as_labels(images, others, counts)
     if not fitting:
         vectors = [v for v in others if v.is_vector and v.size in counts - {1}]

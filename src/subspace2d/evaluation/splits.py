@@ -100,20 +100,6 @@ class CrossValidation:
         return self.kind in _FIXED_LABELS
 
     @property
-    def is_random_draws(self) -> bool:
-        """True if each split is drawn at random, independently of the others."""
-        return self.kind in ("per-class", "holdout")
-
-    @property
-    def is_random_folds(self) -> bool:
-        """True if the splits are ``repeats`` independent shuffles, each into ``number`` folds.
-
-        The folds of one shuffle stand together. Splits that are neither random draws nor random
-        folds are fixed, or were made in a way that is not known.
-        """
-        return self.kind in ("random", "stratified", "grouped")
-
-    @property
     def label(self) -> str:
         """A few words for the head of a column."""
         if self.kind == "other":
