@@ -14,6 +14,7 @@ from subspace2d.core.arrays import FloatArray
 
 FEWEST_PEOPLE = 6  # To vouch for any rate.
 _TAIL, _TAIL_SCORES = 0.2, 200
+_FEWEST_IN_TAIL = 10  # With fewer trials, `least_threshold` is the better guide.
 _NORMAL_95 = 1.959964
 _CAUTION = 6  # Trials. It was set by galleries of 3 to 16 faces or objects.
 
@@ -54,7 +55,7 @@ def fit_tail(trials: Sequence[FloatArray], rate: float) -> Tail:
     scale = float((z[:count] - z[count]).mean()) if count else 0.0
     if rate >= share:
         return Tail(float(np.tanh(z[max(int(rate * (len(z) + each) - each), 0)])), scale)
-    known_by = max(len(np.unique(owners[:count])), 4)
+    known_by = max(len(np.unique(owners[:count])), _FEWEST_IN_TAIL)
     rise = scale * known_by * ((share / rate) ** (1 / known_by) - 1)
     return Tail(float(np.tanh(z[count] + rise)), scale)
 

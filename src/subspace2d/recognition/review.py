@@ -24,7 +24,10 @@ from subspace2d.recognition.views import PEOPLE_FOR_A_CENTRE, View
 
 _BATCH, _COMPARED_WITH = 256, 32  # Images.
 _POWER, _WIDEST_MARGIN = 1.15, 0.99  # A power of 1 would allow for just the excess in length.
-_WEAK_MARGIN = 0.5  # At the least match. It falls to nothing at twice that score.
+_WEAK_MARGIN, _WEAK = (
+    0.5,
+    1.5,
+)  # The margin at the least match, and where it ends as a multiple.
 # A descriptor that has learnt from n images makes their squared lengths 1 + a / (n + b) times those
 # of others. That held on seven sets, for n from 3 to 96.
 _OVERFIT = 20, 9
@@ -124,9 +127,9 @@ class Review:
         set_aside, least_match = self.set_aside & ~wanted, review.least_match
         for person in everyone:
             rows = person.rows
-            if least_match > 0 and person.scores.min() < 2 * least_match and len(rows) > 1:
+            if least_match > 0 and person.scores.min() < _WEAK * least_match and len(rows) > 1:
                 set_aside[rows] |= ~_belonging(person.scores, least_match, accepted[rows])
-                weakness = (2 - person.best_matches() / least_match).clip(0, 1)
+                weakness = ((_WEAK - person.best_matches() / least_match) / (_WEAK - 1)).clip(0, 1)
                 margins[rows] = np.maximum(margins[rows], _WEAK_MARGIN * weakness)
         margins = np.where(wanted, margins, self.margins).astype(np.float32)
         return replace(review, margins=margins, set_aside=set_aside)
