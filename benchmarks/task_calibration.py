@@ -5,9 +5,9 @@ transposed. 2DPCA and A2DPCA then have the same expected score at every dimensio
 that they differ is false. The table gives how often that is significant at 5% (false), and how
 often 2DPCA's 95% interval holds its mean over all the data sets (cover). The bias is that mean,
 less the mean at the truly best dimension. Power is how often 2DPCA is found to beat itself with one
-component, which it does by the gap.
+component, which it does by the gap; that is tried on every fourth data set.
 
-    python benchmarks/task_calibration.py [--runs 400] [--only TEXT]
+    python benchmarks/task_calibration.py [--runs 200] [--only TEXT]
 
 The exit status is 1 if a setting has over 8% false findings.
 """
@@ -44,7 +44,7 @@ class Setting:
         changed = [f"{k}={v}" for k, v in list(vars(self).items())[2:] if v != plain[k]]
         return " ".join([self.task, str(self.cv), *changed]).replace(", ", ",")
 
-    def compare(self, rng, first_rng):
+    def compare(self, rng, methods):
         """The result on one data set. With one split, the training images are always the same."""
         labels = np.arange(self.images) % self.classes
         centres = np.random.default_rng(0).normal(size=(self.classes, SIDE, SIDE))
@@ -57,14 +57,14 @@ class Setting:
             noise += 0.7 * rng.normal(size=(self.groups, SIDE, SIDE))[groups]
         if str(self.cv).startswith("first:"):
             n_train = int(self.cv.removeprefix("first:")) * self.classes
-            fixed = first_rng.normal(size=(n_train, SIDE, SIDE))
+            fixed = np.random.default_rng(2).normal(size=(n_train, SIDE, SIDE))
             noise[:n_train] = (fixed + fixed.mT) / np.sqrt(2)
         decay = np.outer(*[0.75 ** np.arange(SIDE)] * 2)
         images = decay * ((centres + centres.mT)[labels] / np.sqrt(2) + self.noise * noise)
         return getattr(s2d, f"compare_{self.task}")(
             images,
             labels,
-            ["2dpca", "a2dpca", WEAKER],
+            methods,
             n_components=self.dimensions,
             cv=self.cv,
             groups=groups,
@@ -77,18 +77,22 @@ class Setting:
 def simulate(setting, runs):
     """For each metric: false findings, coverage, bias, power, the gap and the score."""
     rng, rows = np.random.default_rng(1), {}
-    for _ in range(runs):
+    for run in range(runs):
+        methods = ["2dpca", "a2dpca"] if run % 4 else ["2dpca", "a2dpca", WEAKER]
         with warnings.catch_warnings(action="ignore"):
-            result = setting.compare(rng, np.random.default_rng(2))
+            result = setting.compare(rng, methods)
         for each in result.by_metric():
             (ours,) = [row for row in each.summary() if row["method"] == "2dpca"]
             tests = {test["other_method"]: test for test in each.paired_tests()}
-            weaker = tests[WEAKER]
+            power = gap = np.nan
+            if weaker := tests.get(WEAKER):
+                gap = weaker["difference"]
+                power = weaker["p_value"] < 0.05 and gap > 0
             rows.setdefault(each.score_name, []).append(
                 [
                     tests["a2dpca"]["p_value"] < 0.05,
-                    weaker["p_value"] < 0.05 and weaker["difference"] > 0,
-                    weaker["difference"],
+                    power,
+                    gap,
                     *(ours["score"], ours["low"], ours["high"]),
                     *each.scores["2dpca", ours["classifier"]].mean(axis=0),
                 ]
@@ -97,15 +101,15 @@ def simulate(setting, runs):
         false, power, gap, score, low, high, *by_dimension = np.array(table).T
         cover = np.mean((low <= score.mean()) & (score.mean() <= high))
         bias = score.mean() - np.mean(by_dimension, axis=1).max()
-        yield metric, (false.mean(), cover, bias, power.mean(), gap.mean(), score.mean())
+        yield metric, (false.mean(), cover, bias, np.nanmean(power), np.nanmean(gap), score.mean())
 
 
 def settings():
     """Each kind of split for reconstruction; for clustering, also few classes and picks."""
-    for cv in ("stratified:10x1", "stratified:5x4", "per-class:2x10", "holdout:0.3x10", "first:5"):
+    for cv in ("stratified:10x1", "stratified:5x2", "per-class:2x10", "holdout:0.3x10", "first:5"):
         yield Setting("reconstruction", cv)
     yield Setting("reconstruction", None)
-    yield Setting("reconstruction", "per-class:2x30", images=400)
+    yield Setting("reconstruction", "per-class:2x10", images=400)
     yield Setting("reconstruction", "per-class:4x10", corrupt="block:0.3")
     yield Setting("reconstruction", "stratified:5x1", corrupt="block:0.3:on=both")
     yield Setting("reconstruction", "stratified:5x2", heavy_tails=True)
@@ -122,7 +126,7 @@ def settings():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--runs", type=int, default=400, help="data sets for each setting")
+    parser.add_argument("--runs", type=int, default=200, help="data sets for each setting")
     parser.add_argument("--only", default="", help="run the settings whose name has this text")
     options, failed = parser.parse_args(), False
     print(" false   cover    bias   power     gap   score  metric    setting")

@@ -37,30 +37,24 @@ class Capped2D(s2d.Projection2D):
 s2d.register("capped", Capped2D, title="Capped 2DPCA")
 
 # %%
-# The study. Only the digits are bundled, so three preparations of them stand for three data sets:
-# put your own paths here. Saved as ``study.toml``, with ``plugins = ["capped.py"]`` for the code
-# above, it runs as ``subspace2d run study.toml --out paper``, which writes every table and figure.
+# The study. Only the digits are bundled, so three groups of them stand for three data sets. With
+# your own, add a table such as ``[datasets.ORL]`` with its ``source``, and ``plugins =
+# ["capped.py"]`` for the code above. ``subspace2d run study.toml --out paper`` then writes every
+# table and figure.
+
+digits, datasets = s2d.load_dataset(), {}
+for name, classes in {"0 to 2": [0, 1, 2], "3 to 5": [3, 4, 5], "6 to 9": [6, 7, 8, 9]}.items():
+    some = np.flatnonzero(np.isin(digits.labels, classes))[:120]
+    datasets[f"Digits {name}"] = digits.images[some], digits.labels[some]
 
 STUDY = """
 tasks = ["classification", "reconstruction", "clustering"]
 classifiers = ["nn"]
-cv = "per-class:8x2"
+cv = "per-class:15x3"
 corrupt = ["none", "block:0.25:area=0.4"]
 components = [2, 3, 5]
 rebuilt_components = 3
 ours = "capped"
-
-[datasets.Digits]
-source = "digits"
-examples = [12, 13, 14, 15]
-
-[datasets.Smooth]
-source = "digits"
-size = [12, 12]
-
-[datasets.Equalised]
-source = "digits"
-equalize = true
 
 [methods.2dpca]
 
@@ -69,13 +63,13 @@ equalize = true
 [methods.capped]
 tune = { p = [0.5, 2], keep = [0.7, 1] }
 """
-results = s2d.Experiment(**tomllib.loads(STUDY)).run()
+results = s2d.Experiment(datasets, **tomllib.loads(STUDY)).run()
 s2d.print_results(results)
 
 # %%
 # Some of its figures, under damage.
 
-where = {"dataset": "Digits", "corrupt": "block:0.25:area=0.4"}
+where = {"dataset": "Digits 6 to 9", "corrupt": "block:0.25:area=0.4"}
 figure, axes = plt.subplots(2, 4, figsize=(14, 7), layout="constrained")
 for kind, ax in zip(["accuracy", "error", "nmi", "examples"], axes[0], strict=True):
     results.plot(kind, where=where, ax=ax)

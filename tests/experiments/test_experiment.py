@@ -163,7 +163,7 @@ def test_a_kill_loses_only_the_work_in_flight(write, computed, cli, tmp_path):
         ("[1, 2]", "[7, 8]", "datasets.A.*too many for db2dlda"),
         ("regularization", "regularisation", "db2dlda.tune: .*Did you mean regularization"),
         ("[0.001, 1]", "0.1", "db2dlda.tune: .*list of values"),
-        ("[0.001, 1]", "[0.1, -1]", "db2dlda.tune: .*regularization must be"),
+        ("[0.001, 1]", "[0.1, -1]", "db2dlda.tune: .*regularization.* must be"),
         ('ours = "db2dlda"', 'ours = "db2dla"', "ours names 'db2dla'.*Did you mean db2dlda"),
         ("tune =", "regularization = 5\ntune =", "both set and tuned"),
         ('"a.npz"', '"a.npz"\nlabels = "labels"\ngroups = "sessions"', "no cv uses them"),
