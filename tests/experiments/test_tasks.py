@@ -100,6 +100,15 @@ def test_the_least_error_is_bold_and_worse_methods_are_marked(study, folder):
         assert (r"\*" in cells["2dpca"]) == (test["p_holm"] < 0.05 and test["difference"] > 0)
 
 
+def test_the_lead_in_error_is_a_share_of_the_others(study, folder):
+    shares = []
+    for result in (result for key, result in study.items() if key[-1] == "reconstruction"):
+        errors = {row["method"]: row["error"] for row in result.summary()}
+        shares.append(100 * (1 - errors["f-2dpca"] / errors["2dpca"]))
+    table = (folder / "out/tables/reconstruction-ours.md").read_text("utf-8")
+    assert f"| {np.mean(shares):+.2f} |" in table
+
+
 def test_it_is_saved_whole_and_run_again_from_the_store(study, folder, cli, monkeypatch):
     again = s2d.load_results(folder / "out")
     assert (again.table(), again.paired_tests()) == (study.table(), study.paired_tests())

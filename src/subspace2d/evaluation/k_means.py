@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -114,7 +113,8 @@ def compare_clustering(
     (job,) = run(
         [plan], n_jobs=n_jobs, scheduler=scheduler, checkpoint=checkpoint, progress=progress
     )
-    result = cast(Clustering, job.result())
+    result = job.result()
+    assert isinstance(result, Clustering)
     warn_of_edges(result)
     return result
 

@@ -209,7 +209,8 @@ class ReconstructionError(Measure[Reconstruction]):
 
     def obstacle(self, method: Method, has_labels: bool) -> str | None:
         """Why a method cannot rebuild these images, if it cannot."""
-        if not hasattr(method.estimator, "inverse_transform"):
+        is_switched_off = not getattr(method.estimator, "fit_inverse_transform", True)  # KernelPCA.
+        if is_switched_off or not hasattr(method.estimator, "inverse_transform"):
             return "cannot rebuild images from its features"
         if not has_labels and getattr(method.estimator, "supervised", False):
             return "needs labels"

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias, cast
+from typing import TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -31,7 +31,7 @@ class SingleFit(Measure[Fits]):
     caller = "Experiment"
     classifies = False
 
-    task: Measure[Result]
+    task: Measure[object]
 
     @classmethod
     def plan(cls, plan: Plan[Result], result: Result) -> Plan[Fits]:
@@ -47,20 +47,20 @@ class SingleFit(Measure[Fits]):
             estimator = registry.configure(method.estimator, name, setting)
             methods[name] = replace(method, estimator=estimator, settings=({},))
             dimensions[name] = [row.n_components]
-        one_fit = replace(
-            plan,
-            measure=cls(plan.measure),  # type: ignore[arg-type]
+        parts = vars(plan).copy()  # `replace` would keep the type of the task's result.
+        parts.update(
+            measure=cls(plan.measure),
             protocol=replace(plan.protocol, grid=DimensionGrid([1], dimensions)),
             splits=plan.splits[:1],
             methods={name: methods[name] for name in plan.methods},
             classifiers={},
             select=False,
         )
-        return cast(Plan[Fits], one_fit)
+        return Plan(**parts)
 
     def fold(self, plan: Plan[Fits], number: int, rng: np.random.Generator, seed: int) -> Fold:
         """The images that the task had, with the same damage."""
-        return self.task.fold(cast(Plan[Result], plan), number, rng, seed)
+        return self.task.fold(plan, number, rng, seed)
 
     def sweep(
         self,

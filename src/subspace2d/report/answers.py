@@ -1,7 +1,6 @@
 """The sentences that lead a report: what won, whether by more than noise, and what to beware of."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,33 +15,37 @@ from subspace2d.report import text
 from subspace2d.report.wording import counted, dimension_symbol, joined, listed, p_text, tuned_text
 
 
-def answer(results: Results) -> list[str]:
-    """The answer of any results, a paragraph to an item."""
+def answer(*by_metric: Results) -> list[str]:
+    """The answer of any results, a paragraph to an item.
+
+    Of several tasks or metrics, each has one paragraph, and `text.pickings` says the rest.
+    """
+    if len(by_metric) > 1:
+        return [joined(f"{text.task_title(each)}:", *_verdict(each)) for each in by_metric]
+    (results,) = by_metric
+    picking = "" if _is_averaged(results) else text.picking(results)
+    return [line for line in [*_verdict(results), picking, text.skipped(results)] if line]
+
+
+def _is_averaged(results: Results) -> bool:
+    """True for a lone reconstruction with no ours, whose answer is over all the dimensions."""
+    return isinstance(results.first, Reconstruction) and not (results.ours or results.axes)
+
+
+def _verdict(results: Results) -> list[str]:
+    """What won, and whether by more than noise."""
     if results.varied:
-        lines = [*_leaders(results), *_ours(results), text.picking(results)]
-    elif isinstance(results.first, Reconstruction) and not (results.ours or results.axes):
-        lines = _least_error(results, results.first)
-    else:
-        lines = [_winner(results), *_its_lead(results), text.picking(results)]
-    return [line for line in [*lines, text.skipped(results)] if line]
+        return [*_leaders(results), *_ours(results)]
+    if isinstance(results.first, Reconstruction) and _is_averaged(results):
+        return _least_error(results, results.first)
+    return [_winner(results), *_its_lead(results)]
 
 
-def of_tasks(by_metric: Sequence[Results]) -> list[str]:
-    """The answer of several tasks or metrics, in a paragraph each, and any warnings."""
-    if len(by_metric) == 1:
-        return [*answer(by_metric[0]), *edges(by_metric[0])]
-    paragraphs, said = [], set()
-    for results in by_metric:
-        lines = [*answer(results), *edges(results)]
-        new = [line for line in lines if (results.first.task, line) not in said]
-        said |= {(results.first.task, line) for line in lines}
-        paragraphs.append(joined(f"{text.task_title(results)}:", *new))
-    return paragraphs
-
-
-def edges(results: Results) -> list[str]:
+def edges(*by_metric: Results) -> list[str]:
     """A warning of the methods whose grid may have been too short, if there are any."""
-    methods = [method for each in results.comparisons for method, _, _ in each.at_edge]
+    results = by_metric[0]
+    comparisons = [comparison for each in by_metric for comparison in each.comparisons]
+    methods = [method for each in comparisons for method, _, _ in each.at_edge]
     if not methods:
         return []
     whose = listed(dict.fromkeys(results.names[method] for method in methods))

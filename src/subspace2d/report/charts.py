@@ -19,7 +19,8 @@ from subspace2d.report.curves import has_bands
 from subspace2d.report.figures import Chart, chart, new_axes
 from subspace2d.report.wording import dashed, dimension_symbol, joined, slugs, titled
 
-BAND = "Bands are one standard deviation over the splits."
+_BAND_OVER = "Bands are one standard deviation over {}."
+BAND = _BAND_OVER.format("the splits")
 _FAIR = "At equal k the methods store very different amounts; this is the fair comparison."
 _MOST_SETS = 6
 """Drawing is most of a report's time, so it is kept to so many pairs of data set and classifier."""
@@ -167,7 +168,7 @@ def _bar_axes(n_bars: int) -> Axes:
 def _band_note(results: Results, classifier: str) -> str:
     if not has_bands(results, results.scores(classifier)):
         return ""
-    return BAND.replace("the splits", text.repeats(results))
+    return _BAND_OVER.format(text.repeats(results))
 
 
 def ranking(results: Results) -> Chart:

@@ -91,6 +91,7 @@ def new_panels(titles: Sequence[str], n_columns: int, *, height: float = 1.9) ->
     n_columns = min(n_columns, len(titles))
     n_rows, width = math.ceil(len(titles) / n_columns), COLUMN if n_columns == 1 else _PAGE
     figure = _new_figure(width, n_rows * (height + 0.3))
+    figure.set_layout_engine("constrained", wspace=0.06)
     panels = [_add_panel(figure, n_rows, n_columns, n + 1) for n in range(len(titles))]
     for ax, title in zip(panels, titles, strict=True):
         ax.set_title(wrapped(title, int(14 * width / n_columns)), size=_SMALL)

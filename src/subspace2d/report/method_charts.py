@@ -37,13 +37,13 @@ def _first_tuned(results: Results) -> Iterator[tuple[Key, str]]:
             yield key, slug
 
 
-def _at_best(results: Results, key: Key) -> str:
+def _at_best(results: Results, key: Key, where: str = "") -> str:
     """What a figure of sensitivity does with the dimension, and with any further settings."""
     has_others = len(plots.varied_settings(results.first.tuning[key])) > 2
     if isinstance(results.first, Reconstruction):
-        others = " and the best other settings" if has_others else ""
+        others = f" and the best other settings{where}" if has_others else ""
         return f"at the dimension of the tables{others}"
-    return "at the best dimension and other settings" if has_others else "at the best dimension"
+    return f"at the best dimension{' and other settings' if has_others else ''}{where}"
 
 
 def sensitivity(results: Results) -> Iterator[Chart]:
@@ -87,10 +87,8 @@ def sensitivity_on_test(results: Results) -> Iterator[Chart]:
         panels = new_panels(list(tables), n_columns)
         for ax, table in zip(panels, tables.values(), strict=True):
             plots.sensitivity({"": table}, results.names, ax)
-        note = f"The mean score of each setting on the test images, {_at_best(results, key)}."
-        if "best" in note:
-            note = f"{note.removesuffix('.')} of each split's training images."
-        note += " No setting was chosen by these scores."
+        at = _at_best(results, key, " inside each split's training images")
+        note = f"The mean score of each setting on the test images, {at}. None was chosen by these."
         title = f"Sensitivity of {results.names.pair(*key)} on the test images"
         yield chart(f"sensitivity-test-{slug}", title, panels[0], note)
 

@@ -46,20 +46,18 @@ def as_html(result: Result | Study) -> str | None:
     items = _all_items(by_metric)
     lines = [item for item in items if item and isinstance(item, str)]
     tables = [item for item in items if isinstance(item, Table)]
-    setups = dict.fromkeys(map(text.setup, by_metric))
-    return render("notebook.html", lines=[*lines, *setups], tables=tables)
+    return render("notebook.html", lines=[*lines, text.setup(*by_metric)], tables=tables)
 
 
 def _all_items(by_metric: list[Results]) -> list[str | Table]:
     """The answer, and the main tables of each task and metric."""
+    lines = answers.answer(*by_metric)
+    if len(by_metric) > 1:
+        lines += text.pickings(by_metric)
     if by_metric[0].axes:
         tables = [table for results in by_metric for table in _study_tables(results)]
-        return [*tables, "", *answers.of_tasks(by_metric)]
-    tables = [table for results in by_metric for table in _lone_tables(results)]
-    return [
-        *(answers.of_tasks(by_metric) if by_metric[1:] else answers.answer(by_metric[0])),
-        *tables,
-    ]
+        return [*tables, "", *lines, *answers.edges(*by_metric)]
+    return [*lines, *(table for results in by_metric for table in _lone_tables(results))]
 
 
 def _lone_tables(results: Results) -> list[Table]:

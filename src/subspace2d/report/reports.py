@@ -110,7 +110,7 @@ def _report(by_metric: Sequence[Results]) -> Report:
     else:
         kind = "Study" if results.varied else type(results.first).__name__
         title = titled(kind, text.dataset_name(results))
-    lead = answers.of_tasks(by_metric)
+    lead = [*answers.answer(*by_metric), *answers.edges(*by_metric)]
     return Report(title, lead, _filled(sections), _all_facts(results), texts)
 
 

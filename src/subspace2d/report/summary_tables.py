@@ -332,9 +332,16 @@ def against_ours(results: Results, ours: str) -> Table:
     """How often ours is ahead of each other method: by split, and significantly."""
     names, body, numbers = results.names, [], []
     by_pair: dict[tuple[str, str, str], list[PairedTest]] = {}
-    for test in (test for condition in results.conditions for test in condition.tests):
-        pair = (test["classifier"], test["other_method"], test["other_classifier"])
-        by_pair.setdefault(pair, []).append(test)
+    leads: dict[tuple[str, str, str], list[float]] = {}
+    is_error = not results.first.higher_is_better
+    for condition in results.conditions:
+        for test in condition.tests:
+            pair = (test["classifier"], test["other_method"], test["other_classifier"])
+            by_pair.setdefault(pair, []).append(test)
+            scale: float = names.scale
+            if is_error:  # Errors have the scale of their data set, so only shares can be averaged.
+                scale = 100 / (condition.summary[pair[1:]].score or np.inf)
+            leads.setdefault(pair, []).append(scale * test["difference"])
     for key in product(results.all_classifiers, results.methods, results.all_classifiers):
         if key not in by_pair:
             continue
@@ -347,14 +354,17 @@ def against_ours(results: Results, ours: str) -> Table:
             rival += f" (ours{names.with_classifier(our_classifier)})"
         p_value = p_cell(claimed_p(tests[0], results.claim))
         last = "/".join(map(str, significant)) if results.varied else p_value
-        body.append([rival, Cell(names.scale * gap, f"+z{names.format}"), _tally(tests), last])
+        lead = Cell(float(np.mean(leads[key])), "+z.2f" if is_error else f"+z{names.format}")
+        body.append([rival, lead, _tally(tests), last])
         listed = our_classifier if its_classifier == OWN_CLASSIFIER else its_classifier
         numbers.append([method, listed, gap, *_totals(tests), *significant])
     points = ", in percentage points" if names.percent else ""
-    lead = "difference" if results.first.higher_is_better else "fall"
+    meaning = f"the mean difference in {names.metric}{points}"
+    if is_error:
+        meaning = "the mean fall in the error, in percent of the other method's"
     samples = "Runs" if results.first.task == CLUSTERING else "Splits"
     note = (
-        f"Lead: the mean {lead} in {names.metric}{points}. {samples}: those that {names[ours]} "
+        f"Lead: {meaning}. {samples}: those that {names[ours]} "
         "wins, ties and loses, which overlap and so are no test. "
     )
     if results.varied:

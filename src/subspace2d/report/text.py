@@ -210,11 +210,19 @@ def skipped(results: Results) -> str:
     return joined(*(f"{results.names[m]} {reason}." for m, reason in results.skipped.items()))
 
 
-def setup(results: Results) -> str:
-    """The data, the splits and the damage."""
-    splits = f"Protocol: {_splits(results)}." if results.first.protocol.n_splits else ""
-    data = f"Data: {_data(results)}."
-    return joined(data, _preparation(results), splits, _damage(results), _task(results))
+def setup(*by_metric: Results) -> str:
+    """The data, the splits, the damage and the task. What several results share is said once."""
+    sentences = []
+    for each in by_metric:
+        splits = f"Protocol: {_splits(each)}." if each.first.protocol.n_splits else ""
+        sentences += [
+            f"Data: {_data(each)}.",
+            _preparation(each),
+            splits,
+            _damage(each),
+            _task(each),
+        ]
+    return joined(*dict.fromkeys(sentences))
 
 
 def _choice(results: Results, key: Key) -> str | None:
@@ -284,6 +292,14 @@ def picking(results: Results, classifier: str | None = None) -> str:
         for choice, methods in groups.items()
         if choice
     )
+
+
+def pickings(by_metric: Sequence[Results]) -> list[str]:
+    """The `picking` of each task, under its name. Tasks that pick alike share a line."""
+    tasks: dict[str, dict[str, None]] = {}
+    for each in by_metric:
+        tasks.setdefault(picking(each), {})[each.first.task] = None
+    return [f"In {listed(names)}: {how}" for how, names in tasks.items() if how]
 
 
 def caption(results: Results, classifier: str | None = None) -> str:
