@@ -210,6 +210,7 @@ def test_classification_alone_keeps_its_keys(data):
     ("keys", "message"),
     [
         ({"tasks": ["clusters"]}, "tasks: A task must be .*clustering"),
+        ({"tasks": "clustering", "corrupt": [lambda x: x, lambda x: -x]}, "twice"),
         ({"tasks": []}, "tasks: the list is empty"),
         ({"rebuilt_components": 2}, 'Add "reconstruction" to tasks'),
         ({"tasks": "reconstruction", "methods": "rs-2dpca"}, "rs-2dpca cannot rebuild"),

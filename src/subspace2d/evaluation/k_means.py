@@ -32,8 +32,6 @@ from subspace2d.evaluation.workers import Scheduler
 
 CLUSTERER = {K_MEANS: KMeans()}
 """What a plan for clustering lists as its classifiers."""
-HALVES = ("holdout:0.5x10", "grouped:2x5")
-"""The default ``cv``, without and with groups."""
 
 
 class TooFewToClusterError(ValueError):
@@ -121,7 +119,7 @@ def compare_clustering(
 
 def default_cv(groups: ArrayLike | None) -> str:
     """Halves, since the folds that suit classification leave too few images to cluster."""
-    return HALVES[0] if groups is None else HALVES[1]
+    return "holdout:0.5x10" if groups is None else "grouped:2x5"
 
 
 def with_seeds(plan: Plan[Comparison]) -> Plan[Comparison]:

@@ -262,22 +262,24 @@ class StudyResults(Displayed, dict[StudyKey, Value]):
             for method, reason in result.protocol.skipped.items():
                 empty = dict.fromkeys(cells[0])
                 cells.append(empty | {"method": method, "reason": f"{method} {reason}."})
-            rows += [{**place, TASK: result.task, **cell} for cell in cells]
+            rows += [{**place, **cell} for cell in cells]
         return rows
 
     def paired_tests(self) -> list[dict[str, object]]:
         """The ``paired_tests`` of every result, each with its place, ``task`` and ``metric``."""
         return [
-            {**place, TASK: result.task, "metric": each.metric_name, **test}
+            {**place, "metric": each.metric_name, **test}
             for place, result in self.comparisons()
             for each in result.by_metric()
             for test in each.paired_tests()
         ]
 
     def comparisons(self) -> Iterator[tuple[dict[str, Hashable], Result]]:
-        """Each result, with its place."""
+        """Each result, with its place, which ends with its task."""
         for condition in _conditions(self, {}):
-            yield dict(condition.place), condition.result
+            place = dict(condition.place)
+            place.setdefault(TASK, condition.result.task)
+            yield place, condition.result
 
     def _frame_rows(self, kind: str | None) -> Sequence[Mapping[str, object]]:
         if kind in (None, "summary"):

@@ -245,6 +245,7 @@ class Experiment:
         if not (isinstance(self.datasets, Mapping) and self.datasets):
             raise ValueError("datasets needs a table [datasets.NAME] for each data set.")
         plans, about = {}, {}
+        asked: dict[_Place, str] = {}
         for name, table in self.datasets.items():
             with _warnings_of(name):
                 needs_labels = tasks != [RECONSTRUCTION]
@@ -260,7 +261,9 @@ class Experiment:
                     damage = protocol.corruption.text if protocol.corruption else CLEAN
                     place = (name, str(protocol.cv.text or cv), damage, task)
                     # Clustering's default may stand for several values of cv.
-                    if place in plans and not (task == CLUSTERING and place[1] in k_means.HALVES):
+                    stands_in = task == CLUSTERING and asked.get(place) != repr(cv)
+                    asked[place] = repr(cv)
+                    if place in plans and not stands_in:
                         message = f"cv and corrupt list {place[1]} with {damage} twice."
                         if callable(corrupt):
                             message += (
