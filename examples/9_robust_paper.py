@@ -2,7 +2,7 @@
 A whole paper on a robust method
 ================================
 
-A method of 20 lines and one study file give recognition, reconstruction and clustering under
+One short method and one study file give recognition, reconstruction and clustering under
 damage, with tests, rebuilt images, sensitivity, convergence and time. The method is 2DPCA that
 weighs each image by its error, and ignores the worst.
 """
