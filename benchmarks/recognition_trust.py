@@ -20,6 +20,9 @@ import subspace2d as s2d
 from subspace2d.recognition.detection import CROP, cut_out_faces
 
 FIRST_SEED = 100
+EXPECTED_WARNINGS = (
+    "There are (too few|several)|These images|.* unlike any|'X' in|Images of|No face"
+)
 FACES = ("orl", "gt_40x30", "ar_60x43", "yaleb_48x42", "caltech")
 NAMES = TITLES | {
     "caltech": "Caltech",
@@ -200,8 +203,6 @@ def light(make=s2d.Recognizer, read=data):
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings(
-        "ignore", "There are too few|These images|.* unlike any|'X' in|Images of"
-    )
+    warnings.filterwarnings("ignore", EXPECTED_WARNINGS)
     cv2.setNumThreads(1)
     run(pairs, small, misfiled, light)

@@ -54,7 +54,7 @@ def test_the_defaults_second_view_is_exported_too(tmp_path):
     images = 100 + np.kron(rng.normal(0, 12, (10, 3, 3)), np.ones((8, 8)))[labels]
     images += rng.normal(0, 45, images.shape)
     model = s2d.Recognizer(n_components=4, false_accept_rate=None).fit(images, labels)
-    assert len(model._gallery.views) == 2
+    assert len(model._gallery.views) > 1
     path = s2d.export_onnx(model, tmp_path / "m.onnx")[0]
     assert np.vecdot(run(path, images), model.embed(images)).min() > 0.999
 

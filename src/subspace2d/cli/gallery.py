@@ -15,7 +15,7 @@ import subspace2d as s2d
 from subspace2d.cli.data import DataOptions, read_data
 from subspace2d.cli.images import ONLY_PATHS, names_in, read_for, read_images, read_probes
 from subspace2d.cli.model_info import counted, report
-from subspace2d.cli.options import Flag, parse_dimension
+from subspace2d.cli.options import Flag, parse_dimension, parse_names
 from subspace2d.cli.terminal import note, print_json
 from subspace2d.report.terminal import say
 
@@ -48,9 +48,10 @@ def train(
         Find, align and crop the face in each photograph, and later in each probe. Without it the
         images must be crops. With it, --size is the size of the crops.
     method
-        A name from `subspace2d methods`, or rs-NAME for the ensemble over it.
+        A name from `subspace2d methods`, rs-NAME for the ensemble over it, or a network's .onnx
+        file. Several, as auto,net.onnx, get the shares of the score that they earn.
     components
-        For that method, as 8, 6x4 or 0.9; for auto, the filters in a stage, up to 8.
+        For the first method, as 8, 6x4 or 0.9; for auto, the filters in a stage, up to 8.
     false_accept_rate
         The share of strangers that may be accepted: 0.01 is 1%.
     trust_labels
@@ -67,8 +68,10 @@ def train(
     _check_output(out, overwrite)
     options = options or DataOptions()
     dataset = read_images([data], options, labelled=True, detect=bool(detect))
+    methods = parse_names(method)
     model = s2d.Recognizer(
-        method,
+        methods if len(methods) > 1 else method,
+        color=options.color,
         n_components=parse_dimension(components),
         false_accept_rate=false_accept_rate,
         detect=detect,
@@ -76,7 +79,7 @@ def train(
         n_jobs=jobs,
     )
     if detect:
-        model.set_params(size=options.size, equalize=options.equalize, color=options.color)
+        model.set_params(size=options.size, equalize=options.equalize)
     model.fit(dataset, trust_labels=trust_labels)
     with s2d.locked(out):
         _check_output(out, overwrite)

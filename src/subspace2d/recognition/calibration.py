@@ -303,7 +303,7 @@ def calibrate(
     samples = []
     for views, unseen in folds:
         if n_people > 1 and unseen.any():
-            fitted = views[0].fitted[unseen] >= 0
+            fitted = np.any([view.fitted[unseen] >= 0 for view in views], axis=0)
             rows = _probe_rows(people[unseen], fitted, unseen.mean() * limit, rng)
             strangers = _Strangers(views, people, np.flatnonzero(unseen)[rows], review)
             samples.append((strangers, unseen.mean()))

@@ -1,6 +1,10 @@
 """Views of a method that the user names: one of ours, or any scikit-learn transformer."""
 
+import os
+import re
+from collections.abc import Sequence
 from numbers import Integral
+from typing import TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -14,35 +18,68 @@ from subspace2d.methods.cascade import FilterCascade
 from subspace2d.methods.validation import reads_stacks
 from subspace2d.recognition.encoders import (
     CascadeEncoder,
+    Encoder,
     Images,
     TransformerEncoder,
+    encode,
+    grey,
     has_offset,
     reduced,
     unit_gain,
 )
+from subspace2d.recognition.network import Network
 from subspace2d.recognition.templates import Templates
 from subspace2d.recognition.views import View
+from subspace2d.registry import parse
 
-_CASCADE_RIDGE, _RIDGE = 0.03, 0.3  # Of the mean within-class eigenvalue.
+_CASCADE_RIDGE, _FIXED_RIDGE, _RIDGE = 0.03, 0.1, 0.3  # Of the mean within-class eigenvalue.
 _COMPONENTS = 10
 _FOLDS = 3
+_NETWORK = re.compile(r"(?P<path>.+\.onnx)(?P<settings>(:.*)?)", re.IGNORECASE)
 
 
-def keeps_contract(method: BaseEstimator | None) -> bool:
+Method: TypeAlias = str | os.PathLike[str] | BaseEstimator
+"""What a user gives as a recogniser's method, or lists."""
+
+Source: TypeAlias = BaseEstimator | Network | None
+"""What a view is made from: an unfitted estimator, a network, or for "auto" None."""
+
+
+def keeps_contract(method: Source) -> bool:
     """Whether a method keeps to this package's contract, as the default, None, does."""
     return method is None or isinstance(method, ImageTransformer | RandomSubspace2D)
 
 
-def resolve(
-    method: str | BaseEstimator, n_components: object, seed: int, n_jobs: int | None
-) -> BaseEstimator | None:
-    """Return the unfitted estimator that a recogniser's parameters ask for; None for "auto"."""
+def resolve_all(
+    methods: Method | Sequence[Method], n_components: object, seed: int, n_jobs: int | None
+) -> list[Source]:
+    """Return what a recogniser's parameters ask for. ``n_components`` is for the first."""
+    listed = list(methods) if isinstance(methods, list | tuple) else [methods]
+    sources = [
+        _resolve(method, None if place else n_components, seed, n_jobs)
+        for place, method in enumerate(listed)
+    ]
+    if not sources or None in sources[1:]:
+        raise ValueError(
+            f"A list of methods needs one or more, with any 'auto' first; got {methods!r}."
+        )
+    return sources
+
+
+def _resolve(method: object, n_components: object, seed: int, n_jobs: int | None) -> Source:
+    method = os.fspath(method) if isinstance(method, os.PathLike) else method
     if isinstance(method, str) and method.lower() == "auto":
         return None
+    if isinstance(method, str) and (found := _NETWORK.fullmatch(method)):
+        if n_components is not None:
+            raise ValueError("A network has no n_components.")
+        return Network.of(found["path"], parse(f"network{found['settings']}")[1])
     chosen = METHODS_AND_CLASSIFIERS.make(method) if isinstance(method, str) else method
     is_transformer = all(hasattr(chosen, name) for name in ("fit", "transform", "get_params"))
     if isinstance(chosen, type) or not (is_transformer or isinstance(chosen, RandomSubspace2D)):
-        raise ValueError(f"method must be a method's name or a transformer; got {method!r}.")
+        raise ValueError(
+            f"method must be a method's name, an .onnx file or a transformer; got {method!r}."
+        )
     chosen = clone(chosen)
     parameters = chosen.get_params(deep=False)
     settings: dict[str, object] = {
@@ -95,12 +132,19 @@ def fit_foreign(method: BaseEstimator, images: Images, people: IntArray) -> Tran
     return encoder
 
 
+def fixed_view(encoder: Encoder) -> View:
+    """Return the view of an encoder that learns nothing, as yet with no gallery."""
+    return View(encoder, Templates([]), _FIXED_RIDGE)
+
+
 def fit_view(method: BaseEstimator, images: Images, people: IntArray) -> View:
     """Fit a copy of the method, and return its view, as yet with no gallery."""
     memory.require(24 * images.size, "the training images", f"{memory.SHRINK}, or use fewer")
-    method, level, empty = clone(method), has_offset(images), Templates([])
+    method, empty = clone(method), Templates([])
     if not keeps_contract(method):
         return View(fit_foreign(method, images, people), empty, _RIDGE)
+    images = images if getattr(method, "input_kind", None) == "color" else grey(images)
+    level = has_offset(images)
     if isinstance(method, FilterCascade):
         method.fit(reduced(images, level))
         separable = method.criterion != "pca"
@@ -117,22 +161,28 @@ def fit_view(method: BaseEstimator, images: Images, people: IntArray) -> View:
     return View(TransformerEncoder(method, "unit gain", level, emphasis), empty, _RIDGE)
 
 
-def fold_views(
-    method: BaseEstimator, view: View, images: Images, sample: IntArray, people: IntArray, seed: int
-) -> tuple[list[View], IntArray]:
-    """Fit the method again without each fold of the people; also return each image's fold.
+def deal_into_folds(people: IntArray, seed: int) -> IntArray:
+    """Return the fold of each image's person; -1 if there are too few people for folds."""
+    n_people = people.max() + 1
+    if n_people < 2 * _FOLDS:
+        return np.full(len(people), -1)
+    return (np.random.default_rng(seed).permutation(n_people) % _FOLDS)[people]
 
-    ``images`` are those at ``sample``. A cascade needs no folds, since its few hundred numbers
-    describe patches and not people, and nor does a transformer that learns nothing.
+
+def fold_views(
+    method: BaseEstimator, view: View, images: Images, people: IntArray, folds: IntArray
+) -> list[View]:
+    """Fit the method again without each fold of the images.
+
+    A cascade needs no folds, since its few hundred numbers describe patches and not people, and nor
+    does a transformer that learns nothing.
     """
-    n_people, no_folds = people.max() + 1, np.full(len(people), -1)
-    if isinstance(method, FilterCascade) or n_people < 2 * _FOLDS:
-        return [], no_folds
-    folds = (np.random.default_rng(seed).permutation(n_people) % _FOLDS)[people]
+    if isinstance(method, FilterCascade) or folds.max() < 0:
+        return []
     views = []
     for fold in range(_FOLDS):
-        seen = folds[sample] != fold
-        codes = np.unique(people[sample][seen], return_inverse=True)[1]
+        seen = folds != fold
+        codes = np.unique(people[seen], return_inverse=True)[1]
         smaller, wanted = clone(method), getattr(method, "n_components", None)
         limit = method.max_rank(codes) if isinstance(method, ImageTransformer) else None
         if limit and isinstance(wanted, Integral):
@@ -145,6 +195,6 @@ def fold_views(
                 f"{error} Ask it for fewer components, or set false_accept_rate=None."
             ) from error
         trial = images[:4]
-        if np.array_equal(view.encoder.templates(trial), views[0].encoder.templates(trial)):
-            return [], no_folds
-    return views, folds
+        if np.array_equal(encode(view.encoder, trial), encode(views[0].encoder, trial)):
+            return []
+    return views

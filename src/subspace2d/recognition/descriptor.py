@@ -171,6 +171,7 @@ class Descriptor:
 
     name = "Descriptor"
     stores_features = True
+    takes_color = False
 
     @classmethod
     def learn(cls, images: NDArray[np.number], n_filters: int, style: Style = FINE) -> Self:

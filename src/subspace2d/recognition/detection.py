@@ -277,6 +277,18 @@ def _eight_bits(pixels: NDArray[np.number]) -> Image.Image:
     return Image.fromarray(pixels)
 
 
+def describe_crops(
+    detector: str | Detector | None, shape: tuple[int, ...]
+) -> dict[str, object] | None:
+    """Say how crops are made: about the middle of a box, with sides that are shares of its own."""
+    if detector is None:
+        return None
+    if detector != "face":
+        return {"detector": USERS_FUNCTION, "gamma": 1.0, "height": 1.0, "width": 1.0}
+    width = _CROP_HEIGHT * shape[1] / shape[0]
+    return {"detector": _CASCADE, "gamma": _GAMMA, "height": _CROP_HEIGHT, "width": width}
+
+
 def cut_out_faces(
     pixels: NDArray[np.number], detector: str | Detector, shape: tuple[int, ...], which: Which
 ) -> list[tuple[NDArray[np.uint8], Box]]:

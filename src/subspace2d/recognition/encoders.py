@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from subspace2d.core.arrays import FloatArray, flatten, spans
 from subspace2d.core.threads import ordered_map
+from subspace2d.datasets.preprocessing import to_grey
 from subspace2d.solvers.sign_codes import Padding, histograms, spread_counts
 
 Images = NDArray[np.number]
@@ -33,6 +34,10 @@ class Encoder(Protocol):
     def stores_features(self) -> bool:
         """True if a template has the values of its features, so it can be searched as it is."""
 
+    @property
+    def takes_color(self) -> bool:
+        """True if it is given colour images as they are, and not in grey."""
+
     def templates(self, images: Images) -> NDArray[np.number]:
         """Return what the gallery keeps of each image."""
 
@@ -46,8 +51,14 @@ class Transformer(Protocol):
     def transform(self, X: FloatArray) -> ArrayLike: ...
 
 
+def grey(images: Images) -> Images:
+    """Colour images in grey, and grey ones as they are."""
+    return to_grey(images) if images.ndim == 4 else images
+
+
 def encode(encoder: Encoder, images: Images, n_jobs: int | None = None) -> NDArray[np.number]:
     """Return the templates of at least one image. The number of threads does not change them."""
+    images = images if encoder.takes_color else grey(images)
     if len(images) <= _TASK:
         return encoder.templates(images)
     parts = (images[span] for span in spans(len(images), _TASK))
@@ -117,6 +128,10 @@ class TransformerEncoder:
     def stores_features(self) -> bool:
         return self.emphasis is None
 
+    @property
+    def takes_color(self) -> bool:
+        return self.takes != "unit gain" or getattr(self.transformer, "input_kind", "") == "color"
+
     def templates(self, images: Images) -> FloatArray:
         if self.takes == "unit gain":
             pixels = unit_gain(images, self.level)
@@ -164,6 +179,7 @@ class CascadeEncoder:
 
     name = "FilterCascade"
     stores_features = False
+    takes_color = False
 
     def templates(self, images: Images) -> NDArray[np.number]:
         count = histograms if self.separable else import_module(_PCANET).histograms

@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from subspace2d.methods.linear import LinearTransformer
 from subspace2d.recognition.custom_encoder import fit_foreign
-from subspace2d.recognition.encoders import Subspace, TransformerEncoder
+from subspace2d.recognition.encoders import Subspace, TransformerEncoder, encode
 from subspace2d.recognition.gallery import Gallery
 from subspace2d.recognition.templates import Templates
 from subspace2d.recognition.views import View
@@ -30,7 +30,7 @@ def without_training_images(gallery: Gallery, shape: tuple[int, ...]) -> Gallery
     if cohort is not None:  # Its templates lose the mean as the gallery's have.
         blank = np.zeros((1, *shape))
         templates = [
-            block + new.encoder.templates(blank) - old.encoder.templates(blank)
+            block if new is old else block + encode(new.encoder, blank) - encode(old.encoder, blank)
             for block, old, new in zip(cohort.templates, gallery.views, views, strict=True)
         ]
         cohort = replace(cohort, templates=templates)
@@ -55,7 +55,7 @@ def _erased(view: View, shape: tuple[int, ...]) -> View:
     if is_ours and isinstance(method, LinearTransformer) and not method._holds_images:
         if not method.mean_.any():
             return view
-        offset = encoder.templates(np.zeros((1, *shape)))
+        offset = encode(encoder, np.zeros((1, *shape)))
         templates = Templates([block - offset for block in view.templates.blocks])
         encoder = replace(encoder, transformer=method._without_mean())
         return replace(view, encoder=encoder, templates=templates)
@@ -70,6 +70,7 @@ def _erased(view: View, shape: tuple[int, ...]) -> View:
 
 def _learns_nothing(encoder: TransformerEncoder, shape: tuple[int, ...]) -> bool:
     """Whether a fit on noise gives the same features, as that of a pretrained network does."""
+    shape = shape if encoder.takes_color else shape[:2]
     noise = np.random.default_rng(0).integers(256, size=(4, *shape))
     try:
         other = fit_foreign(clone(encoder.transformer), noise, np.array([0, 0, 1, 1]))

@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subspace2d.core.arrays import FloatArray, IntArray, flatten
-from subspace2d.datasets.preprocessing import to_grey
 from subspace2d.recognition.descriptor import Descriptor
-from subspace2d.recognition.encoders import Images, encode
+from subspace2d.recognition.encoders import Images, encode, grey
 from subspace2d.solvers.whitening import inverse_lengths, squared_norms
 
 SAMPLE = 200
@@ -22,11 +21,6 @@ _DIRECTIONS, _FOLDS = 20, 5
 # A limit lies so many times as far below the median as the first percentile does.
 _MARGINS = np.array([1.35, 1.6])
 _MIDTONE_MARGIN = 0.2
-
-
-def grey(images: Images) -> Images:
-    """Colour images in grey, and grey ones as they are."""
-    return to_grey(images) if images.ndim == 4 else images
 
 
 def _midtones(images: Images) -> FloatArray:
@@ -66,7 +60,7 @@ class Familiarity:
     @classmethod
     def of(cls, descriptor: Descriptor, images: Images, sample: IntArray, people: IntArray) -> Self:
         """Fit to ``images``, which are the gallery's at ``sample``."""
-        templates = encode(descriptor, grey(images))
+        templates = encode(descriptor, images)
         return cls(descriptor, sample, templates, _midtones(images))._fitted(people)
 
     def _fitted(self, people: IntArray) -> Self:
@@ -95,7 +89,7 @@ class Familiarity:
         return replace(
             self,
             sample=np.concatenate([self.sample, first + np.arange(len(images))]),
-            templates=np.concatenate([self.templates, encode(self.descriptor, grey(images))]),
+            templates=np.concatenate([self.templates, encode(self.descriptor, images)]),
             midtones=np.concatenate([self.midtones, _midtones(images)]),
         )._fitted(people)
 
@@ -113,7 +107,7 @@ class Familiarity:
         if self.directions is None or self.limits is None:
             return np.zeros(len(images), bool)
         if templates is None:
-            templates = encode(self.descriptor, grey(images))
+            templates = encode(self.descriptor, images)
         measures = _measures(self.descriptor.layout(templates), self.directions)
         too_grey = _midtones(images) > self.midtones.max() + _MIDTONE_MARGIN
         return (measures < self.limits).any(axis=1) | too_grey

@@ -9,13 +9,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from subspace2d.core.arrays import FloatArray, IntArray
+from subspace2d.core.arrays import FloatArray, IntArray, spans
 from subspace2d.datasets.errors import some
 from subspace2d.datasets.file_names import normalize_label
 from subspace2d.recognition.calibration import Calibration, calibrate
 from subspace2d.recognition.cohort import Cohort, Regression
+from subspace2d.recognition.colors import ColorHistogram, distances, farthest_match
 from subspace2d.recognition.descriptor import Descriptor
-from subspace2d.recognition.encoders import Images, encode
+from subspace2d.recognition.encoders import Images, encode, grey
 from subspace2d.recognition.familiarity import Familiarity
 from subspace2d.recognition.held_out import Fold
 from subspace2d.recognition.rates import FEWEST_PEOPLE
@@ -44,8 +45,9 @@ class Members(NamedTuple):
 class Gallery:
     """Labelled templates, and all that follows from them.
 
-    ``views`` give the scores. Where the method has learnt from the people, each of ``fold_views``
-    was fitted without the images that ``folds`` gives its number, and serves the calibration.
+    ``views`` give the scores. Those at the places ``refitted`` have learnt from the people.
+    ``fold_views`` has them again for each fold in turn, fitted without the images that ``folds``
+    gives its number, to serve the calibration.
     ``names`` has the name of each image's file, or "". A closed set has no ``review``, and nor has
     a gallery from a file of format 1 or 2 until it is edited.
     """
@@ -60,6 +62,7 @@ class Gallery:
     calibration: Calibration = field(default_factory=Calibration)
     review: Review | None = None
     cohort: Cohort | None = None
+    refitted: list[int] = field(default_factory=list)
 
     @cached_property
     def members(self) -> Members:
@@ -81,8 +84,12 @@ class Gallery:
 
     @property
     def _folds(self) -> list[Fold]:
-        others = [Fold([view], self.folds == fold) for fold, view in enumerate(self.fold_views)]
-        return [Fold(self.views, self.folds < 0), *others]
+        folds = [Fold(self.views, self.folds < 0)]
+        for fold, span in enumerate(spans(len(self.fold_views), len(self.refitted))):
+            refits = dict(zip(self.refitted, self.fold_views[span], strict=True))
+            views = [refits.get(place, view) for place, view in enumerate(self.views)]
+            folds.append(Fold(views, self.folds == fold))
+        return folds
 
     @cached_property
     def upgraded(self) -> Self:
@@ -113,6 +120,23 @@ class Gallery:
         """Return the images of the person at this place among the classes."""
         _, _, order, starts = self.members
         return order[starts[person] : starts[person + 1] if person + 1 < len(starts) else None]
+
+    @cached_property
+    def farthest_colors(self) -> float | None:
+        """How far a match's colours may be from a probe's; None without a view of colours."""
+        view = self.views[-1]
+        if not isinstance(view.encoder, ColorHistogram) or self.calibration.rate is None:
+            return None
+        return farthest_match(view.templates[view.sample], view.fitted[view.sample])
+
+    def have_colors_of(
+        self, templates: list[Block], probe: int, rows: IntArray
+    ) -> NDArray[np.bool_]:
+        """Mark which of these images have a probe's colours, whatever their share of the score."""
+        if self.farthest_colors is None:
+            return np.ones(len(rows), bool)
+        [found] = distances(templates[-1][[probe]], self.views[-1].templates[rows])
+        return found <= self.farthest_colors
 
     def vectors(self, rows: IntArray) -> FloatArray:
         """Return vectors of these images, whose inner products are the scores."""
@@ -259,8 +283,10 @@ class Gallery:
         return self._with(
             views=[view.whitened(people, self.seed) for view in self.views],
             fold_views=[
-                view.whitened(np.where(self.folds == fold, -1, people), self.seed)
-                for fold, view in enumerate(self.fold_views)
+                view.whitened(
+                    np.where(self.folds == place // len(self.refitted), -1, people), self.seed
+                )
+                for place, view in enumerate(self.fold_views)
             ],
         )
 
@@ -290,8 +316,11 @@ class Gallery:
             odd += labels[first - size :][: len(images)][doubts].tolist()
             if whiten and isinstance(encoder := views[0].encoder, Descriptor):
                 sources = copy_sources(len(images), len(joined))
-                copies = encoder.copies(images[sources], rng)
+                copies = encoder.copies(grey(images)[sources], rng)
                 views[0] = views[0].with_copies(copies, first + sources)
+                if views[0].mirrored is not None:
+                    mirrors, rows = encode(encoder, images[:, :, ::-1]), np.arange(len(images))
+                    views[0] = views[0].with_copies(mirrors, first + rows, mirrored=True)
             if familiarity:
                 familiarity = familiarity.extended(images, first, people)
             first += len(images)

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from subspace2d.core.arrays import spans
 from subspace2d.core.atomic import PRIVATE, atomic_write, check_free
 from subspace2d.methods.base import ImageTransformer
+from subspace2d.recognition.detection import describe_crops
 from subspace2d.recognition.gallery import Gallery
 from subspace2d.recognition.onnx_graph import INPUT, Graph, embedding, linear
 from subspace2d.recognition.recognizer import Recognizer
@@ -33,7 +34,7 @@ def export_onnx(
     Parameters
     ----------
     model : Recognizer or projection
-        Fitted. A recogniser must have the default encoder or a linear method.
+        Fitted. A recogniser may have the default encoder, linear methods and colour.
     path : str or path
         Such as ``m.onnx``. For a recogniser, ``m.vectors.npy`` gets a row for each gallery image,
         and ``m.gallery.json`` their ``labels`` and ``row_thresholds``. The files can be read by
@@ -93,6 +94,7 @@ def _write_recognizer(
         "false_accept_rate": gallery.calibration.rate,
         "supported_rates": gallery.calibration.supported,
         "image_shape": cropper.shape,
+        "crop": describe_crops(cropper.detect, cropper.shape),
         "preprocessing": model.preprocessing_,
     }
     labels_file.write(json.dumps(document, indent=2).encode())

@@ -1,6 +1,7 @@
 """The encoders and the whitening as ONNX operators. Each function mirrors its NumPy original."""
 
 import math
+from copy import copy
 from typing import TypeAlias
 
 import numpy as np
@@ -9,7 +10,9 @@ from numpy.typing import ArrayLike
 from subspace2d import __version__
 from subspace2d.core.arrays import FloatArray, flatten, spans, to_numpy
 from subspace2d.core.multilinear import MultilinearMap
+from subspace2d.datasets.preprocessing import to_grey
 from subspace2d.recognition import descriptor
+from subspace2d.recognition.colors import BINS, ColorHistogram
 from subspace2d.recognition.descriptor import Descriptor, Geometry
 from subspace2d.recognition.encoders import Subspace, Transformer, TransformerEncoder
 from subspace2d.recognition.views import View
@@ -36,6 +39,7 @@ class Graph:
                 "pip install onnx"
             ) from error
         self.shape, self._onnx = shape, onnx
+        self.images: Value = INPUT
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
 
@@ -59,6 +63,14 @@ class Graph:
     def over_pixels(self, reduction: str, images: Value) -> Value:
         """Reduce each image to one number, keeping the axes."""
         return self(reduction, images, list(range(1, len(self.shape) + 1)))
+
+    def in_grey(self) -> "Graph":
+        """The same graph, for operators that are to take its images in grey."""
+        if len(self.shape) == 2:
+            return self
+        other = copy(self)
+        other.shape, other.images = self.shape[:2], self("MatMul", INPUT, to_grey(np.eye(3)))
+        return other
 
     def between(self, left: ArrayLike, images: Value, right: ArrayLike) -> Value:
         """The product of three matrices."""
@@ -98,7 +110,7 @@ def _unit_peak(g: Graph, images: Value) -> Value:
 
 
 def _unit_gain(g: Graph, level: bool) -> Value:
-    images = _levelled(g, INPUT) if level else INPUT
+    images = _levelled(g, g.images) if level else g.images
     return g.over(images, g("Sqrt", g.over_pixels("ReduceMean", g("Mul", images, images))))
 
 
@@ -132,13 +144,29 @@ def _edge_histograms(g: Graph, working: Value, plan: Geometry) -> Value:
 
 def _descriptor(g: Graph, encoder: Descriptor) -> Value:
     plan = descriptor.geometry(g.shape, encoder.window)
-    resized = g.between(plan.resize[0], _unit_peak(g, _levelled(g, INPUT)), plan.resize[1].T)
+    resized = g.between(plan.resize[0], _unit_peak(g, _levelled(g, g.images)), plan.resize[1].T)
     working = g("Sqrt", g("Add", _unit_peak(g, _levelled(g, resized)), descriptor.DARKEST))
     codes = g("MatMul", _code_histograms(g, working, encoder, plan), encoder.basis)
     edges = g("Mul", _edge_histograms(g, working, plan), encoder.edge_gain)
     parts = g("Flatten", g("Sub", codes, encoder.offsets)), g("Sub", edges, encoder.edge_offset)
     limit = float(descriptor.LEVELS)
     return g("Clip", g("Round", g("Concat", *parts, axis=1)), -limit, limit)
+
+
+def _color_histograms(g: Graph) -> Value:
+    n_pixels = g.shape[0] * g.shape[1]
+    levels = g("Mul", _unit_peak(g, g("Relu", g.images)), BINS - 1.0)
+    planes = g("Transpose", g("Reshape", levels, [-1, 1, n_pixels, 3]), perm=[3, 0, 1, 2])
+    distances = g("Abs", g("Sub", planes, np.arange(BINS, dtype=float)[:, None]))
+    shares = g("Relu", g("Sub", 1.0, distances))
+    red, green, blue = (g("Gather", shares, channel) for channel in range(3))
+    both = g(
+        "Reshape",
+        g("Mul", g("Unsqueeze", red, [2]), g("Unsqueeze", green, [1])),
+        [-1, BINS**2, n_pixels],
+    )
+    counts = g("Flatten", g("MatMul", both, g("Transpose", blue, perm=[0, 2, 1])))
+    return g("Pow", g("Div", counts, float(n_pixels)), 0.25)
 
 
 def _two_sided(g: Graph, images: Value, fitted: MultilinearMap) -> Value:
@@ -184,7 +212,10 @@ def linear(g: Graph, images: Value, method: Transformer) -> Value:
 
 
 def _features(g: Graph, view: View) -> Value:
+    g = g if view.encoder.takes_color else g.in_grey()
     match encoder := view.encoder:
+        case ColorHistogram():
+            return _color_histograms(g)
         case Descriptor():
             return _descriptor(g, encoder)
         case TransformerEncoder(transformer=Subspace(left, right)):
@@ -193,9 +224,9 @@ def _features(g: Graph, view: View) -> Value:
             features = linear(g, _unit_gain(g, encoder.level), encoder.transformer)
             return features if encoder.emphasis is None else g("Mul", features, encoder.emphasis)
     raise ValueError(
-        "Only the default encoder and linear projections export, and not a whole filter cascade, "
-        "which is also the default of a model of format 1, or another library's transformer. "
-        "Train again with the default."
+        "Only the default encoder, colours and linear projections export, and not a network, "
+        "another library's transformer, or a whole filter cascade, which is also the default of a "
+        "model of format 1. Train again with the default."
     )
 
 

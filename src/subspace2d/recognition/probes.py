@@ -81,7 +81,7 @@ class Probes:
         verdicts = []
         for probe, (person, score) in enumerate(zip(people, scores.tolist(), strict=True)):
             rows = gallery.rows_of(person)
-            passes = np.ones(len(rows), bool)
+            passes = gallery.have_colors_of(self.templates, probe, rows) | (threshold is not None)
             for judge in judges:
                 passes &= judge.scores[probe, rows] > judge.gallery.thresholds(
                     task, rows, threshold

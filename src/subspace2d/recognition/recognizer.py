@@ -1,14 +1,14 @@
 """The recogniser: a gallery of people that knows strangers and grows without retraining."""
 
+import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from threading import RLock
 from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -23,6 +23,7 @@ from subspace2d.datasets.preprocessing import Preprocessing
 from subspace2d.methods.validation import check_images, check_labels
 from subspace2d.recognition import custom_encoder, detection
 from subspace2d.recognition.crops import Cropper, ImagesLike, are_blank
+from subspace2d.recognition.custom_encoder import Method, Source
 from subspace2d.recognition.encoders import Images
 from subspace2d.recognition.erasure import most_trained, without_training_images
 from subspace2d.recognition.gallery import Gallery, Labels
@@ -47,12 +48,15 @@ class Recognizer(Matcher, StackClassifier):
 
     Parameters
     ----------
-    method : str or estimator, default="auto"
+    method : str, path, estimator or a list of them, default="auto"
         "auto" is a filter cascade with small templates that bear misalignment. Otherwise a
-        method's name, ``rs-NAME`` for the ensemble over it, or any scikit-learn transformer.
+        method's name, ``rs-NAME`` for the ensemble over it, any scikit-learn transformer, or a
+        network in an .onnx file, whose name may be followed by ``:size=112``, ``:mean=0.5``,
+        ``:std=0.5`` or ``:output=NAME``. Those in a list, which has any "auto" first, get the
+        shares of the score that they earn on the training images.
     n_components : int, pair, float or None, default=None
         For "auto", the filters in a stage: 8 by default, and fewer are faster. For another method,
-        None keeps the method's own, or 10 a side if that is all.
+        None keeps the method's own, or 10 a side if that is all. It is for the first of a list.
     false_accept_rate : float or None, default=0.01
         The share of strangers that `identify` may accept, and of pairs of different people that
         `verify` may. None skips the calibration, for a closed set.
@@ -65,7 +69,8 @@ class Recognizer(Matcher, StackClassifier):
     equalize : bool, default=False
         Equalise each image's histogram, after resizing.
     color : bool, default=False
-        Give another library's transformer files in colour. Our methods choose for themselves.
+        Read the images in colour, and add a view of their colours. A match must then have a
+        probe's colours. Networks, and other libraries' transformers, get the colour too.
     image_shape : (h, w), optional
         Shape of the images when they come as flat rows.
     random_state : int, RandomState or None, default=0
@@ -116,7 +121,7 @@ class Recognizer(Matcher, StackClassifier):
 
     def __init__(
         self,
-        method: str | BaseEstimator = "auto",
+        method: Method | Sequence[Method] = "auto",
         *,
         n_components: int | float | tuple[int, int] | None = None,
         false_accept_rate: float | None = 0.01,
@@ -142,7 +147,7 @@ class Recognizer(Matcher, StackClassifier):
     @property
     def has_components(self) -> bool:
         """Whether ``n_components`` has a meaning, as it has not for the default method."""
-        return self.method != "auto"
+        return self.method != "auto" and not isinstance(self.method, list | tuple)
 
     def fit(self, X: ImagesLike, y: ArrayLike | None = None, *, trust_labels: bool = False) -> Self:
         """Learn the features, make these images the gallery, and calibrate.
@@ -161,12 +166,18 @@ class Recognizer(Matcher, StackClassifier):
         check_flags(trust_labels=trust_labels)
         rate = self._rate()
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        method = custom_encoder.resolve(self.method, self.n_components, seed, self.n_jobs)
-        images = self._training_set(X, self._new_cropper(method, X))
+        sources = custom_encoder.resolve_all(self.method, self.n_components, seed, self.n_jobs)
+        images = self._training_set(X, self._new_cropper(sources, X))
         labels = self._usable_labels(images, labels_of(X, y))
         images.choose_faces(labels)
         gallery = build_gallery(
-            method, self.n_components, images, labels, with_strangers=rate is not None, seed=seed
+            sources,
+            self.n_components,
+            images,
+            labels,
+            with_colors=bool(self.color),
+            with_strangers=rate is not None,
+            seed=seed,
         )
         if rate is not None:
             gallery = gallery.reviewed(trust_labels=trust_labels)
@@ -297,14 +308,14 @@ class Recognizer(Matcher, StackClassifier):
             return detection.CROP if self.detect else None
         return check_sides("size", self.size)
 
-    def _new_cropper(self, method: BaseEstimator | None, X: ImagesLike) -> Cropper:
+    def _new_cropper(self, sources: list[Source], X: ImagesLike) -> Cropper:
         """Settle how images are prepared: by the parameters, and by what a data set has had."""
         check_flags(equalize=self.equalize, color=self.color)
         size, equalize = self._crop_size(), bool(self.equalize)
-        color = getattr(method, "input_kind", None) == "color"
-        if not color and not custom_encoder.keeps_contract(method):
+        color = bool(self.color) or any(getattr(s, "input_kind", None) == "color" for s in sources)
+        if not color and not all(map(custom_encoder.keeps_contract, sources)):
             images = X.images if isinstance(X, Dataset) else X
-            color = bool(self.color) or getattr(images, "shape", ())[3:] == (3,)
+            color = getattr(images, "shape", ())[3:] == (3,)
         asked = Preprocessing(size=size, color=color, equalize=equalize).keywords()
         if isinstance(X, Dataset) and not self.detect:
             keywords = X.preprocessing | {name: value for name, value in asked.items() if value}
@@ -374,6 +385,10 @@ class Recognizer(Matcher, StackClassifier):
 
     def _get_parameters(self) -> State:
         parameters = super()._get_parameters()
+        if isinstance(self.method, list | tuple):
+            parameters["method"] = [_as_text_if_path(each) for each in self.method]
+        else:
+            parameters["method"] = _as_text_if_path(self.method)
         if callable(self.detect):
             parameters["detect"] = detection.USERS_FUNCTION
         return parameters
@@ -390,6 +405,10 @@ class Recognizer(Matcher, StackClassifier):
             self._model = from_plain(state["matcher"])
             if "n_trained" not in state:
                 self._n_trained = most_trained(self._gallery)
+
+
+def _as_text_if_path(method: object) -> object:
+    return os.fspath(method) if isinstance(method, os.PathLike) else method
 
 
 def _not_blank(images: TrainingSet) -> Iterator[Images]:

@@ -47,7 +47,8 @@ class Identification:
         Distinct people, best first, whether or not they pass the threshold. Empty without a face.
     reason : {None, "stranger", "doubtful", "unfamiliar", "blank", "no face"}
         Why nobody is named. A doubtful score passes the threshold, but only with gallery images
-        that are set aside or ask for more. An unfamiliar image is of another kind than theirs.
+        that are set aside, ask for more, or have other colours. An unfamiliar image is of another
+        kind than the gallery's.
     box : (left, top, width, height) or None
         Where the face is, if the recogniser detects faces.
     index : int

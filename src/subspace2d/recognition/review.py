@@ -31,7 +31,8 @@ _WEAK_MARGIN, _WEAK = (
 # A descriptor that has learnt from n images makes their squared lengths 1 + a / (n + b) times those
 # of others. That held on seven sets, for n from 3 to 96.
 _OVERFIT = 20, 9
-_SHARE_OF_A_MATCH = 0.33  # Of the lower quartile of the images' best scores with their own person.
+_SHARE_OF_A_MATCH = 0.5  # Of the lower quartile of the images' best scores with their own person.
+_NOISE, _UNCENTRED_SHARE = 0.6, 0.33  # Less so many deviations; or if those are unknown, a share.
 _BEYOND_STRANGERS, _PLAIN_MATCH = 2.5, 5  # Standard deviations of strangers' scores.
 _FEWEST_MATCHES = 8
 _DOUBT = 0.3  # In the usual length, if that were known from one image.
@@ -200,13 +201,14 @@ def _least_match(everyone: list[_Person], n_people: int) -> float:
     if not len(best):
         return -1.0
     if n_people < PEOPLE_FOR_A_CENTRE:  # There is nothing to tell what a stranger would score.
-        return _SHARE_OF_A_MATCH * float(np.quantile(best, 0.25, method="higher"))
+        return _UNCENTRED_SHARE * float(np.quantile(best, 0.25, method="higher"))
     spread = float(np.concatenate([person.with_others for person in everyone[:_BATCH]]).std())
     # A few matches cannot show what is usual, as the wrong one may be among them.
     best = np.append(best, [_PLAIN_MATCH * spread] * (_FEWEST_MATCHES - len(best)))
     usual = float(np.quantile(best, 0.25, method="higher"))
     shared = usual / (n_people + 1)  # Any two images share their offset from so few people.
-    return shared + min(_SHARE_OF_A_MATCH * (usual - shared), _BEYOND_STRANGERS * spread)
+    far_below = _SHARE_OF_A_MATCH * (usual - shared) - _NOISE * spread
+    return shared + min(far_below, _BEYOND_STRANGERS * spread)
 
 
 def _belonging(

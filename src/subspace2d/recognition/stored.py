@@ -6,12 +6,14 @@ Files exist with these types and keys, so they never change. Classes and fields 
 from subspace2d.core.state import State, field
 from subspace2d.recognition.calibration import Calibration
 from subspace2d.recognition.cohort import Cohort
+from subspace2d.recognition.colors import ColorHistogram
 from subspace2d.recognition.crops import Cropper
 from subspace2d.recognition.descriptor import Descriptor
 from subspace2d.recognition.detection import USERS_FUNCTION
 from subspace2d.recognition.encoders import CascadeEncoder, Subspace, TransformerEncoder
 from subspace2d.recognition.familiarity import Familiarity
 from subspace2d.recognition.gallery import Gallery
+from subspace2d.recognition.network import Network
 from subspace2d.recognition.probes import Model
 from subspace2d.recognition.review import Review
 from subspace2d.recognition.templates import Templates
@@ -29,6 +31,8 @@ _CLASSES: dict[str, type] = {
     "templates": Templates,
     "descriptor": Descriptor,
     "counts": CascadeEncoder,
+    "colors": ColorHistogram,
+    "network": Network,
 }
 _TYPES = {part: name for name, part in _CLASSES.items()}
 _KEYS = {
@@ -36,7 +40,7 @@ _KEYS = {
     "reader": ("shape", "color", "detect", "preprocessing", "sizes"),
     "gallery": (
         *("labels", "views", "fold_views", "folds", "seed", "names"),
-        *("familiarity", "calibration", "review", "cohort"),
+        *("familiarity", "calibration", "review", "cohort", "refitted"),
     ),
     "review": ("margins", "set_aside", "overfit", "usual_length", "least_match"),
     "cohort": ("templates", "people", "labels", "familiarity"),
@@ -47,11 +51,13 @@ _KEYS = {
     "familiarity": ("descriptor", "sample", "templates", "midtones", "directions", "limits"),
     "view": (
         *("encoder", "templates", "ridge_share", "limit", "weight", "copies", "copied"),
-        *("fitted", "means", "ridge", "factor", "squares"),
+        *("mirrored", "fitted", "means", "ridge", "factor", "squares"),
     ),
     "templates": ("blocks",),
     "descriptor": ("window", "filters", "basis", "offsets", "edge_gain", "edge_offset"),
     "counts": ("filters", "grid", "padding", "spread", "level", "separable"),
+    "colors": (),
+    "network": ("path", "digest", "shape", "channels_first", "mean", "std", "output"),
 }
 _FIELDS = {"reader": "cropper", "preprocessing": "keywords"}
 """From a key to its field, where that has another name."""

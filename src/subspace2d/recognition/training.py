@@ -4,43 +4,37 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import PureWindowsPath
-from typing import Self, SupportsInt
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
 from subspace2d.core import memory
-from subspace2d.core.arrays import FloatArray, IntArray, spans
-from subspace2d.core.parameters import check_number
-from subspace2d.core.threads import ordered_map
+from subspace2d.core.arrays import FloatArray, IntArray
 from subspace2d.datasets.errors import some
 from subspace2d.datasets.images import ImageSource
-from subspace2d.methods.pca import PCA2D
 from subspace2d.recognition import custom_encoder, familiarity
+from subspace2d.recognition.colors import ColorHistogram
 from subspace2d.recognition.crops import Cropper, size_range
-from subspace2d.recognition.descriptor import COARSE, FINE, Descriptor, Style
+from subspace2d.recognition.custom_encoder import Source
+from subspace2d.recognition.default_views import default_views, view_without_labels
+from subspace2d.recognition.descriptor import Descriptor
 from subspace2d.recognition.encoders import (
     Images,
-    Subspace,
-    TransformerEncoder,
     encode,
-    has_offset,
-    unit_gain,
+    grey,
 )
 from subspace2d.recognition.familiarity import Familiarity
 from subspace2d.recognition.gallery import Gallery, Labels
 from subspace2d.recognition.held_out import scores_left_out
+from subspace2d.recognition.network import Network
+from subspace2d.recognition.shares import learn_shares
 from subspace2d.recognition.templates import Templates
-from subspace2d.recognition.views import View, copy_sources, limit_with_copies, whitening_sample
+from subspace2d.recognition.views import View, limit_with_copies, whitening_sample
 from subspace2d.solvers.cascade import MAX_FILTERS
 
-# Components a side, and ridge: fine and lightly whitened, or coarse and close to PCA + LDA.
-_SUBSPACES = ((12, 0.3), (7, 0.01))
-_SUBSPACE_WEIGHTS = (0.15, 0.5, 1.0)
 _FITTED_IMAGES = 10_000  # The most that a named method learns from.
-_FEWEST_MISTAKES = 3  # Fewer cannot tell one design from another.
-_COPY_TASK = 64
 
 
 @dataclass
@@ -94,15 +88,14 @@ class TrainingSet:
             "photographs is taken, or else the largest; if that is someone else, crop it.",
             stacklevel=3,
         )
-        views = gallery.views if gallery else [_view_without_labels(self.faces, self.n_jobs)]
+        views = gallery.views if gallery else [view_without_labels(grey(self.faces), self.n_jobs)]
         for label in set(labels[list(self.other_faces)].tolist()):
             photographs = {}
             for place in np.flatnonzero(labels == label).tolist():
                 faces = np.concatenate(
                     [self.faces[[place]], self.other_faces.get(place, self.faces[:0])]
                 )
-                shown = faces if gallery else familiarity.grey(faces)
-                vectors = np.hstack([view.embed(encode(view.encoder, shown)) for view in views])
+                vectors = np.hstack([view.embed(encode(view.encoder, faces)) for view in views])
                 photographs[place] = faces, vectors
             known = []
             if gallery:
@@ -151,40 +144,101 @@ class TrainingSet:
         return self.cropper
 
 
+class _Named(NamedTuple):
+    """A view and, if its method has learnt from the people, its refit for each fold."""
+
+    view: View
+    refits: list[View]
+
+    def scores_left_out(self, sample: IntArray, people: IntArray, folds: IntArray) -> FloatArray:
+        """Score these images with each other, each under a fit that has not seen it."""
+        scores = np.empty((len(sample), len(sample)), np.float32)
+        for fold, view in enumerate(self.refits or [self.view]):
+            view = replace(view, templates=Templates([view.templates[sample]]))
+            unseen = folds[sample] == fold if self.refits else slice(None)
+            scores[unseen] = scores_left_out(view.whitened(people[sample], 0))[unseen]
+        return scores
+
+
 def build_gallery(
-    method: BaseEstimator | None,
+    sources: list[Source],
     n_filters: object,
     images: TrainingSet,
     labels: Labels,
     *,
+    with_colors: bool,
     with_strangers: bool,
     seed: int,
 ) -> Gallery:
-    """Fit ``method``, or the default if it is None, to a sample of the images, and enrol them all.
+    """Fit the views to a sample of the images, learn their shares, and enrol all the images.
 
     ``with_strangers`` adds what it takes to turn strangers and unfamiliar images away.
     """
     people = np.unique(labels, return_inverse=True)[1]
-    fold_views: list[View] = []
-    folds = np.full(len(people), -1)
-    if method is None:
-        sample = whitening_sample(people, limit_with_copies(), seed)
-        views = _default_views(n_filters, images[sample], people[sample], seed, images.n_jobs)
+    is_alone = len(sources) == 1 and not with_colors
+    folds = custom_encoder.deal_into_folds(people, seed)
+    if is_alone and not with_strangers:
+        folds[:] = -1
+    named = [_named(each, images, people, folds, seed) for each in sources if each is not None]
+    if with_colors:
+        named.append(_named(ColorHistogram(), images, people, folds, seed))
+
+    views: list[View] = []
+    weights: FloatArray = np.ones(1)
+    sample = whitening_sample(people, limit_with_copies(), seed)
+    tables = [] if is_alone else [each.scores_left_out(sample, people, folds) for each in named]
+    if sources[0] is None:
+        crops = grey(images[sample])
+        views, weights = default_views(
+            n_filters, crops, people[sample], tables, seed, images.n_jobs
+        )
         if len(sample) < len(people):
             views[0] = replace(views[0], copied=sample[views[0].copied])
             views = _filled(views, images)
+    elif tables:
+        weights = learn_shares(tables, people[sample], [True] * len(tables)).weights
+
+    everything = [*(_Named(view, []) for view in views), *named]
+    limit = everything[0].view.limit  # All views are whitened by the same images.
+    kept = [
+        [replace(view, weight=float(weight), limit=limit) for view in (each.view, *each.refits)]
+        for each, weight in zip(everything, weights, strict=True)
+        if weight > 0 or isinstance(each.view.encoder, ColorHistogram)
+    ]
+    views = [view for view, *_ in kept]
+    refitted = [place for place, each in enumerate(kept) if len(each) > 1 and with_strangers]
+    by_fold = zip(*(kept[place][1:] for place in refitted), strict=True)
+    return Gallery(
+        labels,
+        views,
+        [view for refits in by_fold for view in refits],
+        folds if refitted else np.full(len(people), -1),
+        seed,
+        images.file_names(),
+        _familiarity(views[0], images, people, seed) if with_strangers else None,
+        refitted=refitted,
+    ).whitened()
+
+
+def _named(
+    source: BaseEstimator | Network | ColorHistogram,
+    images: TrainingSet,
+    people: IntArray,
+    folds: IntArray,
+    seed: int,
+) -> _Named:
+    """Fit a method that the user named, and give its views the templates of all the images."""
+    if isinstance(source, Network | ColorHistogram):
+        views = [custom_encoder.fixed_view(source)]
     else:
         sample = whitening_sample(people, _FITTED_IMAGES, seed)
         fitted_to = images[sample]
-        views = [custom_encoder.fit_view(method, fitted_to, people[sample])]
-        if with_strangers:
-            fold_views, folds = custom_encoder.fold_views(
-                method, views[0], fitted_to, sample, people, seed
-            )
-        first, *fold_views = _filled(views + fold_views, images)
-        views = [first]
-    limits = _familiarity(views[0], images, people, seed) if with_strangers else None
-    return Gallery(labels, views, fold_views, folds, seed, images.file_names(), limits).whitened()
+        views = [custom_encoder.fit_view(source, fitted_to, people[sample])]
+        views += custom_encoder.fold_views(
+            source, views[0], fitted_to, people[sample], folds[sample]
+        )
+    view, *refits = _filled(views, images)
+    return _Named(view, refits)
 
 
 def _filled(views: list[View], images: TrainingSet) -> list[View]:
@@ -203,95 +257,5 @@ def _familiarity(view: View, images: TrainingSet, people: IntArray, seed: int) -
     sample = np.sort(np.random.default_rng(seed).permutation(len(people))[: familiarity.SAMPLE])
     chosen, descriptor = images[sample], view.encoder
     if not isinstance(descriptor, Descriptor):
-        descriptor = Descriptor.learn(familiarity.grey(chosen), MAX_FILTERS)
+        descriptor = Descriptor.learn(grey(chosen), MAX_FILTERS)
     return Familiarity.of(descriptor, chosen, sample, people)
-
-
-def _default_views(
-    n_filters: object, images: Images, people: IntArray, seed: int, n_jobs: int | None
-) -> list[View]:
-    """Fit the descriptor, and settle two questions by leaving out one training image at a time.
-
-    Would its coarse style do better? That forgives pose. Should a linear subspace have a say? That
-    helps where noise drowns all texture. Both suffer in a light that the training images lack,
-    which they cannot show, so each must win by a margin.
-    """
-    n_filters = MAX_FILTERS if n_filters is None else n_filters
-    check_number("n_components, the filters in a stage,", n_filters, 1, MAX_FILTERS, whole=True)
-    assert isinstance(n_filters, SupportsInt)
-
-    def fitted(style: Style) -> tuple[View, FloatArray]:
-        descriptor = Descriptor.learn(images, int(n_filters), style)
-        view = _descriptor_view(descriptor, images, people, seed, n_jobs)
-        return view, scores_left_out(view)
-
-    view, scores = fitted(FINE)
-    wrong = _mistakes(scores, people)
-    if wrong.sum() < _FEWEST_MISTAKES:
-        return [view]
-    coarse, coarse_scores = fitted(COARSE)
-    if _gain(wrong, _mistakes(coarse_scores, people)) > 0.5:
-        view, scores = coarse, coarse_scores
-    return _with_a_subspace(view, scores, images, people, seed)
-
-
-def _descriptor_view(
-    descriptor: Descriptor, images: Images, people: IntArray, seed: int, n_jobs: int | None
-) -> View:
-    """Whiten a descriptor by the people's own variation, and by misaligned copies."""
-    copied = copy_sources(len(images), len(images))
-
-    def copies(span: slice) -> NDArray[np.int8]:
-        return descriptor.copies(images[copied[span]], np.random.default_rng([seed, span.start]))
-
-    parts = list(ordered_map(copies, spans(len(copied), _COPY_TASK), n_jobs))
-    view = View(
-        descriptor, Templates([encode(descriptor, images, n_jobs)]), None, limit_with_copies()
-    )
-    return view.with_copies(np.concatenate(parts), copied).whitened(people, seed, means=False)
-
-
-def _view_without_labels(images: Images, n_jobs: int | None) -> View:
-    """Fit the default view to a few images, each taken for another person."""
-    sample = familiarity.grey(images[:: len(images) // familiarity.SAMPLE + 1])
-    descriptor = Descriptor.learn(sample, MAX_FILTERS)
-    return _descriptor_view(descriptor, sample, np.arange(len(sample)), 0, n_jobs)
-
-
-def _mistakes(scores: FloatArray, people: IntArray) -> NDArray[np.bool_]:
-    """Mark the images that have a mate, yet whose nearest other image shows someone else."""
-    nearest = np.where(np.eye(len(scores), dtype=bool), -np.inf, scores).argmax(axis=1)
-    return (people[nearest] != people) & (np.bincount(people)[people] > 1)
-
-
-def _gain(before: NDArray[np.bool_], after: NDArray[np.bool_]) -> float:
-    """The fall in the number of mistakes, in standard errors."""
-    return (before.sum() - after.sum()) / np.sqrt(max((before != after).sum(), 1))
-
-
-def _subspace_encoder(images: Images, dimension: int) -> TransformerEncoder:
-    """Fit (2D)²PCA, with at most this dimension on each side."""
-    level = has_offset(images)
-    height, width = images.shape[1:]
-    method = PCA2D((min(dimension, height), min(dimension, width)), scheme="bilateral")
-    left, right = map(np.asarray, method.fit(unit_gain(images, level)).bases_)
-    return TransformerEncoder(Subspace(left, right), "unit gain", level)
-
-
-def _with_a_subspace(
-    view: View, scores: FloatArray, images: Images, people: IntArray, seed: int
-) -> list[View]:
-    """Give the best linear subspace a share of the score, if that is a clear gain."""
-    fusions = []
-    for dimension, ridge in _SUBSPACES:
-        subspace = _subspace_encoder(images, dimension)
-        linear = View(subspace, Templates([encode(subspace, images)]), ridge, view.limit)
-        linear = linear.whitened(people, seed)
-        linear_scores = scores_left_out(linear)
-        for weight in _SUBSPACE_WEIGHTS:
-            fused = _mistakes((1 - weight) * scores + weight * linear_scores, people)
-            fusions.append((fused, replace(linear, weight=weight)))
-    fused, linear = min(fusions, key=lambda fusion: (fusion[0].sum(), fusion[1].weight))
-    if _gain(_mistakes(scores, people), fused) <= 1:
-        return [view]
-    return [replace(view, weight=1 - linear.weight), linear]

@@ -25,6 +25,7 @@ _FITTED_IMAGES = 1400  # The whitening's cost is cubic in its rows.
 _ROWS_WITH_COPIES, _MOST_COPIES = 2100, 4
 # The ridges of a view with copies, as shares of the features' mean square.
 _RIDGE, _COPY_RIDGE, _MEAN_RIDGE = 0.008, 1.2, 1.5
+_MIRROR_GAIN = 3  # How much more a mirror image counts than a misaligned copy.
 
 
 def limit_with_copies() -> int:
@@ -76,6 +77,8 @@ class View:
     copies: Block | None = None
     copied: IntArray | None = None
     """Templates of misaligned copies, and the gallery image that each was made from."""
+    mirrored: NDArray[np.bool_] | None = None
+    """Marks the copies that are mirror images instead. None if the view takes none."""
     fitted: IntArray = field(default_factory=lambda: np.empty(0, np.int32))
     """For each gallery image, its person if the whitening has seen it, and otherwise -1."""
     means: bool = False
@@ -89,7 +92,8 @@ class View:
     def describe(self) -> dict[str, object]:
         """The name of what gives the features, and the view's share of the score."""
         spread = self.encoder.spread if isinstance(self.encoder, CascadeEncoder) else 0.0
-        return {"method": self.encoder.name, "weight": self.weight, "spread": spread}
+        description = {"method": self.encoder.name, "weight": self.weight, "spread": spread}
+        return description | {"mirrored": self.mirrored is not None}
 
     @cached_property
     def sample(self) -> IntArray:
@@ -143,6 +147,8 @@ class View:
         if self.copies is not None and self.copied is not None:
             moves = np.subtract(self.copies, self.templates[self.copied], dtype=np.float32)
             moves *= (_RIDGE / _COPY_RIDGE) ** 0.5
+            if self.mirrored is not None:
+                moves[self.mirrored] *= _MIRROR_GAIN
             parts.append(moves)
         if self.means:
             means = features[self._firsts] - parts[0][self._firsts]
@@ -192,7 +198,10 @@ class View:
         if self.copies is not None and self.copied is not None:
             room = _ROWS_WITH_COPIES - len(sample) - (n_people if means else 0)
             kept = np.flatnonzero(fitted[self.copied] >= 0)[:room]
-            view = replace(view, copies=self.copies[kept], copied=self.copied[kept])
+            mirrored = None if self.mirrored is None else self.mirrored[kept]
+            view = replace(
+                view, copies=self.copies[kept], copied=self.copied[kept], mirrored=mirrored
+            )
         view = view._derived(ridge=view._ridge())
         return view._factored(view._squares(view.templates))
 
@@ -210,12 +219,17 @@ class View:
         others = Templates([templates])
         return self._derived(templates=others, squares=self._squares(others))
 
-    def with_copies(self, copies: Block, copied: IntArray) -> Self:
-        """Return a copy that also has these misaligned copies, and is then to be whitened."""
+    def with_copies(self, copies: Block, copied: IntArray, *, mirrored: bool = False) -> Self:
+        """Return a copy that also has these copies, and is then to be whitened."""
+        marks = None
+        if mirrored or self.mirrored is not None:
+            n_before = 0 if self.copied is None else len(self.copied)
+            before = np.zeros(n_before, bool) if self.mirrored is None else self.mirrored
+            marks = np.pad(before, (0, len(copied)), constant_values=mirrored)
         if self.copies is not None and self.copied is not None:
             copies = np.concatenate([self.copies, copies])
             copied = np.concatenate([self.copied, copied])
-        return self._derived(copies=copies, copied=copied)
+        return self._derived(copies=copies, copied=copied, mirrored=marks)
 
     def has_seen(self, images: NDArray[np.bool_]) -> bool:
         """Whether the whitening was fitted to any of the marked images."""
@@ -232,6 +246,8 @@ class View:
             stays = kept[self.copied]
             changes["copies"] = self.copies if stays.all() else self.copies[stays]
             changes["copied"] = (np.cumsum(kept) - 1)[self.copied[stays]]
+            if self.mirrored is not None:
+                changes["mirrored"] = self.mirrored[stays]
         if self.has_seen(~kept):
             return replace(self, factor=None, **changes)  # type: ignore[arg-type]
         return self._derived(**changes)

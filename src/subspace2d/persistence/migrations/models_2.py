@@ -38,7 +38,7 @@ def _crc(stored: Stored) -> Stored:
 
 
 def _recognizer(stored: Stored) -> Stored:
-    """The gallery had no files' names, and its calibration did not say whom it had counted."""
+    """A gallery had no names, refitted only a lone view, and did not say whom it had counted."""
     if "matcher" not in stored.state:
         return stored
     matcher = field(stored.state, "matcher", dict)
@@ -46,8 +46,9 @@ def _recognizer(stored: Stored) -> Stored:
     calibration = dict(field(gallery, "calibration", dict))
     strangers = "strangers" if calibration.pop("labelled", True) else "unlabelled strangers"
     calibration["counted"] = "gallery" if calibration.get("offsets") is None else strangers
+    refitted = [0] if gallery["fold_views"] else []
     names = np.full(len(field(gallery, "labels", np.ndarray)), "")
-    gallery = gallery | {"names": names, "calibration": calibration}
+    gallery = gallery | {"names": names, "calibration": calibration, "refitted": refitted}
     return replace(stored, state=stored.state | {"matcher": matcher | {"gallery": gallery}})
 
 
