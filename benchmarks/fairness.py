@@ -30,12 +30,16 @@ def best_scores(result):
 
 
 def untried(method, data, result):
-    """The rest of a wide search: every dimension to 40, and then every fifth or twentieth."""
+    """The rest of a wide search: every dimension to 40, and then every fifth.
+
+    NMF takes minutes at a large dimension, so it gets every fourth to 40, and then 70 and 90.
+    """
     estimator, (train, _) = s2d.make_method(method), result.splits[0]
     codes = result.codes[train]
     limit = min(estimator.max_components(data.images.shape[1:]), estimator.max_rank(codes) or 1e9)
-    step = 5 if estimator.is_nested else 20
-    wide = {*range(1, 41), *range(40, limit, step), limit}
+    wide = {*range(1, 41), *range(40, limit, 5), limit}
+    if method == "nmf":
+        wide = {*range(4, 41, 4), 70, 90}
     return sorted(k for k in wide - set(result.counts[method]) if k <= limit)
 
 
