@@ -170,6 +170,7 @@ def test_p_splits_is_a_paired_t_test_on_whole_repeats(cv, n_folds):
         "leave-one-out",
         [(np.arange(60), np.arange(60, 120)), (np.arange(60, 120), np.arange(60))] * 5,
         [(np.arange(30), np.arange(start, start + 30)) for start in (30, 60, 90)],
+        [(np.arange(start, start + 30), np.arange(90, 120)) for start in (0, 9, 18)],
         [(np.arange(end), np.arange(end, end + 30)) for end in (30, 60, 90)],
     ],
 )

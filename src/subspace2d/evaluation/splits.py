@@ -187,7 +187,8 @@ def independent_repeats(splits: Sequence[Split], n: int) -> NDArray[np.intp]:
     """The numbers of the splits of each distinct random draw, (draws, splits in a draw).
 
     Folds that between them test each image once are one draw, and any other split is one by
-    itself. Splits that differ in size, or that all train on the same images, are not random draws.
+    itself. Splits that differ in size, or that all train or all test on the same images, are not
+    random draws.
     """
     tested = np.concatenate([test for _, test in splits])
     distinct = np.unique(tested)
@@ -196,9 +197,11 @@ def independent_repeats(splits: Sequence[Split], n: int) -> NDArray[np.intp]:
     passes = np.split(tested, ends[n_folds - 1 : -1 : n_folds])
     if len(splits) % n_folds or not all(np.array_equal(np.sort(p), distinct) for p in passes):
         n_folds = 1
-    trains = [train for train, _ in splits]
-    sizes_differ = n_folds == 1 and len(set(map(len, trains))) > 1
-    if sizes_differ or all(np.array_equal(train, trains[0]) for train in trains):
+    sizes_differ = n_folds == 1 and len({len(train) for train, _ in splits}) > 1
+    has_fixed_side = any(
+        all(np.array_equal(split[side], splits[0][side]) for split in splits) for side in (0, 1)
+    )
+    if sizes_differ or has_fixed_side:
         return np.zeros((0, 1), np.intp)
     draws = np.sort(split_kinds(splits, n)[0].reshape(-1, n_folds), axis=1)
     firsts = np.unique(draws, axis=0, return_index=True)[1]

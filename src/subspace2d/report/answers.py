@@ -68,11 +68,15 @@ def _winner(results: Results) -> str:
     if choices:
         often = ", most often" if best.picked_on == "training" else ""
         winner += f"{often} at {' and '.join(choices)}"
-    return (
+    line = (
         f"{'Best' if others else 'Result'}: {winner}. {capitalised(names.metric)} "
         f"{names.score(best.score)} (95% interval {names.score(best.low)} to "
-        f"{names.score(best.high)})."
+        f"{names.score(best.high)})"
     )
+    on_test = names.score(best.figures.get("best_on_test", best.score))
+    if best.picked_on == "held-out" and on_test != names.score(best.score):
+        line += f", with held-out picks; the peak of its curve, {on_test}, is optimistic"
+    return f"{line}."
 
 
 def _its_lead(results: Results) -> list[str]:
