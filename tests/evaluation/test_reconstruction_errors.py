@@ -33,6 +33,16 @@ def test_other_peoples_transformers(make_images):
     assert_allclose(result.errors["PCA"], result.errors["pca"])
 
 
+@pytest.mark.parametrize("ours", [None, "set"])
+def test_a_method_at_another_dimension_is_named(make_images, ours, capsys):
+    methods = {"2dpca": "2dpca", "set": "2dpca:n_components=5", "lda": "fisherfaces"}
+    with pytest.warns(UserWarning, match="lda has only 2"):
+        result = s2d.compare_reconstruction(*make_images(), methods, n_components=3, ours=ours)
+    s2d.print_results(result)
+    printed = capsys.readouterr().out
+    assert "set runs as it is set, PCA2D(n_components=5); lda can have no more than 2." in printed
+
+
 def test_grey_and_colour_methods_share_one_scale(make_images):
     images = np.repeat(make_images()[0][..., None], 3, axis=3)
     result = s2d.compare_reconstruction(images, methods=["2dpca", "2dqpca"], n_components=2)

@@ -366,7 +366,8 @@ class Result(Displayed):
         return 4
 
     def _frame_rows(self, kind: str | None) -> Sequence[Mapping[str, object]]:
-        kind = "summary" if kind is None else kind
+        if kind is None:
+            kind = "summary" if self._summarised() else "records"
         check_choice("kind", kind, ["summary", "records", "paired_tests"])
         return getattr(self, kind)()
 
@@ -413,7 +414,10 @@ class Result(Displayed):
     def _describe_one_split(self, design: Design, units: str) -> list[Sentence]:
         """How the intervals and the tests are found where all splits are the same."""
         return [
-            Sentence(f"With one split, standard errors are the jackknife's over test {units}"),
+            Sentence(
+                f"With one split, the standard errors of {self.task} are the jackknife's over "
+                f"test {units}"
+            ),
             Sentence(f"They are about new {units}, given these training images"),
         ]
 

@@ -172,7 +172,9 @@ class Comparison(Result):
     def _describe_one_split(self, design: Design, units: str) -> list[Sentence]:
         how, scope = super()._describe_one_split(design, units)
         if self.scoring in MEANS and not design.grouped:
-            text = "With one split, intervals are Wilson's and tests are McNemar's"
+            text = (
+                f"With one split, the intervals of {self.task} are Wilson's and its tests McNemar's"
+            )
             how = Sentence(text, ("Wilson", "McNemar"))
         return [how, scope]
 

@@ -92,7 +92,10 @@ class Reconstruction(Result):
         )
 
     def records(self) -> list[ErrorRecord]:
-        """One dict for each method and dimension, as ``pandas.DataFrame`` takes them."""
+        """One dict for each method and dimension, as ``pandas.DataFrame`` takes them.
+
+        ``std`` is over the images here, and over the splits in `summary`.
+        """
         return [
             {
                 "method": method,

@@ -176,6 +176,7 @@ def _least_error(results: Results, result: Reconstruction) -> list[str]:
     gain = 1 - means[best] / means[others[0]] if means[others[0]] > 1e-8 else 0.0
     margin = f"{gain:.1%} below" if gain >= 5e-4 else "level with"
     lines = [f"Least error at equal {symbol}: {best}, {error} on average, {margin} {others[0]}."]
+    lines.append(text.other_dimensions(results))
     column = result.n_components.index(result.rebuilt_components)
     if not shared[column]:
         column = int(shared.argmax())

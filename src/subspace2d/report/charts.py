@@ -273,6 +273,7 @@ def examples(result: Reconstruction, name: str, title: str) -> Chart:
     galleries.examples(result, Results.read(result).names, ax)
     at = f"{dimension_symbol(result.n_components)} = {result.rebuilt_components}"
     note = joined(
+        text.other_dimensions(Results.read(result)),
         "All are on the grey scale of the originals.",
         "They are rebuilt by the fits of the first split." if len(result.splits) > 1 else "",
     )

@@ -14,6 +14,7 @@ from subspace2d.evaluation.base_result import (
     PairedTest,
     SummaryRow,
 )
+from subspace2d.evaluation.clustering import Clustering
 from subspace2d.evaluation.protocol import CLAIMS
 from subspace2d.evaluation.ranks import Ranking, wilcoxon_holm
 from subspace2d.evaluation.reconstruction import Reconstruction
@@ -155,7 +156,8 @@ def _key_to_cells(results: Results, rows: Sequence[SummaryRow], rivals: str) -> 
         if has_spread and any(row.picked_on == "training" for row in rows):
             noun += " (the commonest, where each split picks its own)"
         elif any(row.picked_on == "held-out" for row in rows):
-            noun += " that is best on all test images"
+            best = "most accurate" if isinstance(results.first, Clustering) else "best"
+            noun += f" that is {best} on all test images"
         sentences.append(f"In brackets, {noun}.")
         sizes = {(tuple(row.place.values()), row.n_features) for row in rows}
         if isinstance(results.first, Reconstruction) and len(sizes) > len(dict(sizes)):

@@ -249,6 +249,22 @@ def _choice(results: Results, key: Key) -> str | None:
     return f"{listed(picked or ['the setting'])} {verb} picked inside each split's training images"
 
 
+def other_dimensions(results: Results) -> str:
+    """A sentence on the methods whose reconstructions are not at the common dimension, if any."""
+    clauses = {}
+    for result in (each.result for each in results.conditions):
+        if not isinstance(result, Reconstruction):
+            continue
+        column = result.n_components.index(result.rebuilt_components)
+        for method, described in result.protocol.methods.items():
+            name, used = results.names[method], result.counts[method][column]
+            if not described.is_swept:
+                clauses[method] = f"{name} runs as it is set, {described.text}"
+            elif used not in (None, result.rebuilt_components):
+                clauses[method] = f"{name} can have no more than {used}"
+    return f"These are not at that dimension: {'; '.join(clauses.values())}." if clauses else ""
+
+
 def _equal_dimension(results: Results) -> str:
     """Where reconstructions are compared, and how their settings are picked."""
     found = [each.result for each in results.conditions if isinstance(each.result, Reconstruction)]
@@ -261,6 +277,7 @@ def _equal_dimension(results: Results) -> str:
         for k, names in datasets.items()
     ]
     sentences = [f"Errors are compared at one dimension: {'; '.join(values)}."]
+    sentences.append(other_dimensions(results))
     if tuned := dict.fromkeys(results.names[m] for result in found for m, _ in result.tuning):
         sentences.append(
             f"The settings of {listed(tuned)} are picked inside each split's training images."
@@ -447,7 +464,7 @@ def _task_sentences(results: Results) -> list[str]:
         _task(results),
         skipped(results),
         f"The protocol is {_splits(results)}.",
-        "All methods share the same splits.",
+        "All methods share the same splits." if results.first.protocol.n_splits > 1 else "",
         *(f"{axis.title} is varied over {listed(axis.values)}." for axis in others),
         _damage(results),
         *_grid_sentences(results),
