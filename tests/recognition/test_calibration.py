@@ -1,5 +1,7 @@
 """Thresholds hold for real strangers, and the measurements of them are right."""
 
+import copy
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -171,6 +173,17 @@ def test_strangers_from_the_gallerys_camera_can_lower_a_households_threshold(mak
     model.calibrate(np.concatenate(faces[2:25]), np.repeat(range(2, 25), 3))
     assert model.thresholds_["identify"] < before
     assert admitted(model, faces[25:, 0]) < 0.1
+
+
+@pytest.mark.filterwarnings("ignore:There are too few")
+def test_an_edit_keeps_no_threshold_that_strangers_lowered(make_people):
+    faces = make_people(35, 3, (20, 16))
+    plain = trained(faces[:2], "auto")
+    model = copy.copy(plain).calibrate(np.concatenate(faces[12:]), np.repeat(range(12, 35), 3))
+    assert model.thresholds_["identify"] < plain.thresholds_["identify"]
+    for each in (plain, model):
+        each.enroll(np.concatenate(faces[2:12]), np.repeat(range(2, 12), 3))
+    assert model.thresholds_ == plain.thresholds_
 
 
 def test_one_person_under_two_labels_is_reported_and_spoils_no_threshold(make_people):

@@ -120,13 +120,20 @@ class Calibration:
         return replace(calibration, supported=supported, people=people, counted=counted)
 
     def following(self, earlier: Self) -> Self:
-        """Carry over what the user's strangers showed, since their scores are not kept."""
+        """Carry over any rise that the user's strangers asked for, since their scores are not kept.
+
+        A fall only undid the caution of the gallery as it was then, and says nothing of this one.
+        """
         if earlier.offsets is None or self.rate is None:
             return self
-        offsets = earlier.offsets
+        offsets = {task: max(earlier.offsets[task], 0.0) for task in TASKS}
         thresholds = {task: moved(self.thresholds[task], offsets[task]) for task in TASKS}
         calibration = replace(self, thresholds=thresholds, offsets=offsets)
-        if earlier.counted == "gallery" or earlier.rate != self.rate:
+        if (
+            earlier.counted == "gallery"
+            or earlier.rate != self.rate
+            or earlier.people < self.people
+        ):
             return calibration
         return replace(
             calibration, supported=earlier.supported, people=earlier.people, counted=earlier.counted

@@ -261,7 +261,7 @@ class Recognizer(Matcher, StackClassifier):
         """Learn from your own strangers, so that `verify` can vouch for pairs from their camera.
 
         The model keeps the templates of up to 120 images, in place of those of an earlier call. The
-        thresholds move if these people show them to be wrong, and later edits carry that over.
+        thresholds move if these people show them to be wrong, and later edits keep any rise.
 
         Parameters
         ----------
