@@ -186,6 +186,15 @@ def test_an_edit_keeps_no_threshold_that_strangers_lowered(make_people):
     assert model.thresholds_ == plain.thresholds_
 
 
+@pytest.mark.filterwarnings("ignore:There are too few")
+@pytest.mark.parametrize("people", [1, 2, 3])
+def test_strangers_from_another_camera_lower_no_threshold(make_people, people):
+    model = trained(make_people(people, 3, (20, 16)), "auto")
+    before, foreign = model.thresholds_, make_people(7, 3, (20, 16), seed=1)
+    model.calibrate(np.concatenate(foreign), np.repeat(range(10, 17), 3))
+    assert model.thresholds_ == before
+
+
 def test_one_person_under_two_labels_is_reported_and_spoils_no_threshold(make_people):
     faces = make_people(20, 8)
     model = trained(faces[:, :4])

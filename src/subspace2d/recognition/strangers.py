@@ -22,6 +22,7 @@ from subspace2d.recognition.views import View, whitening_sample
 _PAIRED_PEOPLE, _PAIRED_IMAGES = 100, 30  # Of the gallery, for the pairs and the claims.
 _COMPARED = 2000  # Unlabelled images from which their number of people is estimated.
 _TOO_ALIKE = 0.2  # Above the gallery's own threshold, in Fisher's z.
+_APART, _CENTRE_ERROR = 0.03, 0.5  # Differences of scores. The second is for one person.
 
 
 class _Found(NamedTuple):
@@ -86,25 +87,22 @@ def calibrate_on_strangers(
     if labels is None:
         share = _share_of_new_people(np.concatenate(vectors), calibration, len(gallery.labels))
         n_people = int(n_people * share)
-    calibration = calibration.by_strangers(
-        trials,
-        len(everyone),
-        n_people,
-        labelled=labels is not None,
-        like_gallery=review.are_usual(found.lengths),
-    )
-    if message := calibration.shortfall():
-        warnings.warn(message, stacklevel=3)
-    cohort = None
+    cohort, like_gallery = None, False
     if n_people >= FEWEST_PEOPLE:
         chosen = whitening_sample(people, MOST_IMAGES, gallery.seed)
         cohort = _cohort(model, source, index[chosen], people[chosen], labels, n_jobs)
+        like_gallery = review.are_usual(found.lengths) and not _stand_apart(cohort, gallery, found)
     else:
         warnings.warn(
             f"To vouch for pairs from this camera, `verify` needs {FEWEST_PEOPLE} strangers or "
             "more, with their labels and about three images of each.",
             stacklevel=3,
         )
+    calibration = calibration.by_strangers(
+        trials, len(everyone), n_people, labelled=labels is not None, like_gallery=like_gallery
+    )
+    if message := calibration.shortfall():
+        warnings.warn(message, stacklevel=3)
     return replace(gallery, calibration=calibration, cohort=cohort)
 
 
@@ -122,6 +120,16 @@ def _cohort(
         familiarity = Familiarity.of(known.descriptor, images, np.arange(len(images)), people)
     templates = model.gallery.encode(images, n_jobs)
     return Cohort(templates, people, None if labels is None else labels[positions], familiarity)
+
+
+def _stand_apart(cohort: Cohort, gallery: Gallery, found: _Found) -> bool:
+    """Whether these strangers resemble each other more than the gallery, as another camera's do."""
+    vectors = np.hstack(list(map(View.embed, gallery.views, cohort.templates)))
+    with_each_other = (vectors @ vectors.T)[cohort.people[:, None] != cohort.people]
+    allowed = _APART
+    if gallery.views[0].centred_on:  # Everyone outside shares the error in a few people's mean.
+        allowed += _CENTRE_ERROR / len(gallery.members.classes)
+    return bool(np.median(with_each_other) - np.median(found.pairs) > allowed)
 
 
 def _check(source: ImageSource, index: IntArray, best: FloatArray, baseline: Calibration) -> None:
