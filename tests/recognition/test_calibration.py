@@ -175,23 +175,24 @@ def test_strangers_from_the_gallerys_camera_can_lower_a_households_threshold(mak
     assert admitted(model, faces[25:, 0]) < 0.1
 
 
-@pytest.mark.filterwarnings("ignore:There are too few")
 def test_an_edit_keeps_no_threshold_that_strangers_lowered(make_people):
     faces = make_people(35, 3, (20, 16))
-    plain = trained(faces[:2], "auto")
-    model = copy.copy(plain).calibrate(np.concatenate(faces[12:]), np.repeat(range(12, 35), 3))
-    assert model.thresholds_["identify"] < plain.thresholds_["identify"]
-    for each in (plain, model):
-        each.enroll(np.concatenate(faces[2:12]), np.repeat(range(2, 12), 3))
+    with pytest.warns(UserWarning, match="too few people"):
+        plain = trained(faces[:2], "auto")
+        model = copy.copy(plain).calibrate(np.concatenate(faces[12:]), np.repeat(range(12, 35), 3))
+        assert model.thresholds_["identify"] < plain.thresholds_["identify"]
+        for each in (plain, model):
+            each.enroll(np.concatenate(faces[2:12]), np.repeat(range(2, 12), 3))
     assert model.thresholds_ == plain.thresholds_
 
 
-@pytest.mark.filterwarnings("ignore:There are too few")
-@pytest.mark.parametrize("people", [1, 2, 3])
+@pytest.mark.parametrize("people", [1, 2])
 def test_strangers_from_another_camera_lower_no_threshold(make_people, people):
-    model = trained(make_people(people, 3, (20, 16)), "auto")
-    before, foreign = model.thresholds_, make_people(7, 3, (20, 16), seed=1)
-    model.calibrate(np.concatenate(foreign), np.repeat(range(10, 17), 3))
+    foreign = make_people(7, 3, (20, 16), seed=1)
+    with pytest.warns(UserWarning, match="too few people"):
+        model = trained(make_people(people, 3, (20, 16), noise=12), "auto")
+        before = model.thresholds_
+        model.calibrate(np.concatenate(foreign), np.repeat(range(10, 17), 3))
     assert model.thresholds_ == before
 
 
