@@ -88,6 +88,14 @@ def test_an_image_in_an_odd_light_does_not_admit_strangers_in_it(clean, faces):
     assert labels(model, lit[GUEST, 1:4]) == [GUEST] * 3
 
 
+@pytest.mark.parametrize("people", [2, 5])
+def test_nor_does_a_harsh_light_in_a_gallery_of_a_few(faces, people):
+    lit = faces + 100.0 * np.sin(np.add.outer(np.arange(20), np.arange(16)) / 1.5)
+    model = s2d.Recognizer(n_components=4)
+    model.fit(np.concatenate(faces[:people, :3]), LABELS[: 3 * people])
+    assert labels(model.enroll(lit[GUEST, :1], GUEST), lit[13:, 0]).count(GUEST) <= 1
+
+
 def test_a_model_without_a_review_keeps_its_scores_and_gets_one(faces, tmp_path):
     old = with_the_guest(faces, trust_labels=True)
     scores = [result.score for result in old.identify(faces[:13, 7])]

@@ -24,10 +24,9 @@ from subspace2d.recognition.views import PEOPLE_FOR_A_CENTRE, View
 
 _BATCH, _COMPARED_WITH = 256, 32  # Images.
 _POWER, _WIDEST_MARGIN = 1.15, 0.99  # A power of 1 would allow for just the excess in length.
-_WEAK_MARGIN, _WEAK = (
-    0.5,
-    1.5,
-)  # The margin at the least match, and where it ends as a multiple.
+_HIDDEN = 20  # It was set by harsh lights in galleries of 3 to 11 faces.
+# The margin at the least match, and where it ends as a multiple.
+_WEAK_MARGIN, _WEAK = 0.5, 1.5
 # A descriptor that has learnt from n images makes their squared lengths 1 + a / (n + b) times those
 # of others. That held on seven sets, for n from 3 to 96.
 _OVERFIT = 20, 9
@@ -124,7 +123,7 @@ class Review:
             usual_length = float(np.quantile(lengths, 0.75, method="lower"))
             least_match = _least_match(everyone, int(people.max()) + 1)
             review = replace(self, usual_length=usual_length, least_match=least_match)
-        margins = (1 - np.exp(_POWER * (review.usual_length - lengths))).clip(0, _WIDEST_MARGIN)
+        margins = _margins(lengths - review.usual_length, int(people.max()) + 1)
         set_aside, least_match = self.set_aside & ~wanted, review.least_match
         for person in everyone:
             rows = person.rows
@@ -134,6 +133,16 @@ class Review:
                 margins[rows] = np.maximum(margins[rows], _WEAK_MARGIN * weakness)
         margins = np.where(wanted, margins, self.margins).astype(np.float32)
         return replace(review, margins=margins, set_aside=set_aside)
+
+
+def _margins(excess: FloatArray, n_people: int) -> FloatArray:
+    """Turn each excess in the logarithm of the squared length into a margin.
+
+    Under a fit to a few people every image is long, which hides much of an odd one's excess.
+    """
+    excess = excess.clip(0)
+    hidden = _HIDDEN * excess**2 / (n_people + 1)
+    return (1 - np.exp(-_POWER * (excess + hidden))).clip(max=_WIDEST_MARGIN)
 
 
 class _Person(NamedTuple):
