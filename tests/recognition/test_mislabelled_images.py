@@ -8,13 +8,15 @@ import subspace2d as s2d
 
 @pytest.mark.filterwarnings("ignore:There are too few people")
 @pytest.mark.parametrize(
-    ("extra", "label"), [([0], "s2"), (range(5), "twin")], ids=["a copy", "a second name"]
+    ("extra", "label", "warning"),
+    [([0], "s2", "set aside.*Image 75 .* of 's2'"), (range(5), "twin", "'s1'.*'twin'.*two labels")],
+    ids=["a copy", "a second name"],
 )
-def test_thresholds_survive(extra, label, data_dir):
+def test_thresholds_survive(extra, label, warning, data_dir):
     orl = s2d.load_dataset(data_dir / "orl")
     images, labels, gallery = orl.images[:150], orl.labels[:150], np.arange(150) % 10 < 5
     clean = s2d.Recognizer().fit(images[gallery], labels[gallery])
-    with pytest.warns(UserWarning, match=f"'s1'.*'{label}'.*two labels"):
+    with pytest.warns(UserWarning, match=warning):
         spoilt = s2d.Recognizer().fit(
             np.concatenate([images[gallery], images[extra]]),
             [*labels[gallery], *[label] * len(extra)],

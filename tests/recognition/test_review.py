@@ -52,6 +52,29 @@ def test_a_misfiled_image_is_named_and_admits_nobody(faces, method, n_wrong):
     assert labels(model, faces[5, 3:]) == [5] * 5
 
 
+@pytest.fixture(scope="module")
+def misfiled(faces):
+    with pytest.warns(UserWarning, match="set aside.*--set-aside"):
+        return with_the_guest(faces)
+
+
+def test_a_misfiled_image_does_not_block_its_owner_and_leaves_with_them(misfiled, faces):
+    model = copy.copy(misfiled).enroll(faces[GUEST, 1:2], GUEST)
+    assert labels(model, faces[GUEST]) == model.predict(faces[GUEST]).tolist() == [GUEST] * 8
+    with pytest.warns(UserWarning, match="Image 33 of the gallery of 5"):
+        model.remove(0)
+    assert model.remove(GUEST).labels_.tolist() == LABELS[3:].tolist()
+
+
+def test_images_that_are_set_aside_can_be_removed_alone(cli, misfiled, faces, tmp_path):
+    s2d.save(misfiled, model := tmp_path / "m.s2d")
+    Image.fromarray(faces[GUEST, 1]).save(probe := tmp_path / "guest.png")
+    assert "remove --set-aside" in cli("identify", model, probe).err
+    assert "takes a label" in cli("remove", model).err
+    assert "Removed 1 image set aside" in cli("remove", model, "--set-aside").out
+    assert s2d.load(model).labels_.tolist() == LABELS.tolist()
+
+
 def test_labels_can_be_trusted_and_stay_so(faces):
     model = with_the_guest(faces, trust_labels=True).enroll(faces[20, :2], 20).remove(0)
     assert (model.set_aside_, labels(model, faces[GUEST, :1])) == ([], [5])
@@ -124,7 +147,8 @@ def test_an_answer_names_the_file_but_not_its_folder(cli, faces, tmp_path):
     exported = json.loads((tmp_path / "m.gallery.json").read_text())
     assert exported["row_thresholds"][exported["names"].index("shot-12-0.png")] > 1
 
-    s2d.save(s2d.load(model).remove("p3"), model)
+    with pytest.warns(UserWarning, match="shot-12-0.png of 'p0'"):
+        s2d.save(s2d.load(model).remove("p3"), model)
     with ZipFile(model) as archive:
         content = b"".join(map(archive.read, archive.namelist()))
     for text, coding in np.ndindex(2, 2):

@@ -171,7 +171,9 @@ def _of_one_kind(model: "s2d.Recognizer", texts: list[str]) -> list[str] | list[
     return texts
 
 
-def remove(model: Path, label: list[str], /, *, json: Flag = False) -> None:
+def remove(
+    model: Path, label: list[str] | None = None, /, *, set_aside: Flag = False, json: Flag = False
+) -> None:
     """Remove a person from a recogniser.
 
     Parameters
@@ -180,12 +182,19 @@ def remove(model: Path, label: list[str], /, *, json: Flag = False) -> None:
         The model file, which is changed.
     label
         The people whose templates to delete: of the gallery, or strangers whom `calibrate` kept.
+    set_aside
+        Delete the images that are set aside, which `info` lists.
     json
         Describe the changed model as JSON.
     """
+    if not (label or set_aside):
+        raise ValueError("remove takes a label, or --set-aside")
     with _editing(model) as recognizer:
-        recognizer.remove(label)
-    report(recognizer, model, json, f"Removed {counted(len(set(label)), 'person', 'people')}")
+        removed = [counted(len(set(label)), "person", "people")] if label else []
+        if set_aside:
+            removed.append(f"{counted(len(recognizer.set_aside_), 'image', 'images')} set aside")
+        recognizer.remove(label or [], set_aside=set_aside)
+    report(recognizer, model, json, f"Removed {' and '.join(removed)}")
 
 
 def calibrate(

@@ -20,6 +20,11 @@ from subspace2d.report.terminal import print_table, say
 NO_MATCH, BAD_FILE = 1, 2
 
 _Answers: TypeAlias = list[tuple[str, "s2d.Identification"]]
+_DOUBTFUL = (
+    "A doubtful match is with a gallery image that is set aside, unusual or of other colours. If "
+    "it shows the person, enrol more images like it; if not, `remove --set-aside` deletes any that "
+    "are set aside."
+)
 
 
 def _threshold(matcher: "s2d.Matcher", task: str, given: float | None) -> float:
@@ -88,6 +93,8 @@ def identify(
             header.append("Box")
         rows = [_row(*each, top, matcher.detects_) for each in answers]
         print_table([*header, "Score", "Gallery image"], rows, left=len(header))
+    if any(result.reason == "doubtful" for _, result in answers):
+        note(_DOUBTFUL)
     return _status(answers)
 
 
@@ -221,6 +228,8 @@ def verify(
         verdict = {None: "same", "stranger": "different"}.get(result.reason, result.reason)
         matched = f", gallery image {image_name(result.match)}" if result.match else ""
         say(f"{verdict} (score {result.score:.3f}, threshold {used:.3f}{matched})")
+    if result.reason == "doubtful":
+        note(_DOUBTFUL)
     if result.reason == "uncalibrated":
         note(
             "Two people can score this well if the model does not know their camera. Run "

@@ -315,12 +315,12 @@ def calibrate(
             strangers = _Strangers(views, people, np.flatnonzero(unseen)[rows], review)
             samples.append((strangers, unseen.mean()))
 
-    trusted = np.ones(len(people), bool)
+    trusted = ~review.set_aside
     matches = [match for sample, _ in samples for match in sample.best_matches(trusted)]
     at_first = [each._replace(scores=review.raised(each.scores, each.matched)) for each in matches]
     twins = _mislabelled(at_first, len(people))
-    trusted = ~twins & ~review.set_aside
-    if not trusted.all():
+    if twins.any():
+        trusted &= ~twins
         matches = [match for sample, _ in samples for match in sample.best_matches(trusted)]
     most = np.clip(2 / rate, _PAIRS_OF_PEOPLE, _MOST_PAIRS)
     pairs = [

@@ -241,7 +241,8 @@ class Gallery:
             warnings.warn(
                 "These images are unlike the rest of their person's, so they are set aside and "
                 f"admit nobody: {some(listed, 20)}. If the labels are right, give them again with "
-                "trust_labels (--trust-labels).",
+                "trust_labels (--trust-labels). If not, `remove` with set_aside (--set-aside) "
+                "erases them.",
                 stacklevel=3,
             )
 
@@ -363,14 +364,25 @@ class Gallery:
         )
         return gallery.whitened() if any(seen) and not is_large else gallery
 
+    def _matching(self, templates: list[Block], rows: IntArray) -> NDArray[np.bool_]:
+        """Mark the templates that would be named by one of these gallery images."""
+        if not len(rows):
+            return np.zeros(len(templates[0]), bool)
+        passes = self.scores(templates)[:, rows] > self.thresholds("identify", rows)
+        return passes.sum(axis=1) > 0
+
+    def misfiled(self, rows: IntArray) -> IntArray:
+        """Return the images that are set aside, and match one of these."""
+        aside = np.flatnonzero(self.set_aside)
+        if not len(aside):
+            return aside
+        return aside[self._matching([view.templates[aside] for view in self.views], rows)]
+
     def without_in_cohort(self, labels: Sequence[Label], rows: IntArray) -> Self:
         """Take from the cohort whoever has one of these labels, or matches one of these images."""
         if (cohort := self.cohort) is None:
             return self
-        leaving = cohort.marks(labels)
-        if len(rows):
-            scores = self.scores(cohort.templates)[:, rows]
-            leaving |= (scores > self.thresholds("identify", rows)).any(axis=1)
+        leaving = cohort.marks(labels) | self._matching(cohort.templates, rows)
         cohort = cohort.keeping(~np.isin(cohort.people, cohort.people[leaving]))
         return self._with(cohort=cohort if cohort.n_people >= FEWEST_PEOPLE else None)
 

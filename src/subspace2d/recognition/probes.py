@@ -61,8 +61,16 @@ class Probes:
 
     @cached_property
     def by_person(self) -> FloatArray:
-        """The score of each probe with each person."""
-        return self.gallery.by_person(self.scores)
+        """The score of each probe with each person.
+
+        Images that are set aside do not count for a probe that passes with another. One that is
+        misfiled would otherwise outrank its real owner's.
+        """
+        gallery, scores = self.gallery, self.scores
+        if gallery.set_aside.any():
+            passes = scores > gallery.thresholds("identify", np.arange(len(gallery.labels)))
+            scores = np.where(passes.any(axis=1, keepdims=True) & gallery.set_aside, -1, scores)
+        return gallery.by_person(scores)
 
     @cached_property
     def unfamiliar(self) -> NDArray[np.bool_]:

@@ -221,7 +221,7 @@ class Recognizer(Matcher, StackClassifier):
         model.cropper.warn_of_sizes(images.sizes)
         return self
 
-    def remove(self, label: ArrayLike) -> Self:
+    def remove(self, label: ArrayLike = (), *, set_aside: bool = False) -> Self:
         """Delete a person's label and templates, and set the thresholds for the smaller gallery.
 
         If the whitening has seen the person, it is redone from the remaining templates, which
@@ -230,8 +230,11 @@ class Recognizer(Matcher, StackClassifier):
 
         Parameters
         ----------
-        label : one label, or a list of them
-            Of ``classes_``, or of the strangers whom `calibrate` kept.
+        label : one label, or a list of them, optional
+            Of ``classes_``, or of the strangers whom `calibrate` kept. An image of theirs that was
+            set aside under another label goes too, if it matches the rest.
+        set_aside : bool, default=False
+            Delete all the images in ``set_aside_``.
 
         Raises
         ------
@@ -239,6 +242,7 @@ class Recognizer(Matcher, StackClassifier):
             If the method was fitted on the person and holds whole images, as "pca" does.
         """
         check_is_fitted(self)
+        check_flags(set_aside=set_aside)
         with _EDITING:
             gallery, labels = self._gallery.upgraded, as_list(label)
             members = labels
@@ -249,11 +253,16 @@ class Recognizer(Matcher, StackClassifier):
                     one for one in spelled if one in classes or not cohort.marks([one]).any()
                 ]
             leaving = np.isin(gallery.members.people, gallery.positions(members))
+            leaving[gallery.misfiled(np.flatnonzero(leaving))] = True
+            if set_aside:
+                leaving |= gallery.set_aside
             n_trained = int(leaving[: self._n_trained].sum())
             gallery = gallery.without_in_cohort(labels, np.flatnonzero(leaving)).keeping(~leaving)
             if n_trained:
                 gallery = without_training_images(gallery, self._model.cropper.shape)
-            self._edit(self._reviewed(gallery))
+            gallery = self._reviewed(gallery)
+            gallery.warn_of_set_aside()  # One of them may yet show the person.
+            self._edit(gallery)
             self._n_trained -= n_trained
         return self
 
