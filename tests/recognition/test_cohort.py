@@ -88,13 +88,20 @@ def test_a_person_leaves_the_cohort_too(calibrated, foreign, enrolled_as, tmp_pa
     assert [row.tobytes() in content for row in templates[:4]] == [False, False, False, True]
     assert "visitor0".encode("utf-32-le") not in content
     assert model.describe()["cohort_people"] == 6
-    assert model.remove("visitor1").describe()["cohort_people"] == 0
+    with pytest.warns(UserWarning, match="all are erased"):
+        assert model.remove("visitor1").describe()["cohort_people"] == 0
 
 
 def test_too_few_strangers_make_no_cohort(model, foreign):
     with pytest.warns(UserWarning, match="needs 6 strangers or more"):
         model = copy.copy(model).calibrate(np.concatenate(foreign[:5]), NAMES[:15])
     assert shares(model, foreign[7:]) == [0, 0]
+
+
+def test_too_few_strangers_leave_an_earlier_cohort(calibrated, foreign):
+    with pytest.warns(UserWarning, match="any from an earlier call stay"):
+        model = copy.copy(calibrated).calibrate(foreign[7], ["late"] * 3)
+    assert shares(model, foreign[8:]) == shares(calibrated, foreign[8:])
 
 
 @given(st.integers(7, 58))

@@ -384,7 +384,14 @@ class Gallery:
             return self
         leaving = cohort.marks(labels) | self._matching(cohort.templates, rows)
         cohort = cohort.keeping(~np.isin(cohort.people, cohort.people[leaving]))
-        return self._with(cohort=cohort if cohort.n_people >= FEWEST_PEOPLE else None)
+        if cohort.n_people >= FEWEST_PEOPLE:
+            return self._with(cohort=cohort)
+        warnings.warn(
+            f"Fewer than {FEWEST_PEOPLE} of the strangers whom `calibrate` kept are left, so all "
+            "are erased. Calibrate again, for `verify` to vouch for pairs from their camera.",
+            stacklevel=3,
+        )
+        return self._with(cohort=None)
 
 
 def _joined(old: Labels, new: Labels) -> Labels:

@@ -87,7 +87,7 @@ def calibrate_on_strangers(
     if labels is None:
         share = _share_of_new_people(np.concatenate(vectors), calibration, len(gallery.labels))
         n_people = int(n_people * share)
-    cohort, like_gallery = None, False
+    cohort, like_gallery = gallery.cohort, False
     if n_people >= FEWEST_PEOPLE:
         chosen = whitening_sample(people, MOST_IMAGES, gallery.seed)
         cohort = _cohort(model, source, index[chosen], people[chosen], labels, n_jobs)
@@ -95,7 +95,8 @@ def calibrate_on_strangers(
     else:
         warnings.warn(
             f"To vouch for pairs from this camera, `verify` needs {FEWEST_PEOPLE} strangers or "
-            "more, with their labels and about three images of each.",
+            "more, with their labels and about three images of each. These are not kept, and any "
+            "from an earlier call stay.",
             stacklevel=3,
         )
     calibration = calibration.by_strangers(
