@@ -130,6 +130,16 @@ def test_a_model_without_a_review_keeps_its_scores_and_gets_one(faces, tmp_path)
     assert [result.label for result in results] == [*range(12), None]
 
 
+def test_the_export_of_such_a_model_is_no_looser_than_it(clean, faces, tmp_path):
+    pytest.importorskip("onnx")
+    old = copy.copy(clean)
+    old.thresholds_ = {"identify": 0.9}
+    old._model = old._model._replace(gallery=replace(old._gallery, review=None))
+    s2d.export_onnx(old, tmp_path / "m.onnx")
+    exported = json.loads((tmp_path / "m.gallery.json").read_text())
+    assert min(exported["row_thresholds"]) == exported["thresholds"]["identify"] == 0.9
+
+
 def test_an_answer_names_the_file_but_not_its_folder(cli, faces, tmp_path):
     for person, number in [*np.ndindex(8, 3), (GUEST, 0)]:
         (folder := tmp_path / "secret" / f"p{person % GUEST}").mkdir(parents=True, exist_ok=True)

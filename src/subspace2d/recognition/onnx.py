@@ -82,14 +82,17 @@ def _write_recognizer(
     model: Recognizer, graph_file: BinaryIO, vectors_file: BinaryIO, labels_file: BinaryIO
 ) -> None:
     gallery, cropper = model._fitted()
-    gallery = gallery.upgraded
+    rows = np.arange(len(gallery.labels))
+    thresholds = np.maximum(
+        gallery.thresholds("identify", rows), gallery.upgraded.thresholds("identify", rows)
+    )
     graph = Graph(cropper.shape)
     graph_file.write(graph.serialised(embedding(graph, gallery.views), gallery.n_features))
     _write_vectors(gallery, vectors_file)
     document = {
         "labels": gallery.labels.tolist(),
         "names": [name or None for name in gallery.names.tolist()],
-        "row_thresholds": gallery.thresholds("identify", np.arange(len(gallery.labels))).tolist(),
+        "row_thresholds": thresholds.tolist(),
         "thresholds": gallery.calibration.thresholds,
         "false_accept_rate": gallery.calibration.rate,
         "supported_rates": gallery.calibration.supported,
