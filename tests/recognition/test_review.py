@@ -94,6 +94,13 @@ def test_of_two_images_that_differ_neither_is_believed(clean, faces):
     assert labels(model.enroll(faces[20, 2:3], 77), faces[[20, 21], 1]) == [77, None]
 
 
+def test_of_two_groups_as_large_neither_is_believed(clean, faces):
+    with pytest.warns(UserWarning, match="set aside"):
+        model = copy.copy(clean).enroll(np.concatenate(faces[[20, 21], :2]), 77)
+    assert labels(model, faces[[20, 21], 7]) == [None, None]
+    assert labels(model.enroll(faces[21, 2:3], 77), faces[[20, 21], 7]) == [None, 77]
+
+
 def test_a_large_gallery_reviews_new_images_in_parts(clean, faces, monkeypatch):
     monkeypatch.setattr(gallery, "_SMALL", 10)
     monkeypatch.setattr(review, "_BATCH", 2)

@@ -226,8 +226,8 @@ def _belonging(
     """Mark the images that a chain of matches joins to an accepted one, or else to the most others.
 
     Images that match only each other may show another pose, so it is enough if their mean score is
-    half a match. Half will also do where no two match. Failing that, nothing shows which is the
-    person, and none is marked.
+    half a match. Half will also do where no two match. If no accepted image decides and a group
+    that is left out is as large, nothing shows which is the person, and none is marked.
     """
     group, matches = np.arange(len(scores)), scores > least_match
     if matches.sum() == len(scores) and not accepted.any():
@@ -235,10 +235,10 @@ def _belonging(
     while ((lowest := np.where(matches, group, group[:, None]).min(axis=1)) < group).any():
         group = np.minimum(group, lowest)
     sizes = np.bincount(group)
-    if accepted.any():
-        main = np.isin(group, group[accepted])
-    else:
-        main = (group == sizes.argmax()) & (sizes.max() > 1)
+    main = np.isin(group, group[accepted] if accepted.any() else sizes.argmax())
     others = set(group[~main & (sizes[group] > 1)].tolist())
     poses = [each for each in others if scores[group == each][:, main].mean() > least_match / 2]
-    return main | np.isin(group, poses)
+    belongs = main | np.isin(group, poses)
+    if not accepted.any() and (sizes[group[~belongs]] >= belongs.sum()).any():
+        belongs[:] = False
+    return belongs
