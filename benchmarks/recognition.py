@@ -265,6 +265,8 @@ def speed():
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "There are too few people|'fea' in|.* are unlike any")
+    warnings.filterwarnings(
+        "ignore", "There are too few people|These images|'fea' in|.* are unlike any"
+    )
     cv2.setNumThreads(1)
     run(closed, misaligned, classical, pose, enrolment, speed)

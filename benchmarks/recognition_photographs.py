@@ -125,6 +125,8 @@ def light():
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "There are too few people|No face|.* were left out")
+    warnings.filterwarnings(
+        "ignore", "There are too few people|These images|No face|.* were left out"
+    )
     cv2.setNumThreads(1)
     run(frames, speed, strangers, light)

@@ -216,5 +216,5 @@ def onnx():
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "There are too few people")
+    warnings.filterwarnings("ignore", "There are too few people|These images")
     run(scale, cold, stream, onnx)

@@ -109,5 +109,5 @@ def unfamiliar():
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "There are too few people|Images of")
+    warnings.filterwarnings("ignore", "There are too few people|These images|Images of")
     run(rates, unfamiliar)

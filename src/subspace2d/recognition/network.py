@@ -1,6 +1,5 @@
 """A pretrained network in an ONNX file, which a model records and does not hold."""
 
-import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -74,7 +73,7 @@ class Network:
         output = str(settings.get("output", min(outputs, key=outputs.__getitem__)))
         if output not in outputs:
             raise ValueError(f"{path} has no output {output!r}, but {', '.join(outputs)}.")
-        digest = hashlib.sha256(content).hexdigest()
+        digest = _digest(content)
         network = cls(str(file), digest, shape, channels_first, mean, std, output)
         vars(network)["session"] = session
         return network
@@ -91,7 +90,7 @@ class Network:
         files = [place for place in places if place.is_file()]
         for file in files:
             content = file.read_bytes()
-            if hashlib.sha256(content).hexdigest() == self.digest:
+            if _digest(content) == self.digest:
                 return _session(content, str(file))
         problem = f"{files[0]} is another file" if files else f"{self.path} does not exist"
         raise ValueError(
@@ -125,6 +124,12 @@ class Network:
 
     def features(self, templates: NDArray[np.number]) -> FloatArray:
         return templates.astype(np.float32)
+
+
+def _digest(content: bytes) -> str:
+    import hashlib  # It loads OpenSSL, which a model without a network starts sooner without.
+
+    return hashlib.sha256(content).hexdigest()
 
 
 def _session(content: bytes, path: str) -> "InferenceSession":
