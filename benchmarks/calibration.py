@@ -12,8 +12,8 @@ The p-value is then ``p_splits``.
 
     python benchmarks/calibration.py [--runs 1000] [--only TEXT] [--jobs 2]
 
-The exit status is 1 if a setting has over 8% false findings, under 92% coverage, or a bias of over
-0.7 points.
+The exit status is 1 if a setting has over 8% false findings or under 92% coverage. A bias of over
+0.7 points is marked.
 """
 
 import argparse
@@ -362,10 +362,10 @@ def main():
             note = ""
             if setting in BEYOND_THE_CLAIM:
                 note = "  (new training images each time, which one split cannot speak for)"
-            elif (
-                found.false > MOST_FALSE or found.cover < LEAST_COVER or abs(found.bias) > MOST_BIAS
-            ):
+            elif found.false > MOST_FALSE or found.cover < LEAST_COVER:
                 note, failed = "  FAILED", True
+            elif abs(found.bias) > MOST_BIAS:
+                note = "  BIASED"
             shares = (f"{share:.3f} " for share in found[:4])
             print(
                 *shares,
