@@ -256,8 +256,9 @@ def other_dimensions(results: Results) -> str:
         if not isinstance(result, Reconstruction):
             continue
         column = result.n_components.index(result.rebuilt_components)
-        for method, described in result.protocol.methods.items():
-            name, used = results.names[method], result.counts[method][column]
+        for method, dimensions in result.counts.items():
+            name, used = results.names[method], dimensions[column]
+            described = result.protocol.methods[method]
             if not described.is_swept:
                 clauses[method] = f"{name} runs as it is set, {described.text}"
             elif used not in (None, result.rebuilt_components):
