@@ -102,9 +102,10 @@ def test_flat_rows_and_other_types_give_the_same_features(name, data):
     assert len(method.get_feature_names_out()) == expected.shape[1]
 
 
-@pytest.mark.parametrize(
-    "name", [n for n in NAMES if getattr(METHODS.find(n).estimator, "is_nested", 0)]
-)
+LINEAR = [name for name in NAMES if isinstance(METHODS.find(name).estimator, s2d.Projection2D)]
+
+
+@pytest.mark.parametrize("name", [n for n in LINEAR if METHODS.find(n).estimator.is_nested])
 def test_nested_methods_hold_every_smaller_fit(name, data):
     images, labels = data
     for scheme in SCHEMES[:4] if name in ONE_SIDED else [None]:
