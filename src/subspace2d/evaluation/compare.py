@@ -138,7 +138,7 @@ def compare(
         and one fit serves them all.
     splits : path, list or dict, optional
         Files that each hold a split as ``trainIdx`` and ``testIdx``, in place of ``cv``, as
-        "50Train/*.mat". Positions count from 1 in a .mat file. A dict gives several by name.
+        ``"50Train/*.mat"``. Positions count from 1 in a .mat file. A dict gives several by name.
     groups : array-like of shape (n,), optional
         For grouped folds: images of one group are never on both sides of a split.
     select : bool, default=False
