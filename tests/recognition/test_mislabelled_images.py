@@ -9,7 +9,10 @@ import subspace2d as s2d
 @pytest.mark.filterwarnings("ignore:There are too few people")
 @pytest.mark.parametrize(
     ("extra", "label", "warning"),
-    [([0], "s2", "set aside.*Image 75 .* of 's2'"), (range(5), "twin", "'s1'.*'twin'.*two labels")],
+    [
+        ([0], "s2", "set aside.*Image 75 .* under 's2'"),
+        (range(5), "twin", "'s1'.*'twin'.*two labels"),
+    ],
     ids=["a copy", "a second name"],
 )
 def test_thresholds_survive(extra, label, warning, data_dir):

@@ -42,7 +42,7 @@ def labels(model, probes, **keywords):
 
 @pytest.mark.parametrize(("method", "n_wrong"), [("auto", 1), ("auto", 2), ("r2dlda", 1)])
 def test_a_misfiled_image_is_named_and_admits_nobody(faces, method, n_wrong):
-    with pytest.warns(UserWarning, match=r"set aside and admit nobody: Image 36 \(.* of 5"):
+    with pytest.warns(UserWarning, match=r"set aside and admit nobody: Image 36 \(.* under 5"):
         model = with_the_guest(faces, method, n_wrong)
     assert model.set_aside_ == [(row, 5, None) for row in range(36, 36 + n_wrong)]
     for result in model.identify(faces[GUEST, 2:]):
@@ -61,7 +61,7 @@ def misfiled(faces):
 def test_a_misfiled_image_does_not_block_its_owner_and_leaves_with_them(misfiled, faces):
     model = copy.copy(misfiled).enroll(faces[GUEST, 1:2], GUEST)
     assert labels(model, faces[GUEST]) == model.predict(faces[GUEST]).tolist() == [GUEST] * 8
-    with pytest.warns(UserWarning, match="Image 33 of the gallery of 5"):
+    with pytest.warns(UserWarning, match="Image 33 of the gallery under 5"):
         model.remove(0)
     assert model.remove(GUEST).labels_.tolist() == LABELS[3:].tolist()
 
@@ -81,7 +81,7 @@ def test_labels_can_be_trusted_and_stay_so(faces):
 
 
 def test_those_accepted_earlier_are_not_outvoted(clean, faces):
-    with pytest.warns(UserWarning, match="Image 0 .* Image 4 .* of 5"):
+    with pytest.warns(UserWarning, match="Image 0 .* Image 4 .* under 5"):
         model = copy.copy(clean).enroll(faces[GUEST, :5], 5)
     assert labels(model, faces[[GUEST, 5], 7]) == [None, 5]
     assert not model.enroll(faces[GUEST, :1], 5, trust_labels=True).set_aside_
@@ -130,7 +130,7 @@ def test_a_model_without_a_review_keeps_its_scores_and_gets_one(faces, tmp_path)
     old = with_the_guest(faces, trust_labels=True)
     scores = [result.score for result in old.identify(faces[:13, 7])]
     old._model = old._model._replace(gallery=replace(old._gallery, review=None))
-    with pytest.warns(UserWarning, match="Image 36 of the gallery of 5"):
+    with pytest.warns(UserWarning, match="Image 36 of the gallery under 5"):
         s2d.save(old, tmp_path / "m.s2d")
         results = s2d.load_matcher(tmp_path / "m.s2d").identify(faces[:13, 7])
     assert [result.score for result in results] == scores
@@ -152,7 +152,7 @@ def test_an_answer_names_the_file_but_not_its_folder(cli, faces, tmp_path):
         (folder := tmp_path / "secret" / f"p{person % GUEST}").mkdir(parents=True, exist_ok=True)
         Image.fromarray(faces[person, number]).save(folder / f"shot-{person}-{number}.png")
     model, probe = tmp_path / "m.s2d", tmp_path / "secret/p3/shot-3-1.png"
-    with pytest.warns(UserWarning, match="secret.*shot-12-0.png of 'p0'"):
+    with pytest.warns(UserWarning, match="secret.*shot-12-0.png under 'p0'"):
         s2d.save(s2d.Recognizer(n_components=4).fit(s2d.load_dataset(folder.parent)), model)
     assert "shot-12-0.png of p0" in cli("info", model).out
     assert cli("identify", model, probe).out.split()[-1] == probe.name
@@ -164,7 +164,7 @@ def test_an_answer_names_the_file_but_not_its_folder(cli, faces, tmp_path):
     exported = json.loads((tmp_path / "m.gallery.json").read_text())
     assert exported["row_thresholds"][exported["names"].index("shot-12-0.png")] > 1
 
-    with pytest.warns(UserWarning, match="shot-12-0.png of 'p0'"):
+    with pytest.warns(UserWarning, match="shot-12-0.png under 'p0'"):
         s2d.save(s2d.load(model).remove("p3"), model)
     with ZipFile(model) as archive:
         content = b"".join(map(archive.read, archive.namelist()))

@@ -236,7 +236,7 @@ class Gallery:
         for place in np.flatnonzero(self.set_aside[first:]).tolist():
             image = self.image(first + place)
             called = name(place) if name else image.name or f"Image {image.row} of the gallery"
-            listed.append(f"{called} of {image.label!r}")
+            listed.append(f"{called} under {image.label!r}")
         if listed:
             warnings.warn(
                 "These images are unlike the rest of their person's, so they are set aside and "
