@@ -196,6 +196,17 @@ def test_a_crc_of_format_2_keeps_its_ridge_when_fitted_again(normalize, make_ima
     assert model.fit(images, labels).regularization_ == 0.001 * len(images) / 700
 
 
+@pytest.mark.parametrize(
+    ("model", "version"),
+    [(s2d.PCA2D(2), 2), (s2d.CRC(), 3), (s2d.RandomSubspace2D(s2d.make_method("g2dpca")), 3)],
+)
+def test_a_file_has_the_oldest_format_that_holds_it(model, version, tmp_path):
+    s2d.save(model, tmp_path / "m.s2d")
+    with np.load(tmp_path / "m.s2d") as file:
+        assert json.loads(file["model.json"])["version"] == version
+    assert repr(s2d.load(tmp_path / "m.s2d")) == repr(model)
+
+
 def test_every_class_has_a_stored_file():
     classes = {type(s2d.make_method(name)).__name__ for name in s2d.list_methods() + BY_NAME}
     stored = {type(s2d.load(path)).__name__ for path in STORED.glob("*/*.s2d")}

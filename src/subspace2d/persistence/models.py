@@ -55,8 +55,9 @@ def save(model: "BaseEstimator", path: str | os.PathLike[str]) -> None:
         raise ValueError(f"save(model, path) takes an estimator, not a {type(model).__name__}")
     writer = TreeWriter()
     about: dict[str, Tree] = {"format": FORMAT, "written_by": __version__}
+    tree = state_tree(writer, model)
     documents = {
-        _MODEL: about | {"version": VERSION, "model": state_tree(writer, model)},
+        _MODEL: about | {"version": 2 if models_2.can_hold(tree) else VERSION, "model": tree},
         # Programs read bases out of header.json, so it keeps the layout of version 1.
         _HEADER: about | {"version": 1, "model": public_tree(writer, model)},
     }

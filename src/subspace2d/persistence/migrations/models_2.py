@@ -61,6 +61,17 @@ _STEPS: dict[str, Callable[[Stored], Stored]] = {
 """For a stored name, what gives that estimator as format 3 has it. A class is stored under the
 first of its names in the catalogue. The estimators that it holds are upgraded before it."""
 
+_CHANGED = (*_STEPS, "pca", "src")
+"""The estimators that format 2 cannot hold. The last two need no step, but have new settings."""
+
+
+def can_hold(tree: object) -> bool:
+    """True if a model's JSON is the same in format 2, so that its file can keep that number."""
+    if isinstance(tree, dict):
+        is_changed = tree.get("kind") == "estimator" and tree["name"] in _CHANGED
+        return not is_changed and all(map(can_hold, tree.values()))
+    return not isinstance(tree, list) or all(map(can_hold, tree))
+
 
 def upgraded(value: object) -> object:
     """The value, with every stored estimator in it as format 3 has it."""
