@@ -138,7 +138,7 @@ class Clustering(Comparison):
 
     def _held_out_columns(self, key: Key, design: Design, metric: Metric | None) -> np.ndarray:
         columns = self._columns(key[0])
-        hits = design.answer_hits(np.concatenate(self.predictions[key], axis=1)[columns])
+        hits = design.answer_hits(self._answers_by_dimension(key))
         runs = np.arange(len(self.splits)).repeat(design.test_sizes)
         return columns[picking.held_out_picks_across_runs(design.deals, runs, hits)]
 

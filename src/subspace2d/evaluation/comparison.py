@@ -228,8 +228,7 @@ class Comparison(Result):
 
         Without a metric, the score is a mean of hits. Any other is slow, and so gets one deal.
         """
-        columns = self._columns(key[0])
-        answers = np.concatenate(self.predictions[key], axis=1)[columns]
+        columns, answers = self._columns(key[0]), self._answers_by_dimension(key)
         if metric is None:
             hits = design.answer_hits(answers)
             picks = picking.held_out_picks(design.deals, lambda kept: hits @ kept)
@@ -247,6 +246,10 @@ class Comparison(Result):
             return self._held_out_columns(key, design, None)
         return self._picks(key).repeat(design.test_sizes)[None]
 
+    def _answers_by_dimension(self, key: Key) -> np.ndarray:
+        """The predictions of all splits, end to end, in a row for each of `_columns`."""
+        return np.concatenate(self.predictions[key], axis=1)[self._columns(key[0])]
+
     def _answers(self, key: Key, columns: np.ndarray) -> np.ndarray:
         """The predictions of all splits, end to end, each from its own column."""
         return np.take_along_axis(np.concatenate(self.predictions[key], axis=1), columns, axis=0)
@@ -258,9 +261,8 @@ class Comparison(Result):
         predicted = self._answers(key, self._answer_columns(key, design))
         picked_on, pick_variance = self._picked_on(key), 0.0
         if picked_on == "held-out":
-            answers = np.concatenate(self.predictions[key], axis=1)[self._columns(key[0])]
             slope = self.scoring_scale[1] if self.scoring_scale else 1
-            pick_variance = slope**2 * design.pick_variance(answers)
+            pick_variance = slope**2 * design.pick_variance(self._answers_by_dimension(key))
         scores = at_pick = self.scores[key][np.arange(len(self.splits)), self._picks(key)]
         if key in self.held_out:
             scores = self.held_out[key].scores

@@ -234,6 +234,11 @@ class Plan(Generic[Collected]):
             pairs += [(name, classifier) for classifier in classifiers or [NO_CLASSIFIER]]
         return pairs
 
+    @property
+    def unswept(self) -> list[str]:
+        """The methods that have no dimension to vary."""
+        return [name for name, method in self.methods.items() if not method.dimension_parameter]
+
     def with_grid(self, grid: DimensionGrid) -> "Plan[Collected]":
         """The same plan for the methods of another grid."""
         methods = {name: self.methods[name] for name in grid.dimensions}

@@ -149,10 +149,9 @@ def showing(
     for name, limit in limits.items():
         if limit and checked > limit:
             raise ValueError(f"rebuilt_components is {checked}, but {name} has at most {limit}.")
-    unswept = [name for name, method in plan.methods.items() if not method.dimension_parameter]
     chosen = {} if examples is None else _find_examples(examples, len(plan.codes), paths)
     if for_all or checked not in plan.protocol.grid.columns:
-        plan = plan.with_grid(plan.protocol.grid.including(checked, unswept))
+        plan = plan.with_grid(plan.protocol.grid.including(checked, plan.unswept))
     return replace(plan, measure=ReconstructionError(checked, chosen))
 
 

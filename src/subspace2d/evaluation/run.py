@@ -151,10 +151,9 @@ class Job(Generic[Collected]):
 
     def result(self) -> Collected:
         """What the plan's measure makes of the outcomes."""
-        grid, methods = self.plan.protocol.grid, self.plan.methods
-        unswept = [name for name, method in methods.items() if not method.dimension_parameter]
+        grid = self.plan.protocol.grid
         for job in self.rounds[1:]:
-            grid = grid.extended(job.plan.protocol.grid, unswept)
+            grid = grid.extended(job.plan.protocol.grid, self.plan.unswept)
         outcomes = {pair: self._all_outcomes(pair) for pair in self.plan.pairs()}
         return self.plan.measure.collect(self.plan.with_grid(grid), outcomes)
 
@@ -225,7 +224,7 @@ class Job(Generic[Collected]):
         """
         plan, grid = self.plan, self.plan.protocol.grid
         default, pairs = grid.defaults[name], [pair for pair in plan.pairs() if pair[0] == name]
-        while True:
+        while not default.fine.issubset(self._dimensions(name)):
             measured = sorted(self._dimensions(name))
             bests = [
                 measured[best_position(each.dimension_scores(self.part(each)._all_outcomes(pair)))]
