@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import shutil
+import zipfile
 
 import numpy as np
 import pytest
@@ -62,7 +63,7 @@ def test_a_model_finds_its_network_and_refuses_another(cli, make_people, tmp_pat
 
     (tmp_path / "elsewhere").mkdir()
     shutil.move(file, tmp_path / "elsewhere")
-    assert "does not exist" in cli("identify", model, probes).err
+    assert f"not found. Put it in {tmp_path}, or" in cli("identify", model, probes).err
     write_network(file, seed=1)
     assert "is another file" in cli("identify", model, probes).err
     assert cli("remove", copied := shutil.copy(model, tmp_path / "c.s2d"), "3").status == 0
@@ -78,6 +79,20 @@ def test_a_path_serves_alone_and_can_be_copied_and_saved(make_people, tmp_path):
     model = s2d.Recognizer(tmp_path / "net.onnx").fit(np.concatenate(faces[:8, :3]), LABELS)
     s2d.save(copy.deepcopy(model).enroll(faces[8, :3], 8), tmp_path / "m.s2d")
     assert s2d.load_matcher(tmp_path / "m.s2d").predict(faces[:, 3]).tolist() == list(range(9))
+
+
+@pytest.mark.parametrize("load", [s2d.load, s2d.load_matcher])
+def test_a_model_holds_no_folder_and_moves_with_its_network(load, make_people, tmp_path):
+    faces, folder = make_people(8, 4, (20, 16)), tmp_path / "private"
+    folder.mkdir()
+    write_network(folder / "net.onnx")
+    model = s2d.Recognizer([f"{folder / 'net.onnx'}:std=0.5"], false_accept_rate=None)
+    s2d.save(model.fit(np.concatenate(faces[:, :3]), LABELS), folder / "m.s2d")
+    with zipfile.ZipFile(folder / "m.s2d") as archive:
+        assert not any(b"private" in archive.read(name) for name in archive.namelist())
+    moved = folder.rename(tmp_path / "moved") / "m.s2d"
+    assert s2d.load(moved).method == ["net.onnx:std=0.5"]
+    assert load(moved).predict(faces[:, 3]).tolist() == list(range(8))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from subspace2d import registry
 from subspace2d.catalogue import CATALOGUE
 from subspace2d.core.arrays import is_foreign, to_numpy
-from subspace2d.core.state import Stateful, Stored, learnt
+from subspace2d.core.state import State, Stateful, Stored, learnt
 from subspace2d.persistence.tree import Tree, TreeWriter
 from subspace2d.plugin_files import plugin_modules
 
@@ -27,17 +27,21 @@ def state_tree(writer: TreeWriter, value: BaseEstimator) -> Tree:
             f"a {type(value).__name__} cannot be saved: a model file holds only arrays, plain "
             "data, and estimators of subspace2d or of a class given to subspace2d.register"
         )
-    if isinstance(value, Stateful):
-        parameters, state = value._get_parameters(), value._get_state()
-    else:
-        parameters, state = value.get_params(deep=False), learnt(value)
+    state = value._get_state() if isinstance(value, Stateful) else learnt(value)
     return {
         "kind": "estimator",
         "name": entry.name,
         "plugin": _origin(type(value)) if entry.provenance == registry.PLUGIN else None,
-        "parameters": writer.each(parameters, other),
+        "parameters": writer.each(_parameters(value), other),
         "state": writer.each(state, other),
     }
+
+
+def _parameters(estimator: BaseEstimator) -> State:
+    """The parameters as a file holds them."""
+    if isinstance(estimator, Stateful):
+        return estimator._get_parameters()
+    return estimator.get_params(deep=False)
 
 
 def _origin(estimator_type: type) -> str:
@@ -57,7 +61,7 @@ def public_tree(writer: TreeWriter, value: object) -> Tree:
     attributes = {name: getattr(value, name) for name in names if hasattr(value, name)}
     return {
         "class": type(value).__name__,
-        "parameters": writer.each(value.get_params(deep=False), other),
+        "parameters": writer.each(_parameters(value), other),
         "attributes": writer.each(attributes, other),
     }
 

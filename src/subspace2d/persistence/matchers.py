@@ -5,7 +5,7 @@ import os
 from subspace2d.core.state import field
 from subspace2d.persistence.models import damage_in, load, read
 from subspace2d.recognition.matcher import Matcher
-from subspace2d.recognition.stored import from_plain, holds_estimators
+from subspace2d.recognition.stored import from_plain, holds_estimators, with_networks_beside
 
 
 def load_matcher(path: str | os.PathLike[str], *, n_jobs: int | None = None) -> Matcher:
@@ -35,11 +35,12 @@ def load_matcher(path: str | os.PathLike[str], *, n_jobs: int | None = None) -> 
     if stored.name == "recognizer" and "matcher" in stored.state:
         with damage_in(path):
             if not holds_estimators(field(stored.state, "matcher", dict)):
-                return Matcher(from_plain(stored.state["matcher"]), n_jobs)
-    model = load(path)
-    if not isinstance(model, Matcher):
-        raise ValueError(f"{path} holds a {type(model).__name__}; `train` makes a recogniser")
-    if not hasattr(model, "classes_"):
+                model = from_plain(stored.state["matcher"])
+                return Matcher(with_networks_beside(model, path), n_jobs)
+    loaded = load(path)
+    if not isinstance(loaded, Matcher):
+        raise ValueError(f"{path} holds a {type(loaded).__name__}; `train` makes a recogniser")
+    if not hasattr(loaded, "classes_"):
         raise ValueError(f"{path} holds a recogniser that was saved before it was fitted")
-    model.n_jobs = n_jobs
-    return model
+    loaded.n_jobs = n_jobs
+    return loaded

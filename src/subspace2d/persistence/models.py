@@ -95,11 +95,16 @@ def load(path: str | os.PathLike[str]) -> "BaseEstimator":
         If the file cannot be opened.
     """
     from subspace2d.persistence.estimators import MissingClassError, restore
+    from subspace2d.recognition.matcher import Matcher
+    from subspace2d.recognition.stored import with_networks_beside
 
     stored = read(path)
     try:
         with damage_in(path):
-            return restore(stored)
+            estimator = restore(stored)
+            if isinstance(estimator, Matcher) and "matcher" in stored.state:
+                estimator._model = with_networks_beside(estimator._model, path)
+            return estimator
     except MissingClassError as error:
         raise ValueError(f"{path} {error}") from None
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from numbers import Integral
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -64,6 +65,14 @@ def resolve_all(
             f"A list of methods needs one or more, with any 'auto' first; got {methods!r}."
         )
     return sources
+
+
+def without_folder(method: object) -> object:
+    """Return a method as a model file holds it: a network by its file's name and its settings."""
+    text = os.fspath(method) if isinstance(method, os.PathLike) else method
+    if isinstance(text, str) and (found := _NETWORK.fullmatch(text)):
+        return Path(found["path"]).name + found["settings"]
+    return text
 
 
 def _resolve(method: object, n_components: object, seed: int, n_jobs: int | None) -> Source:

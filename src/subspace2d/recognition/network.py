@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -28,9 +28,8 @@ class Network:
 
     Attributes
     ----------
-    path : str
-        Where the file was. It is also sought by its name, in the working folder and in the one
-        that the variable SUBSPACE2D_NETWORKS names.
+    name : str
+        The file's name, without a folder.
     digest : str
         The file's SHA-256.
     shape : (h, w) or (h, w, 3)
@@ -40,29 +39,29 @@ class Network:
         What each channel is less, and is then divided by.
     output : str
         The name of the output that has the features.
+    folder : Path
+        Where the file is sought first: where `fit` read it, or beside the model file that was
+        loaded. A model file does not hold this.
     """
 
-    path: str
+    name: str
     digest: str
     shape: tuple[int, ...]
     channels_first: bool
     mean: list[float]
     std: list[float]
     output: str
+    folder: Path = Path()
 
     stores_features = True
     takes_color = True
-
-    @property
-    def name(self) -> str:
-        return PureWindowsPath(self.path).name
 
     @classmethod
     def of(cls, path: str, settings: Mapping[str, object]) -> Self:
         """Read a file, with any of the settings ``size``, ``mean``, ``std`` and ``output``."""
         if unknown := settings.keys() - {"size", "mean", "std", "output"}:
             raise ValueError(f"A network takes size, mean, std and output, but not {min(unknown)}.")
-        file = Path(path).expanduser().resolve()
+        file = Path(path).expanduser().absolute()
         content = file.read_bytes()
         session = _session(content, path)
         shape, channels_first = _input_shape(session, settings.get("size"), path)
@@ -74,7 +73,7 @@ class Network:
         if output not in outputs:
             raise ValueError(f"{path} has no output {output!r}, but {', '.join(outputs)}.")
         digest = _digest(content)
-        network = cls(str(file), digest, shape, channels_first, mean, std, output)
+        network = cls(file.name, digest, shape, channels_first, mean, std, output, file.parent)
         vars(network)["session"] = session
         return network
 
@@ -84,18 +83,18 @@ class Network:
 
     @cached_property
     def session(self) -> "InferenceSession":
-        """The network, from the first of its possible places that has the same file."""
-        folders = ("", os.environ.get(FOLDER_VARIABLE, ""))
-        places = [Path(self.path), *(Path(folder, self.name) for folder in folders)]
-        files = [place for place in places if place.is_file()]
+        """The network, from its own folder or the variable's, whichever has the same file."""
+        folders = self.folder, Path(os.environ.get(FOLDER_VARIABLE, ""))
+        files = [folder / self.name for folder in folders if (folder / self.name).is_file()]
         for file in files:
             content = file.read_bytes()
             if _digest(content) == self.digest:
                 return _session(content, str(file))
-        problem = f"{files[0]} is another file" if files else f"{self.path} does not exist"
+        problem = f"{files[0]} is another file" if files else "it was not found"
         raise ValueError(
             f"The model needs the network {self.name} with the SHA-256 {self.digest}, and "
-            f"{problem}. Put it there, or name its folder in the variable {FOLDER_VARIABLE}."
+            f"{problem}. Put it in {self.folder}, or name its folder in the variable "
+            f"{FOLDER_VARIABLE}."
         )
 
     def _pixels(self, image: NDArray[np.number]) -> FloatArray:

@@ -1,6 +1,5 @@
 """The recogniser: a gallery of people that knows strangers and grows without retraining."""
 
-import os
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -395,9 +394,9 @@ class Recognizer(Matcher, StackClassifier):
     def _get_parameters(self) -> State:
         parameters = super()._get_parameters()
         if isinstance(self.method, list | tuple):
-            parameters["method"] = [_as_text_if_path(each) for each in self.method]
+            parameters["method"] = list(map(custom_encoder.without_folder, self.method))
         else:
-            parameters["method"] = _as_text_if_path(self.method)
+            parameters["method"] = custom_encoder.without_folder(self.method)
         if callable(self.detect):
             parameters["detect"] = detection.USERS_FUNCTION
         return parameters
@@ -414,10 +413,6 @@ class Recognizer(Matcher, StackClassifier):
             self._model = from_plain(state["matcher"])
             if "n_trained" not in state:
                 self._n_trained = most_trained(self._gallery)
-
-
-def _as_text_if_path(method: object) -> object:
-    return os.fspath(method) if isinstance(method, os.PathLike) else method
 
 
 def _not_blank(images: TrainingSet) -> Iterator[Images]:

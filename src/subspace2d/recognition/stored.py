@@ -3,6 +3,10 @@
 Files exist with these types and keys, so they never change. Classes and fields may be renamed.
 """
 
+import os
+from dataclasses import replace
+from pathlib import Path
+
 from subspace2d.core.state import State, field
 from subspace2d.recognition.calibration import Calibration
 from subspace2d.recognition.cohort import Cohort
@@ -57,7 +61,7 @@ _KEYS = {
     "descriptor": ("window", "filters", "basis", "offsets", "edge_gain", "edge_offset"),
     "counts": ("filters", "grid", "padding", "spread", "level", "separable"),
     "colors": (),
-    "network": ("path", "digest", "shape", "channels_first", "mean", "std", "output"),
+    "network": ("name", "digest", "shape", "channels_first", "mean", "std", "output"),
 }
 _FIELDS = {"reader": "cropper", "preprocessing": "keywords"}
 """From a key to its field, where that has another name."""
@@ -93,6 +97,18 @@ def from_plain(plain: object) -> Model:
     if not isinstance(model, Model):
         raise ValueError("it holds no matcher")
     return model
+
+
+def with_networks_beside(model: Model, file: str | os.PathLike[str]) -> Model:
+    """Return a model that was read from this file, and seeks its networks in the file's folder."""
+    folder = Path(file).absolute().parent
+    views = [
+        replace(view, encoder=replace(view.encoder, folder=folder))
+        if isinstance(view.encoder, Network)
+        else view
+        for view in model.gallery.views
+    ]
+    return model._replace(gallery=replace(model.gallery, views=views))
 
 
 def _part(value: object) -> object:
