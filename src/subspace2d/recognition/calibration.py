@@ -39,8 +39,8 @@ _COLUMNS, _COLUMN_VALUES = 4096, 2**24
 COPY = 0.999
 """The score above which two images are copies. No threshold is higher."""
 # Without a centre, the default's strangers share all that their kind has in common. Faces scored
-# about 0.4, and one object in a hundred passed this.
-_UNCENTRED_STRANGERS = 0.67
+# about 0.4, and under one object in a hundred passed this.
+_UNCENTRED_STRANGERS = 0.7
 _LOOK_ALIKES = 10
 
 Trials = dict[str, list[FloatArray]]
@@ -288,13 +288,18 @@ def _look_alikes(
     return [(*pair, score) for pair, score in pairs.items()][:_LOOK_ALIKES]
 
 
-def _without_a_centre(views: Sequence[View]) -> float:
-    """Return the least threshold for one or two people, who cannot show what strangers share.
+def _floor(views: Sequence[View], n_people: int) -> float:
+    """Return the least threshold for a gallery that is too small to vouch for any rate; else -1.
 
-    That is known only for the descriptor. In any other view they may score as copies do.
+    One or two people give no centre, and so cannot show what strangers share. That is known only
+    for the descriptor: in any other view they may score as copies do. From three people on, what
+    strangers share is the error in the centre, which falls with the number of people.
     """
     known = sum(view.weight for view in views if isinstance(view.encoder, Descriptor))
-    return min(1 - known * (1 - _UNCENTRED_STRANGERS), COPY)
+    uncentred = min(1 - known * (1 - _UNCENTRED_STRANGERS), COPY)
+    if not views[0].centred_on:
+        return uncentred
+    return uncentred * 2 / n_people if n_people < FEWEST_PEOPLE else -1.0
 
 
 def calibrate(
@@ -331,8 +336,10 @@ def calibrate(
     trials = {"identify": [match.scores for match in matches], "verify": pairs}
     trials["claim"] = [np.concatenate([table.max(axis=1), table.max(axis=0)]) for table in pairs]
 
-    floor = -1.0 if folds[0].views[0].centred_on else _without_a_centre(folds[0].views)
-    thresholds, slope = dict.fromkeys(TASKS, COPY if floor == -1 else floor), 0.0
+    floor = _floor(folds[0].views, n_people)
+    # With nobody to play a stranger, only the floor for a gallery without a centre is known to do.
+    thresholds = dict.fromkeys(TASKS, COPY if folds[0].views[0].centred_on else floor)
+    slope = 0.0
     if len(matches) > 1:
         scores = [table for sample, _ in samples for table in sample.scores(trusted)]
         found, slope = _thresholds(trials, scores, rate, len(matches), n_people)

@@ -16,7 +16,9 @@ FEWEST_PEOPLE = 6  # To vouch for any rate.
 _TAIL, _TAIL_SCORES = 0.2, 200
 _FEWEST_IN_TAIL = 10  # With fewer trials, `least_threshold` is the better guide.
 _NORMAL_95 = 1.959964
-_CAUTION = 6  # Trials. It was set by galleries of 3 to 16 faces or objects.
+# What is added to a factor of one for no trials, and the trials over which it falls by e. They were
+# set by galleries of 3 to 16 faces or objects.
+_CAUTION, _CAUTIOUS_TRIALS = 2.3, 7
 
 
 def fisher_z(scores: FloatArray | float) -> FloatArray:
@@ -69,7 +71,8 @@ def least_threshold(scores: FloatArray, rate: float, trials: int) -> float:
     from statistics import NormalDist  # It is slow to import, and matching does without it.
 
     z = fisher_z(scores)
-    deviations = -NormalDist().inv_cdf(rate) * (1 + _CAUTION / (trials + 1))
+    caution = 1 + _CAUTION * math.exp(-trials / _CAUTIOUS_TRIALS)
+    deviations = -NormalDist().inv_cdf(rate) * caution
     return float(np.tanh(z.mean() + deviations * z.std()))
 
 
