@@ -9,7 +9,7 @@ from subspace2d.cli.terminal import print_json
 from subspace2d.report.terminal import print_table, say
 
 _IN_SENTENCES = (
-    *("rate_interval", "calibrated_on", "calibration_people", "cohort_people"),
+    *("rate_interval", "calibrated_on", "calibration_people", "cohort_images", "cohort_people"),
     *("look_alikes", "set_aside", "gallery"),
 )
 _LISTED = 20
@@ -77,8 +77,9 @@ def _say_rate(model: "s2d.Recognizer") -> None:
         basis = f"from {details['calibration_people']:,} {_WHO[details['calibrated_on']]}"
     low, high = (float(f"{100 * end:.2g}") for end in interval)
     say(f"Strangers accepted: {100 * rate:g}% asked; 95% interval {low:g}% to {high:g}% ({basis}).")
-    if n_people := details["cohort_people"]:
-        say(f"Pairs are judged against {n_people} strangers, whose templates the model keeps.")
+    if n_images := details["cohort_images"]:
+        who = f"{details['cohort_people'] or 'unlabelled'} strangers"
+        say(f"Pairs are judged against {n_images} images of {who}, whose templates are kept.")
     if images := [f"{image_name(image)} of {image.label}" for image in model.set_aside_]:
         more = f"; and {len(images) - _LISTED:,} more" if len(images) > _LISTED else ""
         say(

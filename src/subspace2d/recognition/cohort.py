@@ -42,7 +42,7 @@ class Cohort:
 
     @property
     def n_people(self) -> int:
-        """The number of people."""
+        """The number of people. Without labels, each image counts as one."""
         return len(set(self.people.tolist()))
 
     def marks(self, labels: Sequence[Label]) -> NDArray[np.bool_]:

@@ -243,12 +243,15 @@ class Matcher:
         dict
             With ``detect``, ``preprocessing``, ``features``, ``false_accept_rate``,
             ``rate_interval``, ``calibrated_on``, ``calibration_people``, ``supported_rates``,
-            ``thresholds``, ``cohort_people``, ``look_alikes``, ``set_aside``, ``people``,
-            ``images`` and ``gallery``.
+            ``thresholds``, ``cohort_images``, ``cohort_people`` (None if they had no labels),
+            ``look_alikes``, ``set_aside``, ``people``, ``images`` and ``gallery``.
         """
         gallery, cropper = self._fitted()
-        calibration, members = gallery.calibration, gallery.members
+        calibration, members, cohort = gallery.calibration, gallery.members, gallery.cohort
         n_images = np.bincount(members.people).tolist()
+        n_strangers: int | None = 0
+        if cohort:
+            n_strangers = None if cohort.labels is None else cohort.n_people
         return {
             "detect": USERS_FUNCTION if callable(cropper.detect) else cropper.detect,
             "preprocessing": self.preprocessing_,
@@ -259,7 +262,8 @@ class Matcher:
             "calibration_people": calibration.people,
             "supported_rates": calibration.supported,
             "thresholds": calibration.thresholds,
-            "cohort_people": gallery.cohort.n_people if gallery.cohort else 0,
+            "cohort_images": len(cohort.people) if cohort else 0,
+            "cohort_people": n_strangers,
             "look_alikes": [
                 {"labels": pair, "score": score} for *pair, score in calibration.look_alikes
             ],

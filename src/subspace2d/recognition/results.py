@@ -107,7 +107,8 @@ class Description(TypedDict):
     calibration_people: int
     supported_rates: dict[str, float]
     thresholds: dict[str, float]
-    cohort_people: int
+    cohort_images: int
+    cohort_people: int | None
     look_alikes: list[dict[str, object]]
     set_aside: list[dict[str, object]]
     people: int
