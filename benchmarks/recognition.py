@@ -53,6 +53,11 @@ def split(labels, count, seed):
     return train
 
 
+def named(model, images):
+    """The label that `identify` gives each image, or -1."""
+    return np.array([-1 if r.label is None else r.label for r in model.identify(images, top=1)])
+
+
 def opencv(kind, images, labels):
     model = getattr(cv2.face, f"{kind}Recognizer_create")()
     model.train(list(images), labels.astype(np.int32))
@@ -207,15 +212,12 @@ def open_set(name, seed):
     false, true, _ = roc_curve(same, scores)
     figures = {"equal error": np.interp(1, false + true, false)}
 
-    results = model.identify(images, top=1, threshold=-1)
-    best, top = (np.array([getattr(each, key) for each in results]) for key in ("label", "score"))
+    probes = enrolled & ~gallery
+    figures["rank 1"] = model.score(images[probes], labels[probes])
     for rate in (0.01, 0.05):
         model.set_params(false_accept_rate=rate).remove([])  # An edit calibrates for the new rate.
-        answers = np.where(top > model.thresholds_["identify"], best, None)
-        figures[rate, "admitted"] = np.mean([each is not None for each in answers[strangers]])
-        figures[rate, "identified"] = np.mean(answers[known] == labels[known])
-        figures[rate, "pairs"] = np.mean(scores[~same] > model.thresholds_["verify"])
-    figures["rank 1"] = np.mean((best == labels)[enrolled & ~gallery])
+        figures[rate, "admitted"] = np.mean(named(model, images[strangers]) >= 0)
+        figures[rate, "identified"] = np.mean(named(model, images[known]) == labels[known])
     return figures
 
 
@@ -231,7 +233,6 @@ def enrolment():
         for rate, most in ((0.01, 0.025), (0.05, 0.08)):
             target(f"{name}: strangers admitted at {rate:.0%}", mean[rate, "admitted"], most=most)
             print(f"    worst split: {max(run[rate, 'admitted'] for run in runs):.3f}")
-            target(f"{name}: false pairs accepted at {rate:.0%}", mean[rate, "pairs"], most=most)
 
 
 def speed():

@@ -70,10 +70,12 @@ def accuracy():
 
 
 def rates():
-    """Small galleries and misfiled images, for the two together."""
+    """The rates of recognition_trust.py, for the two together."""
     make = partial(s2d.Recognizer, ["auto", FILE])
     trust.small(make, names=("orl", "eth"))
-    trust.misfiled(make, names=("orl",))
+    trust.misfiled(make, names=("orl",), n_galleries=40)
+    trust.pairs(make, names=("orl", "gt_40x30"))
+    trust.light(make)
 
 
 if __name__ == "__main__":

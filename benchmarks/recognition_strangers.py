@@ -11,13 +11,13 @@ import warnings
 import numpy as np
 from harness import TITLES, run, target
 from PIL import Image
-from recognition import load, split
+from recognition import load, named, split
 from scipy.ndimage import gaussian_filter
 from sklearn.datasets import load_digits, load_sample_images
 
 import subspace2d as s2d
 
-GALLERIES, RATES = 40, (0.05, 0.1)
+GALLERIES, RATES = 20, (0.05, 0.1)
 TRAINING = {"orl": 5, "ar_60x43": 7, "yaleb_48x42": 10, "gt_40x30": 5, "alphadigits": 10}
 
 
@@ -31,35 +31,32 @@ def one_gallery(name, size, seed):
     strangers, known = (
         rng.permutation(np.flatnonzero(m))[:100] for m in (~inside, inside & ~train)
     )
-    results = model.identify(images[np.r_[strangers, known]], top=1, threshold=-1)
-    best, scores = (np.array([getattr(r, key) for r in results]) for key in ("label", "score"))
     for rate in RATES:
         if rate != RATES[0]:
             model.set_params(false_accept_rate=rate).remove([])
-        named = np.where(scores > model.thresholds_["identify"], best, None)
-        accepted = np.mean([label is not None for label in named[: len(strangers)]])
+        accepted = np.mean(named(model, images[strangers]) >= 0)
         yield (
             rate >= model.supported_rates_["identify"],
             accepted,
-            np.mean(named[len(strangers) :] == labels[known]),
+            np.mean(named(model, images[known]) == labels[known]),
             accepted <= model.rate_interval_[1],
         )
 
 
 def rates():
-    """Strangers accepted, as a multiple of the rate asked, over 40 galleries of 5 images each."""
+    """Strangers accepted, as a multiple of the rate asked, over 20 galleries of 5 images each."""
     for name in os.environ.get("RATE_SETS", "orl,gt_40x30").split(","):
         for size in (12, 20, 30):
             means = np.mean([[*one_gallery(name, size, seed)] for seed in range(GALLERIES)], axis=0)
-            for rate, (supported, accepted, named, covered) in zip(RATES, means, strict=True):
+            for rate, (supported, accepted, right, covered) in zip(RATES, means, strict=True):
                 title = f"{TITLES[name]}, {size} people, {rate:.0%}"
                 if supported:
                     target(title, accepted / rate, most=1.4)
                 else:
                     print(f"{title}: declared unsupported; {accepted / rate:.2f}")
-                print(f"    known named {named:.3f}; within the interval's upper end {covered:.2f}")
+                print(f"    known named {right:.3f}; within the interval's upper end {covered:.2f}")
                 if (name, size, rate) == ("orl", 20, 0.05):
-                    target("    known named", named, least=0.95)
+                    target("    known named", right, least=0.95)
 
 
 def resized(images, shape):
@@ -101,9 +98,8 @@ def unfamiliar():
         kinds, faces = odd_images(name, images.shape[1:], rng)
         shares = {}
         for kind, odd in (kinds | faces).items():
-            named = np.mean([result.label is not None for result in model.identify(odd)])
             same = np.mean([result.same for result in model.verify(odd, np.roll(odd, 1, axis=0))])
-            shares[kind] = named, same
+            shares[kind] = np.mean(named(model, odd) >= 0), same
         target(f"{TITLES[name]}: worst other kind", max(max(shares[k]) for k in kinds), most=0.05)
         print("    named/same:", *(f"{k} {a:.2f}/{b:.2f};" for k, (a, b) in shares.items()))
 

@@ -3,7 +3,7 @@
     python benchmarks/recognition_trust.py [pairs] [small] [misfiled] [light] [--quick]
 
 SUBSPACE2D_DATA names the folder of data sets. The recogniser's constants were chosen with seeds
-below 20, so these start at 100.
+below 100, so these start at 100.
 """
 
 import warnings
@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 from harness import QUICK, TITLES, data_path, run, target
 from PIL import Image
-from recognition import load
+from recognition import load, named
 
 import subspace2d as s2d
 from subspace2d.recognition.detection import CROP, cut_out_faces
@@ -30,6 +30,10 @@ NAMES = TITLES | {
     "sunglasses": "AR, occluded",
     "eth": "ETH-80",
 }
+# What version 0.2, which let more strangers in, named of the known probes of `small` at 16 classes.
+NAMED_WITHOUT_CAUTION = dict(
+    zip((*FACES, "eth"), (0.901, 0.622, 0.754, 0.370, 0.959, 0.010), strict=True)
+)
 ARRAYS = {
     "eth": ("eth_64x64.npz", {"color": True}),
     "sunglasses": ("formats/warpAR10P.mat", {"image_shape": (60, 40)}),
@@ -70,10 +74,6 @@ def resized(images, shape):
     return np.stack([Image.fromarray(each).resize(shape[1::-1]) for each in images])
 
 
-def named(model, images):
-    return np.array([-1 if r.label is None else r.label for r in model.identify(images, top=1)])
-
-
 def same(model, images, labels, rng, n_pairs):
     """The shares called the same, of pairs of different people and of pairs of one."""
     first, second = np.triu_indices(len(labels), 1)
@@ -87,10 +87,10 @@ def same(model, images, labels, rng, n_pairs):
     return shares
 
 
-def pairs(make=s2d.Recognizer, read=data):
+def pairs(make=s2d.Recognizer, read=data, names=FACES):
     """Pairs from another camera, before and after `calibrate` on three images of seven people."""
     found, n_pairs = {"before": [], "after": [], "third": [], "own": []}, 50 if QUICK else 150
-    for seed, name in enumerate(FACES, FIRST_SEED):
+    for seed, name in enumerate(names, FIRST_SEED):
         rng, (images, labels) = np.random.default_rng(seed), read(name)
         train = draw(labels, rng.permutation(labels.max() + 1)[:20], 4, rng)
         model = make().fit(images[train], labels[train])
@@ -148,14 +148,18 @@ def small(make=s2d.Recognizer, read=data, names=(*FACES, "eth")):
                 )
             accepted, right = np.mean(shares, axis=0)
             target(f"{NAMES[name]}, {size} (known named {right:.3f})", accepted, most=0.02)
+            if size == 16 and make is s2d.Recognizer:
+                least = round(NAMED_WITHOUT_CAUTION[name] - 0.05, 3)
+                target(f"{NAMES[name]}, {size}: known named", right, least=least)
 
 
-def misfiled(make=s2d.Recognizer, read=data, names=FACES):
+def misfiled(make=s2d.Recognizer, read=data, names=FACES, n_galleries=60):
     """A guest's face among someone's three, in a gallery of twelve, trained or enrolled later."""
+    # A guest is mostly admitted wholly or not at all, so the mean of 20 galleries strays by .04.
     for name in names:
         images, labels = read(name)
         admitted, set_aside = [], []
-        for seed in range(FIRST_SEED, FIRST_SEED + (5 if QUICK else 20)):
+        for seed in range(FIRST_SEED, FIRST_SEED + (5 if QUICK else n_galleries)):
             rng = np.random.default_rng(seed)
             guest, *people = rng.permutation(labels.max() + 1)[:13]
             train, (wrong, *probes) = draw(labels, people, 3, rng), draw(labels, [guest], 9, rng)
@@ -169,8 +173,11 @@ def misfiled(make=s2d.Recognizer, read=data, names=FACES):
                     for model in (trained, enrolled)
                 ]
             )
-        for stage, share in zip(("trained", "enrolled"), np.mean(admitted, axis=0), strict=True):
-            target(f"{NAMES[name]}: the guest admitted, {stage}", share, most=0.1)
+        for stage, shares in zip(("trained", "enrolled"), np.transpose(admitted), strict=True):
+            title = (
+                f"{NAMES[name]}: the guest admitted, {stage} (first 20: {shares[:20].mean():.3f})"
+            )
+            target(title, shares.mean(), most=0.1)
         target(f"{NAMES[name]}: rightly filed images set aside", np.mean(set_aside), most=0.03)
         train = draw(labels, np.unique(labels), 7, rng)
         share = len(make().fit(images[train], labels[train]).set_aside_) / len(train)

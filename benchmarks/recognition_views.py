@@ -9,7 +9,7 @@ import re
 import tempfile
 import warnings
 from contextlib import chdir
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -48,10 +48,19 @@ def color():
     target(f"named, of {swapped.sum()} gallery images swapped", as_itself, most=0)
 
 
+@cache
+def in_color(name):
+    images, labels = trust.data(name)
+    return images if images.ndim == 4 else np.stack([images] * 3, axis=-1), labels
+
+
 def color_rates():
-    """Small galleries and misfiled images, in colour."""
-    trust.small(partial(s2d.Recognizer, color=True), names=("eth",))
-    trust.misfiled(partial(s2d.Recognizer, color=True), names=("eth",))
+    """The rates of recognition_trust.py with a view of colours. Grey sets are given as RGB."""
+    make = partial(s2d.Recognizer, color=True)
+    trust.small(make, in_color, names=("eth", "caltech"))
+    trust.misfiled(make, in_color, names=("caltech",), n_galleries=20)
+    trust.pairs(make, in_color, names=("orl", "caltech"))
+    trust.light(make, in_color)
 
 
 def palms(seed):
