@@ -152,9 +152,10 @@ def cold():
             "identify": [*command, "identify", f"{folder}/orl.s2d", probe],
             "verify": [*command, "verify", f"{folder}/orl.s2d", probe, probe],
         }
-        calls = [
-            partial(subprocess.run, c, check=True, capture_output=True) for c in commands.values()
-        ]
+        # An installed package has its bytecode, as NumPy has. The first of the repeats writes it.
+        variables = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
+        start = partial(subprocess.run, check=True, capture_output=True, env=variables)
+        calls = [partial(start, each) for each in commands.values()]
         base, *times = seconds(*calls, repeats=7, clock=children_time)[0]
     for name, took in zip(list(commands)[1:], times, strict=True):
         target(f"{name}, {took:.3f} s against {base:.3f} s", took / base, most=4)

@@ -64,7 +64,7 @@ class TreeWriter:
         return other(value)
 
 
-def _is_mersenne(generator: np.random.RandomState) -> bool:
+def _is_mersenne(generator: "np.random.RandomState") -> bool:
     """Whether it has the default algorithm, the only one whose state is a plain tuple."""
     return generator.get_state(legacy=False)["bit_generator"] == "MT19937"
 

@@ -39,8 +39,8 @@ _COLUMNS, _COLUMN_VALUES = 4096, 2**24
 COPY = 0.999
 """The score above which two images are copies. No threshold is higher."""
 # Without a centre, the default's strangers share all that their kind has in common. Faces scored
-# about 0.4, and under one object in a hundred passed this.
-_UNCENTRED_STRANGERS = 0.7
+# about 0.4, and one object in a hundred passed this.
+_UNCENTRED_STRANGERS = 0.68
 _LOOK_ALIKES = 10
 
 Trials = dict[str, list[FloatArray]]

@@ -12,7 +12,7 @@ _PROBES = 450  # The most images that are scored.
 _MISFILED = 0.01  # Added to each probability, so that no wrong label can drag the slopes down.
 _CLEARLY = 2  # Standard errors.
 _PRIOR = 2.0  # The views' total slope where nothing is known.
-_RIDGE = 0.2  # The pull towards it. A strong one would spread a good view's slope over worse ones.
+_RIDGE = 0.05  # The pull towards it. A strong one spreads a good view's slope over worse ones.
 
 
 class Shares(NamedTuple):
