@@ -61,7 +61,9 @@ def data(make_images):
 @pytest.fixture
 def computed(monkeypatch):
     cells, run = [], loop.run_cells
-    monkeypatch.setattr(loop, "run_cells", lambda plan, task: cells.extend(task) or run(plan, task))
+    monkeypatch.setattr(
+        loop, "run_cells", lambda plan, task: cells.extend(task.cells) or run(plan, task)
+    )
     return cells
 
 

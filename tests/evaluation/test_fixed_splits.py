@@ -71,8 +71,8 @@ def test_probe_sets_are_columns_that_equal_a_plain_computation(parts, files, cli
     assert "| Method | A | B |" in table and protocol in table
 
 
-@pytest.mark.parametrize(("corrupt", "n_fits"), [("block:0.4", 1), ("block:0.4:on=both", 2)])
-def test_one_fit_serves_every_probe_set_unless_they_are_damaged(parts, corrupt, n_fits):
+@pytest.mark.parametrize("corrupt", ["block:0.4", "block:0.4:on=both"])
+def test_one_fit_serves_every_probe_set(parts, corrupt):
     fits = []
 
     class Counted(TransformerMixin, BaseEstimator):
@@ -85,7 +85,7 @@ def test_one_fit_serves_every_probe_set_unless_they_are_damaged(parts, corrupt, 
 
     options = {"methods": {"m": Counted()}, "classifiers": "nn", "corrupt": corrupt}
     results = s2d.compare(*parts[0], test={"A": parts[1], "B": parts[2]}, **options)
-    assert fits == [15] * n_fits
+    assert fits == [15]
     alone = s2d.compare(*parts[0], test=parts[2], **options)
     assert_array_equal(results["B"].predictions["m", "nn"], alone.predictions["m", "nn"])
 

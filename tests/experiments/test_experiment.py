@@ -59,7 +59,7 @@ def computed(monkeypatch):
     cells, run = [], loop.run_cells
 
     def recorded(plan, task):
-        cells.extend(cell for cell in task if cell.classifier)
+        cells.extend(cell for _ in task.plans for cell in task.cells if cell.classifier)
         return run(plan, task)
 
     monkeypatch.setattr(loop, "run_cells", recorded)
@@ -68,8 +68,9 @@ def computed(monkeypatch):
 
 
 def test_every_cell_equals_compare(write, data):
-    table = s2d.Experiment.from_toml(write()).run(n_jobs=2).table()
-    assert len(table) == 2 * 2 * 2 * 2
+    study = STUDY.replace('"block:0.2"', '"block:0.2", "block:0.4:on=test"')
+    table = s2d.Experiment.from_toml(write(study)).run(n_jobs=2).table()
+    assert len(table) == 2 * 3 * 2 * 2
     for row in table:
         is_tuned = row["method"] == "db2dlda"
         (expected,) = s2d.compare(
@@ -86,6 +87,44 @@ def test_every_cell_equals_compare(write, data):
         assert row["picked_on"] == "training"
         for key in ("accuracy", "std", "n_components", "tuned"):
             assert row[key] == expected[key]
+
+
+def test_damage_to_test_images_alone_needs_no_further_fit(data):
+    fits = []
+
+    class Counted(PCA):
+        def fit(self, X, y=None):
+            super().fit(X)
+            fits.append(self.n_components)
+            return self
+
+    def n_fits(*corrupt):
+        fits.clear()
+        options = {"cv": "per-class:3x2", "corrupt": corrupt, "components": 2}
+        s2d.Experiment({"A": data}, {"mine": Counted()}, "nn", **options).run(n_jobs=1)
+        return len(fits) - len(corrupt)  # Each condition has a single fit too.
+
+    assert n_fits("none", "block:0.2:on=test", "block:0.4:on=test") == n_fits("none") == 2
+    assert n_fits("none", "block:0.2", "block:0.2:on=both") == 6
+
+
+def test_conditions_that_share_fits_keep_their_own_default_grids(data):
+    corrupt = ["none", "block:0.5:on=test"]
+    results = s2d.Experiment({"A": data}, ["f-2dpca"], "nn", cv=3, corrupt=corrupt).run()
+    for damage, key in zip(corrupt, (key for key in results if key != "settings"), strict=True):
+        result = results[key]
+        alone = s2d.compare(*data, "f-2dpca", "nn", cv=3, corrupt=damage)
+        np.testing.assert_array_equal(result.scores["f-2dpca", "nn"], alone.scores["f-2dpca", "nn"])
+
+
+def test_a_new_condition_computes_no_other_again(write, computed, tmp_path):
+    s2d.Experiment.from_toml(write()).run(tmp_path)
+    n_cells = len(computed) // 2
+    computed.clear()
+    s2d.Experiment.from_toml(write(STUDY.replace('"none"', '"none", "block:0.2:on=test"'))).run(
+        tmp_path
+    )
+    assert len(computed) == n_cells
 
 
 def test_only_what_is_new_is_computed(write, computed, tmp_path):

@@ -100,7 +100,7 @@ def test_an_added_method_costs_itself_and_one_split_of_each_plugin(run, monkeypa
     run(["mine", "pca"])
     cells, compute = [], loop.run_cells
     monkeypatch.setattr(
-        loop, "run_cells", lambda plan, task: cells.extend(task) or compute(plan, task)
+        loop, "run_cells", lambda plan, task: cells.extend(task.cells) or compute(plan, task)
     )
     assert run(["mine", "pca", "2dpca"])[1] == 7
     assert [cell.method for cell in cells if cell.classifier] == ["mine", *["2dpca"] * 4]

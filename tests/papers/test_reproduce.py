@@ -113,11 +113,11 @@ def test_rs2dlda_continues_after_an_interruption(cli, saved, tmp_path, monkeypat
     )
     whole, run, repeats = cli(*command).json(), loop.run_cells, []
 
-    def fragile(plan, cells):
-        repeats.append(cells[0].split)
+    def fragile(plans, task):
+        repeats.append(task.cells[0].split)
         if len(repeats) == 3:
             raise OSError("The power went.")
-        return run(plan, cells)
+        return run(plans, task)
 
     monkeypatch.setattr(loop, "run_cells", fragile)
     assert cli(*command, "--out", tmp_path / "out").status == 2

@@ -21,7 +21,7 @@ from subspace2d.evaluation import run as loop
 
 assert main(sys.argv[1:-2]) == 0 and "matplotlib" not in sys.modules
 run = loop.run_cells
-loop.run_cells = lambda self, task: os._exit(9) if task[0].split == 3 else run(self, task)
+loop.run_cells = lambda self, task: os._exit(9) if task.cells[0].split == 3 else run(self, task)
 main(sys.argv[1:])
 """
 
@@ -44,7 +44,7 @@ def test_a_killed_run_continues_to_the_same_results(cli, saved, tmp_path, monkey
 
     numbers, run = [], loop.run_cells
     monkeypatch.setattr(
-        loop, "run_cells", lambda s, task: numbers.append(task[0].split) or run(s, task)
+        loop, "run_cells", lambda s, task: numbers.append(task.cells[0].split) or run(s, task)
     )
     continued = cli(*command, tmp_path / "broken")
     assert numbers == [3, 4, 5]

@@ -1,20 +1,23 @@
 """The work on one split: choose any settings on inner folds, then answer for the test images."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
+from itertools import pairwise, product
+from statistics import fmean
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from subspace2d.core.arrays import take_rows
+from subspace2d.core.arrays import namespace, take_rows
 from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.folds import grouped_inner_folds, inner_folds
 from subspace2d.evaluation.plan import Outcome, Plan
 from subspace2d.evaluation.sweep import Fold, Sweep
 from subspace2d.plugin_files import place_in_plugin
 
-_Candidate: TypeAlias = tuple[str, int]
-"""A classifier, and a position in `Plan.candidates`."""
+_Sweeps: TypeAlias = dict[str, list[Sweep]]
+"""For each classifier, a sweep of it alone for each of `Plan.candidates`."""
 
 
 class Cell(NamedTuple):
@@ -25,6 +28,29 @@ class Cell(NamedTuple):
     classifier: str
 
 
+class Task(NamedTuple):
+    """Cells of one split, and the positions of the plans that lack them."""
+
+    plans: tuple[int, ...]
+    cells: list[Cell]
+
+
+class Finished(NamedTuple):
+    """The outcome of a cell, and the position of the plan that it is for."""
+
+    plan: int
+    cell: Cell
+    outcome: Outcome
+
+
+class _Generators(NamedTuple):
+    """The randomness of a split: for its damage, its inner folds and its estimators' seed."""
+
+    damaging: np.random.Generator
+    dealing: np.random.Generator
+    seeding: np.random.Generator
+
+
 class _InnerFold(NamedTuple):
     """Positions among a split's training images. Only the cache is kept between methods."""
 
@@ -33,22 +59,78 @@ class _InnerFold(NamedTuple):
     shared: dict[bool, FitCache]
 
 
-def run_cells(plan: Plan[object], cells: Sequence[Cell]) -> Iterator[tuple[Cell, Outcome]]:
-    """Run cells of one split. Randomness depends on the seed and the split's number alone."""
-    number = cells[0].split
-    damaging, dealing, seeding = np.random.default_rng([plan.seed, number]).spawn(3)
-    outer = plan.measure.fold(plan, number, damaging, int(seeding.integers(2**31)))
-    inner = cache(lambda: _inner_folds(plan, outer, dealing))
-    for method in dict.fromkeys(cell.method for cell in cells):
-        classifiers = [cell.classifier for cell in cells if cell.method == method]
+def run_cells(plans: Sequence[Plan[object]], task: Task) -> Iterator[Finished]:
+    """Run a task. Randomness depends on the seed and the split's number alone.
+
+    Its plans have the same training images, so each fit answers for the test images of all.
+    """
+    plans, number = [plans[position] for position in task.plans], task.cells[0].split
+    plan, outer = plans[0], _joint_fold(plans, number)
+    inner = cache(lambda: _inner_folds(plan, outer, _generators(plan, number).dealing))
+    for method in dict.fromkeys(cell.method for cell in task.cells):
+        classifiers = [cell.classifier for cell in task.cells if cell.method == method]
         selecting = [name for name in classifiers if plan.selects(method, name)]
-        try:
+        with _naming(plans, method):
             scores = _inner_scores(plan, method, selecting, outer, inner()) if selecting else {}
-            outcomes = _outcomes(plan, method, classifiers, scores, outer)
-        except ValueError as error:
-            raise ValueError(f"{method}: {error}{place_in_plugin(error)}") from error
-        for classifier, outcome in zip(classifiers, outcomes, strict=True):
-            yield Cell(number, method, classifier), outcome
+            sweeps = _sweeps(plan, method, classifiers, outer)
+            outcomes = [
+                _outcome(each, Cell(number, method, name), parts[name], scores.get(name))
+                for each, parts in zip(plans, _divided(sweeps, plans, number), strict=True)
+                for name in classifiers
+            ]
+        for (position, name), outcome in zip(
+            product(task.plans, classifiers), outcomes, strict=True
+        ):
+            yield Finished(position, Cell(number, method, name), outcome)
+
+
+@contextmanager
+def _naming(plans: Sequence[Plan[object]], method: str = "") -> Iterator[None]:
+    """Begin the message of a ValueError with the names of the plans and of the method."""
+    try:
+        yield
+    except ValueError as error:
+        names = [" and ".join(plan.name for plan in plans if plan.name), method]
+        if not any(names):
+            raise
+        place = place_in_plugin(error) if method else ""
+        raise ValueError(": ".join([*filter(None, names), f"{error}{place}"])) from error
+
+
+def _generators(plan: Plan[object], number: int) -> _Generators:
+    return _Generators(*np.random.default_rng([plan.seed, number]).spawn(3))
+
+
+def _joint_fold(plans: Sequence[Plan[object]], number: int) -> Fold:
+    """The training images of a split, and the test images of one plan after another."""
+    folds = []
+    for plan in plans:
+        damaging, _, seeding = _generators(plan, number)
+        with _naming([plan]):
+            folds.append(plan.measure.fold(plan, number, damaging, int(seeding.integers(2**31))))
+    if len(folds) == 1:
+        return folds[0]
+    tests = [fold.test for fold in folds]
+    return folds[0]._replace(test=namespace(tests[0]).concat(tests))
+
+
+def _divided(sweeps: _Sweeps, plans: Sequence[Plan[object]], number: int) -> Iterator[_Sweeps]:
+    """For each plan, its part of the answers on a joint fold, and of the time that they took."""
+    if len(plans) == 1:
+        yield sweeps
+        return
+    ends = np.cumsum([len(plan.splits[number][1]) for plan in plans])
+    for start, stop in pairwise([0, *ends]):
+        share = (stop - start) / ends[-1]
+        yield {
+            name: [
+                sweep._replace(
+                    predictions=sweep.predictions[..., start:stop], seconds=share * sweep.seconds
+                )
+                for sweep in candidates
+            ]
+            for name, candidates in sweeps.items()
+        }
 
 
 def _inner_folds(plan: Plan[object], outer: Fold, rng: np.random.Generator) -> list[_InnerFold]:
@@ -64,27 +146,20 @@ def _inner_folds(plan: Plan[object], outer: Fold, rng: np.random.Generator) -> l
     return [_InnerFold(np.concatenate([kept, outliers]), held, {}) for kept, held in folds]
 
 
-def _sweeps(
-    plan: Plan[object], method: str, wanted: list[_Candidate], fold: Fold
-) -> dict[_Candidate, tuple[Sweep, int]]:
-    """For each candidate, its sweep and the place of its classifier in that.
-
-    Candidates that differ only in their classifier share one sweep.
-    """
-    found: dict[_Candidate, tuple[Sweep, int]] = {}
-    candidates = {name: plan.candidates(method, name) for name in {name for name, _ in wanted}}
-    settings = {(name, n): candidates[name][n] for name, n in wanted}
+def _sweeps(plan: Plan[object], method: str, classifiers: list[str], fold: Fold) -> _Sweeps:
+    """Sweep every candidate. Those that differ only in their classifier share their fits."""
+    found: _Sweeps = {name: [] for name in classifiers}
     for setting in plan.methods[method].settings:
-        sharing = [candidate for candidate in wanted if settings[candidate][0] is setting]
-        if not sharing:
-            continue
-        classifiers = [
-            listed.copy(fold.seed, settings[name, n][1])
-            for name, n in sharing
-            if (listed := plan.listed_classifier(method, name))
-        ]
-        sweep = plan.measure.sweep(plan, plan.methods[method], setting, classifiers, fold)
-        found |= {candidate: (sweep, place) for place, candidate in enumerate(sharing)}
+        names, estimators = [], []
+        for name in classifiers:
+            if listed := plan.listed_classifier(method, name):
+                names += [name] * len(listed.settings)
+                estimators += [listed.copy(fold.seed, each) for each in listed.settings]
+            else:
+                names.append(name)
+        sweep = plan.measure.sweep(plan, plan.methods[method], setting, estimators, fold)
+        for place, name in enumerate(names):
+            found[name].append(sweep.of_classifier(place))
     return found
 
 
@@ -92,9 +167,7 @@ def _inner_scores(
     plan: Plan[object], method: str, classifiers: list[str], outer: Fold, folds: list[_InnerFold]
 ) -> dict[str, np.ndarray]:
     """For each classifier, the score of every candidate at every dimension, on training images."""
-    sizes = {name: len(plan.candidates(method, name)) for name in classifiers}
-    wanted = [(name, number) for name, size in sizes.items() for number in range(size)]
-    answers: dict[_Candidate, list[np.ndarray]] = {candidate: [] for candidate in wanted}
+    swept = []
     for kept, held, shared in folds:
         train, test = take_rows(outer.train, kept), take_rows(outer.train, held)
         present, codes = np.unique(outer.codes[kept], return_inverse=True)
@@ -108,53 +181,42 @@ def _inner_scores(
             number=outer.number,
             is_inner=True,
         )
-        for candidate, (sweep, place) in _sweeps(plan, method, wanted, fold).items():
-            answers[candidate].append(sweep.predictions[place])
+        swept.append(_sweeps(plan, method, classifiers, fold))
     held_out = np.concatenate([fold.held for fold in folds])
     truth = np.searchsorted(plan.classes, outer.classes)[outer.codes[held_out]]
-    scores = {
-        candidate: plan.measure.inner_score(plan, truth, np.hstack(parts))
-        for candidate, parts in answers.items()
-    }
-    return {name: np.array([scores[name, n] for n in range(size)]) for name, size in sizes.items()}
+    scores = {}
+    for name in classifiers:
+        by_fold = [[sweep.predictions[0] for sweep in each[name]] for each in swept]
+        answers = np.concatenate(by_fold, axis=-1)  # (candidates, dimensions, images)
+        scores[name] = np.array([plan.measure.inner_score(plan, truth, each) for each in answers])
+    return scores
 
 
-def _outcomes(
-    plan: Plan[object],
-    method: str,
-    classifiers: list[str],
-    inner_scores: dict[str, np.ndarray],
-    fold: Fold,
-) -> list[Outcome]:
-    """Answer for the test images, at each dimension with the first of its best candidates.
+def _outcome(
+    plan: Plan[object], cell: Cell, sweeps: list[Sweep], inner_scores: np.ndarray | None
+) -> Outcome:
+    """The answers for the test images, at each dimension from the first of its best candidates.
 
     The other candidates are scored on them too, which shows how much a setting matters.
     """
-    measure, listed = plan.measure, plan.methods[method]
-    n_dimensions = len(plan.protocol.grid.rising(listed))
-    best = {name: [0] * n_dimensions for name in classifiers}
-    for name, scores in inner_scores.items():
-        best[name] = (scores if measure.higher_is_better else -scores).argmax(axis=0).tolist()
-    numbers = {name: range(len(plan.candidates(method, name))) for name in classifiers}
-    wanted = [(name, number) for name in classifiers for number in numbers[name]]
-    sweeps, outcomes = _sweeps(plan, method, wanted, fold), []
-    truth, no_scores = plan.codes[plan.splits[fold.number][1]], np.zeros((0, n_dimensions))
-    for name in classifiers:
-        test_scores = no_scores
-        if plan.is_tuned(method, name):
-            tried = [sweeps[name, number] for number in numbers[name]]
-            test_scores = np.array([measure.score(plan, truth, s.predictions[i]) for s, i in tried])
-        used = [sweeps[name, number] for number in best[name]]  # One for each dimension.
-        outcome = Outcome(
-            answers=np.array([sweep.predictions[i, k] for k, (sweep, i) in enumerate(used)]),
-            n_features=np.array([sweep.n_features[k] for k, (sweep, _) in enumerate(used)]),
-            inner_scores=inner_scores.get(name, no_scores),
-            test_scores=test_scores,
-            history=used[-1][0].history,
-            fit_seconds=float(np.mean([sweep.fit_seconds for sweep, _ in used])),
-            seconds=float(np.mean([sweep.seconds[i] for sweep, i in used])),
-            details=used[measure.detailed_position(plan, listed)][0].details,
-            evidence="".join(sweep.evidence[i] for sweep, i in used),
-        )
-        outcomes.append(outcome)
-    return outcomes
+    measure, method = plan.measure, plan.methods[cell.method]
+    n_dimensions = len(plan.protocol.grid.rising(method))
+    no_scores = np.zeros((0, n_dimensions))
+    used, test_scores = sweeps[:1] * n_dimensions, no_scores
+    if inner_scores is not None:
+        best = (inner_scores if measure.higher_is_better else -inner_scores).argmax(axis=0)
+        used = [sweeps[candidate] for candidate in best]
+    if plan.is_tuned(cell.method, cell.classifier):
+        truth = plan.codes[plan.splits[cell.split][1]]
+        test_scores = np.array([measure.score(plan, truth, s.predictions[0]) for s in sweeps])
+    return Outcome(
+        answers=np.array([sweep.predictions[0, k] for k, sweep in enumerate(used)]),
+        n_features=np.array([sweep.n_features[k] for k, sweep in enumerate(used)]),
+        inner_scores=no_scores if inner_scores is None else inner_scores,
+        test_scores=test_scores,
+        history=used[-1].history,
+        fit_seconds=fmean(sweep.fit_seconds for sweep in used),
+        seconds=fmean(sweep.seconds[0] for sweep in used),
+        details=used[measure.detailed_position(plan, method)].details,
+        evidence="".join(sweep.evidence[0] for sweep in used),
+    )

@@ -244,6 +244,22 @@ class Plan(Generic[Collected]):
         methods = {name: self.methods[name] for name in grid.dimensions}
         return replace(self, protocol=replace(self.protocol, grid=grid), methods=methods)
 
+    def can_share_fits(self, other: "Plan[object]") -> bool:
+        """True if the plans differ only in their test images, or in how those are damaged."""
+        ours, theirs = self.protocol, other.protocol
+        damages = [plan.damage for plan in (self, other) if plan.damage]
+        if not any("train" in damage.functions for damage in damages):
+            ours = replace(ours, corruption=theirs.corruption)
+        return (
+            type(self.measure) is type(other.measure)
+            and self.measure.answers_each_alone
+            and replace(ours, cv=theirs.cv, split_sizes=theirs.split_sizes) == theirs
+            and np.array_equal(self.groups, other.groups)  # type: ignore[arg-type]
+            and all(
+                np.array_equal(a[0], b[0]) for a, b in zip(self.splits, other.splits, strict=True)
+            )
+        )
+
     def dimension_scores(self, splits: Sequence[Outcome]) -> np.ndarray:
         """A pair's mean score at each dimension: on inner folds, or without any on test images."""
         if len(splits[0].inner_scores):

@@ -57,6 +57,15 @@ class Sweep(NamedTuple):
     details: Mapping[str, np.ndarray] = {}
     """Any further arrays that a measure keeps."""
 
+    def of_classifier(self, place: int) -> "Sweep":
+        """The sweep of one of the classifiers alone."""
+        one = slice(place, place + 1)
+        return self._replace(
+            seconds=self.seconds[one],
+            predictions=self.predictions[one],
+            evidence=self.evidence[one],
+        )
+
 
 def sweep(
     method: Method,

@@ -9,8 +9,8 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, TypeAlias
 
 from subspace2d.core.threads import pinned_blas
-from subspace2d.evaluation.cells import Cell, run_cells
-from subspace2d.evaluation.plan import Outcome, Plan
+from subspace2d.evaluation.cells import Finished, Task, run_cells
+from subspace2d.evaluation.plan import Plan
 from subspace2d.plugin_files import modules_beside, plugin_modules
 
 if TYPE_CHECKING:
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from distributed.deploy import Cluster
 
 Scheduler: TypeAlias = "str | Client | Cluster | None"
-Finished: TypeAlias = list[tuple[Cell, Outcome]]
 
 
 @contextmanager
@@ -48,17 +47,19 @@ def connected(scheduler: Scheduler) -> Iterator["Client | None"]:
 
 
 def on_workers(
-    plan: Plan[object], tasks: list[list[Cell]], client: "Client"
-) -> Generator[Finished, None, None]:
+    plans: list[Plan[object]], tasks: list[Task], client: "Client"
+) -> Generator[list[Finished], None, None]:
     """Yield the outcomes of each task, as the workers finish them."""
+    if not tasks:
+        return
     from cloudpickle import dumps
     from dask import delayed
     from distributed import KilledWorker, as_completed
 
     # In the graph, unlike scattered data, the images outlive any worker that holds them.
     # Unpickled inside a task, a class that a worker cannot import is an error and not a hang.
-    shared = delayed(pickle.loads, pure=False)(dumps(plan))
-    calls = [delayed(_run_pinned, pure=False)(shared, dumps(cells)) for cells in tasks]
+    shared = delayed(pickle.loads, pure=False)(dumps(plans))
+    calls = [delayed(_run_pinned, pure=False)(shared, dumps(task)) for task in tasks]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         futures = client.compute(calls)
@@ -76,6 +77,6 @@ def on_workers(
         client.cancel(futures)
 
 
-def _run_pinned(plan: Plan[object], cells: bytes) -> Finished:
+def _run_pinned(plans: list[Plan[object]], task: bytes) -> list[Finished]:
     with pinned_blas():
-        return list(run_cells(plan, pickle.loads(cells)))
+        return list(run_cells(plans, pickle.loads(task)))
