@@ -73,7 +73,9 @@ _NUMPY = (np.ndarray, np.generic)
 
 def namespace(array: object) -> ModuleType:
     """The module whose functions work on ``array``; NumPy for stacks that are read lazily."""
-    return compat.array_namespace(array) if is_foreign(array) else np
+    if isinstance(array, _NUMPY) or not is_foreign(array):
+        return np
+    return compat.array_namespace(array)
 
 
 def as_result(array: Array) -> FloatArray:

@@ -230,8 +230,7 @@ class Comparison(Result):
         """
         columns, answers = self._columns(key[0]), self._answers_by_dimension(key)
         if metric is None:
-            hits = design.answer_hits(answers)
-            picks = picking.held_out_picks(design.deals, lambda kept: hits @ kept)
+            picks = picking.held_out_picks_by_hits(design.deals, design.answer_hits(answers))
         else:
             picks = picking.held_out_picks(
                 design.deals[:1], lambda kept: metric(design.truth[kept], answers[:, kept])

@@ -44,6 +44,15 @@ def held_out_picks(
     return picks
 
 
+def held_out_picks_by_hits(parts: NDArray[np.intp], hits: FloatArray) -> NDArray[np.intp]:
+    """As `held_out_picks`, for a score that is a sum of ``hits``, (dimensions, answers)."""
+    picks = np.empty(parts.shape, np.intp)
+    for dealt, picked in zip(parts, picks, strict=True):
+        others = (dealt != np.arange(dealt.max() + 1)[:, None]).astype(float)
+        picked[:] = (others @ hits.T).round(12).argmax(axis=1)[dealt]
+    return picks
+
+
 def best_position(scores: FloatArray) -> int:
     """The position of the highest score. A tie goes to the first, the smallest dimension."""
     return int(scores.round(12).argmax())

@@ -133,7 +133,7 @@ class Design:
         random halves of the units show how other images would have picked.
         """
         hits = self.answer_hits(answers)
-        picks = picking.held_out_picks(self._halves, lambda kept: hits @ kept)
+        picks = picking.held_out_picks_by_hits(self._halves, hits)
         picked, times = np.unique(picks, return_counts=True)
         shares = times / picks.size
         by_unit = np.array([np.bincount(self.answer_units, row) for row in hits[picked]])

@@ -94,7 +94,7 @@ class _KernelMethod(ImageTransformer):
         def project(part: Array) -> np.ndarray:
             rows, features = self._rows(to_numpy(part)), []
             for span in kernel.blocks(*rows.shape[:2]):
-                values = kernel(rows[span].reshape(-1, rows.shape[2]).astype(float))
+                values = kernel(rows[span].reshape(-1, rows.shape[2]))
                 centred = values.reshape(-1, *self._mean.shape) - self._mean
                 features.append(flatten((centred @ self.coef_).mT))
             return np.concatenate(features).astype(working_dtype(rows), copy=False)
@@ -126,7 +126,7 @@ class _KernelMethod(ImageTransformer):
 
 
 class KPCA(_KernelMethod):
-    """Kernel PCA of samples as vectors, by scikit-learn's ``KernelPCA``.
+    """Kernel PCA of samples as vectors. It equals scikit-learn's ``KernelPCA``, but for signs.
 
     The model holds the training samples, and the fit needs an n x n matrix.
 

@@ -8,6 +8,9 @@ from subspace2d.core.dimensions import Dimension, require_at_most, resolve
 from subspace2d.core.eigen import eigh, fix_signs, generalised_eigh, identity, spectrum
 from subspace2d.core.moments import Moments, cross
 
+_WEAKEST = 1e-4
+"""Down to this share of the first eigenvalue, dividing by lengths gives 12 orthonormal digits."""
+
 
 def roughness(matrix: Array) -> Array:
     """``L'L`` for the path Laplacian L of a square matrix's size, scaled to its mean diagonal."""
@@ -95,7 +98,9 @@ def principal_rows(rows: SameArray, dimension: Dimension) -> tuple[SameArray, Sa
         values, vectors = eigh(gram, dimension)
     kept = resolve(dimension, values)
     values, vectors = xp.clip(values[:kept], min=0.0), vectors[:, :kept]
-    if few:
-        # QR, unlike a division by the singular values, copes with directions of no variance.
-        vectors = fix_signs(xp.linalg.qr(rows.mT @ vectors)[0])
-    return values, xp.asarray(vectors)
+    if not few:
+        return values, xp.asarray(vectors)
+    if float(values[-1]) > _WEAKEST * float(values[0]):
+        return values, fix_signs(rows.mT @ (vectors / xp.sqrt(values)))
+    # QR is slower, but copes with directions of little or no variance.
+    return values, fix_signs(xp.linalg.qr(rows.mT @ vectors)[0])

@@ -171,18 +171,24 @@ def fixed_point(
         vector = vector / peak / np.linalg.norm(size[::parts] / peak, p)
         value, gradient = dispersion(vector)
         yield value, vector
-        size = modulus(gradient)
-        direction = gradient / np.where(size > 0, size, 1)
         if norms.sparsity or norms.smoothness:
             vector = _penalised(np.abs(vector), gradient, norms)
+        elif p == 2:
+            vector = gradient
         elif p < 1:
             vector = (modulus(vector) / modulus(vector).max()) ** (2 - p) * gradient
-        elif p == 1:
-            vector = direction * (np.arange(len(size)) // parts == size.argmax() // parts)
-        elif p == math.inf:
-            vector = direction
         else:
-            vector = direction * (size / (size.max() or 1)) ** (1 / (p - 1))
+            vector = _dual_direction(gradient, modulus(gradient), p, parts)
+
+
+def _dual_direction(gradient: np.ndarray, size: np.ndarray, p: float, parts: int) -> np.ndarray:
+    """Of all vectors with one p-norm, that whose inner product with the gradient is largest."""
+    direction = gradient / np.where(size > 0, size, 1)
+    if p == 1:
+        return direction * (np.arange(len(size)) // parts == size.argmax() // parts)
+    if p == math.inf:
+        return direction
+    return direction * (size / (size.max() or 1)) ** (1 / (p - 1))
 
 
 def _penalised(size: np.ndarray, gradient: np.ndarray, norms: Norms) -> np.ndarray:

@@ -1,13 +1,7 @@
 """Kernel methods. Each is a linear map of a row's kernel values with some training rows."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import linalg
-from sklearn import config_context
-from sklearn.decomposition import KernelPCA
-from sklearn.metrics.pairwise import pairwise_kernels
-from sklearn.preprocessing import KernelCenterer
 
 from subspace2d.core import memory
 from subspace2d.core.arrays import spans
@@ -21,22 +15,26 @@ _NEGLIGIBLE = 1e-12
 _VALUES_AT_ONCE = 2**21
 
 
-class Kernel(NamedTuple):
+class Kernel:
     """``exp(-gamma |x - z|^2)``, ``(gamma x'z + 1)^degree`` or ``x'z``, for z in ``rows``."""
 
-    name: str
-    gamma: float
-    degree: int
-    rows: np.ndarray
+    def __init__(self, name: str, gamma: float, degree: int, rows: np.ndarray) -> None:
+        self.name, self.gamma, self.degree, self.rows = name, gamma, degree, rows
+        # Centred features of the other two do not depend on the origin; a near one keeps digits.
+        self._origin = np.zeros(rows.shape[1]) if name == "poly" else rows.mean(axis=0)
+        self._shifted = rows - self._origin
+        self._squares = np.vecdot(self._shifted, self._shifted)
 
     def __call__(self, queries: np.ndarray) -> np.ndarray:
-        """The values (queries, rows)."""
-        # Centred features of these two do not depend on the origin; a near one keeps digits.
-        origin = 0.0 if self.name == "poly" else self.rows.mean(axis=0)
-        settings = {"gamma": self.gamma, "degree": self.degree, "coef0": 1}
-        return pairwise_kernels(
-            queries - origin, self.rows - origin, self.name, filter_params=True, **settings
-        )
+        """The float64 values (queries, rows)."""
+        shifted = self._shifted if queries is self.rows else queries - self._origin
+        products = shifted @ self._shifted.T
+        if self.name == "linear":
+            return products
+        if self.name == "poly":
+            return (self.gamma * products + 1) ** self.degree
+        distances = np.vecdot(shifted, shifted)[:, None] + self._squares - 2 * products
+        return np.exp(-self.gamma * np.maximum(distances, 0))
 
     def blocks(self, n: int, rows_each: int = 1) -> list[slice]:
         """Runs of n samples whose kernel values take bounded memory."""
@@ -60,13 +58,17 @@ def _inverse_roots(values: np.ndarray) -> np.ndarray:
     return np.where(values > _NEGLIGIBLE * max(values.max(), 0), values, np.inf) ** -0.5
 
 
+def _centred(gram: np.ndarray) -> np.ndarray:
+    """The kernel matrix of the same rows less their mean in the kernel's space."""
+    means = gram.mean(axis=0)
+    return gram - means - means[:, None] + means.mean()
+
+
 def kernel_principal(gram: np.ndarray, dimension: int | None) -> Basis:
-    """Kernel PCA by scikit-learn, as a basis for rows of kernel values, with their variances."""
-    fitted = KernelPCA(dimension or len(gram), kernel="precomputed", eigen_solver="dense")
-    with config_context(transform_output="default"):
-        fitted.fit(gram)
-    vectors = fitted.eigenvectors_ * _inverse_roots(fitted.eigenvalues_)
-    values = fitted.eigenvalues_ / max(len(gram) - 1, 1)
+    """Kernel PCA, as a basis for rows of kernel values, with their variances."""
+    values, vectors = eigh(_centred(gram), dimension)
+    vectors = vectors * _inverse_roots(values)
+    values = np.maximum(values, 0) / max(len(gram) - 1, 1)
     return Basis(fix_signs(vectors - vectors.mean(axis=0)), mean=gram.mean(axis=0), values=values)
 
 
@@ -78,7 +80,7 @@ def kernel_discriminant(gram: np.ndarray, codes: np.ndarray, ridge: float) -> Ba
     eigenvector v of ``Y'K (K + r I)^-1 Y``, so that only one n x n system is solved.
     """
     sizes = np.bincount(codes)
-    centred = KernelCenterer().set_output(transform="default").fit_transform(gram)
+    centred = _centred(gram)
     indicators = (codes[:, None] == np.arange(len(sizes))) / np.sqrt(sizes)
     indicators -= indicators.mean(axis=0)
     shifted = centred + ridge * (np.trace(centred) / len(gram) or 1.0) * np.eye(len(gram))
