@@ -1,4 +1,4 @@
-"""What each optional kernel earns on a whole job, against the NumPy code for small problems."""
+"""What each optional fast path earns on a whole job, against the code for small problems."""
 
 import warnings
 from functools import partial
@@ -9,14 +9,14 @@ from harness import QUICK, data_path, load, noise, run, seconds
 
 import subspace2d as s2d
 from subspace2d.core import raw_sums, thin_products
-from subspace2d.solvers import collaborative, members, neighbors, signed_sums
+from subspace2d.solvers import class_costs, collaborative, members, neighbors, signed_sums
 
 
-def earns(title, work, module):
-    """Print the time of some work, and how much longer it takes without this module's kernel."""
+def earns(title, work, module, **off):
+    """Print the time of some work, and how much longer it takes without this module's fast path."""
 
     def without():
-        with patch.object(module, "_COMPILED_FROM", np.inf):
+        with patch.multiple(module, **(off or {"_COMPILED_FROM": np.inf})):
             work()
 
     (fast, slow), _ = seconds(work, without, repeats=2 if QUICK else 5)
@@ -33,7 +33,17 @@ def kernels():
     ar = s2d.load_dataset(data_path("ar_60x43"), size=(30, 22))
     sweep = partial(s2d.compare, ar, None, "pca", "crc:normalize=false", cv="per-class:2x2")
     sweep = partial(sweep, n_components=range(3, 76, 3))
-    earns("Class costs, in the CRC sweep of PCA on two AR images a class", sweep, collaborative)
+    earns("Class costs, in the CRC sweep of PCA on two AR images a class", sweep, class_costs)
+
+    labels = np.arange(1_600) % 200
+    images = noise(1_600, (32, 32)) // 2 + noise(200, (32, 32), 1)[labels] // 4
+    many = partial(s2d.compare, images, labels, n_components=range(1, 17), cv="per-class:3x1")
+    sweep = partial(many, "db2dpca", "crc")
+    earns(
+        "Float32 first, in a CRC sweep of 200 classes", sweep, collaborative, _SCREENED_FROM=np.inf
+    )
+    sweep = partial(many, "f-2dpca", ["nn", "crc"])
+    earns("Shared products, in f-2dpca's by NN and CRC", sweep, neighbors, _SHARED_PAIRS=0)
 
     images, labels = noise(10_000, (112, 92)), np.arange(10_000) % 100
     fit = partial(s2d.make_method("db2dlda", n_components=10).fit, images / 255, labels)

@@ -6,8 +6,8 @@ Takes --quick, for two splits a condition in place of ten.
 import tempfile
 import time
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sweep import RAW_CRC, CholeskyCRC
+from threadpoolctl import threadpool_limits
 
 import subspace2d as s2d
 
@@ -30,8 +31,8 @@ GRIDS = {
 DATA = {"ORL": ("orl", (32, 32)), "GT": ("gt_40x30", (40, 30))}
 
 
-def study(splits=SPLITS, crc=RAW_CRC, *, default_grids=False, select=False, out=None):
-    """Run the study from its file, on one thread."""
+def study(splits=SPLITS, crc=RAW_CRC, *, default_grids=False, select=False, **options):
+    """Run the study from its file, on one thread unless the options of `run` say otherwise."""
     lines = [
         "seed = 0",
         f'classifiers = ["nn", "{crc}"]',
@@ -48,7 +49,7 @@ def study(splits=SPLITS, crc=RAW_CRC, *, default_grids=False, select=False, out=
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "study.toml")
         path.write_text("\n".join(lines))
-        return s2d.Experiment.from_toml(path).run(out, n_jobs=1)
+        return s2d.Experiment.from_toml(path).run(**{"n_jobs": 1} | options)
 
 
 def transformer(name, k, images, labels):
@@ -74,22 +75,22 @@ def occluded(images, rng):
 
 
 def refits(results):
-    """The study on the same splits, with a fit at each dimension for both kinds of test image."""
+    """The study on the same splits, with a fit at each dimension."""
     scores, rng = {}, np.random.default_rng(0)
+    fits = [(method, k) for method, grid in GRIDS.items() for k in grid]
     for name, (source, size) in DATA.items():
         data = s2d.load_dataset(data_path(source), size=size)
         images, labels = data.images.astype(float), data.labels
-        kinds = [each.reshape(len(images), -1) for each in (images, occluded(images, rng))]
-        for key in (key for key in results if key[0] == name and key[2] == "none"):
-            for (train, test), (method, grid) in product(results[key].splits, GRIDS.items()):
-                for k in grid:
-                    model = transformer(method, k, images[train], labels[train])
-                    rows = model.fit_transform(kinds[0][train], labels[train])
-                    queries = [model.transform(kind[test]) for kind in kinds]
+        for key in (key for key in results if key[0] == name):
+            for train, test in results[key].splits:
+                known = images[train] if key[2] == "none" else occluded(images[train], rng)
+                flat, asked = known.reshape(len(train), -1), images[test].reshape(len(test), -1)
+                for method, k in fits:
+                    model = transformer(method, k, known, labels[train])
+                    rows, queries = model.fit_transform(flat, labels[train]), model.transform(asked)
                     for label, rule in ("nn", KNeighborsClassifier(1)), (RAW_CRC, CholeskyCRC()):
-                        rule.fit(rows, labels[train])
-                        clean, _ = (rule.score(each, labels[test]) for each in queries)
-                        scores.setdefault((key, method, label), []).append(clean)
+                        score = rule.fit(rows, labels[train]).score(queries, labels[test])
+                        scores.setdefault((key, method, label), []).append(score)
     return scores
 
 
@@ -99,7 +100,8 @@ def against_refits():
     (fast, slow), (results, scores) = seconds(ours, partial(refits, ours()), repeats=2)
     gaps = []
     for (key, method, classifier), theirs in scores.items():
-        if method != "fisherfaces":  # scikit-learn's directions have other lengths.
+        # The blocks lie elsewhere, and scikit-learn's Fisherfaces have other lengths.
+        if key[2] == "none" and method != "fisherfaces":
             measured = results[key].scores[method, classifier]
             gaps.append(np.abs(measured[~np.isnan(measured)] - theirs).max())
     print(f"{slow:.1f} s against {fast:.1f} s: {slow / fast:.1f} times faster")
@@ -129,6 +131,40 @@ def variants():
     target("With select", selected / plain, most=2.5)
 
 
+def _ready():
+    warnings.simplefilter("ignore")
+    threadpool_limits(1)
+    study(1)
+
+
+def _half(_):
+    study(SPLITS // 2)
+
+
+def threads():
+    """The study on two threads, and in two processes with half of the splits each, against one."""
+    study(1)
+    with ProcessPoolExecutor(2, initializer=_ready) as pool:
+        runs = (study, partial(study, n_jobs=2), lambda: list(pool.map(_half, range(2))))
+        (one, two, apart), _ = seconds(*runs, repeats=2, clock=time.perf_counter)
+    target(f"Two threads (two processes: {one / apart:.2f})", one / two, least=1.8)
+
+
+def damage_levels():
+    """DB2DPCA and F-2DPCA on ORL at five levels of damage to the test images, which share fits."""
+    data = s2d.load_dataset(data_path("orl"), size=(32, 32))
+    levels = ["none", *(f"block:0.{tenths}:on=test" for tenths in range(1, 5))]
+    options = {"cv": "per-class:5x4", "components": "1-16"}
+
+    def at(corrupt):
+        s2d.Experiment({"ORL": data}, ["db2dpca", "f-2dpca"], corrupt=corrupt, **options).run(
+            n_jobs=1
+        )
+
+    (together, apart), _ = seconds(partial(at, levels), lambda: list(map(at, levels)))
+    print(f"{together:.1f} s, and {apart / together:.2f} times as long one level at a time")
+
+
 def classes():
     """DB2DPCA at k = 1..16 on generated images of 32x32, trained on three of eight a class."""
     for n_classes in (20, 200):
@@ -152,4 +188,4 @@ def rerun():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run(against_refits, whole, variants, classes, rerun)
+    run(against_refits, whole, variants, threads, damage_levels, classes, rerun)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import brentq
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -16,7 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import subspace2d as s2d
 from subspace2d.classifiers import svm
-from subspace2d.solvers import collaborative, neighbors
+from subspace2d.solvers import class_costs, collaborative, neighbors
 
 
 def problem(seed, n_classes=4, n=50, width=12, m=30):
@@ -125,6 +126,44 @@ def test_the_crc_sweep_takes_float32_only_where_that_is_accurate(gain, rank, sin
     assert precisions == [np.float32 if single else np.float64]
 
 
+@given(st.integers(0, 999), st.sampled_from([1e-12, 1, 1e3, 1e12]), st.booleans(), st.booleans())
+def test_solving_in_float32_first_changes_no_crc_answer(seed, gain, centred, unit):
+    rows, codes, queries = problem(seed, 12, n=40, width=200, m=60)
+    rows[1], codes[:2] = rows[0] + 10.0 ** -(seed % 8) * rows[1], (0, 1)  # A near copy.
+    rows = gain * (rows - centred * rows.mean(axis=0))
+    queries[0] = 0
+    model = s2d.CRC("auto" if unit else 0.01 * gain**2, normalize=unit)
+    arguments = (rows, codes, gain * queries, [50, 90, 200])
+    expected = model.predict_path(*arguments)
+    with patch.object(collaborative, "_SCREENED_FROM", 0):
+        assert_array_equal(model.predict_path(*arguments), expected)
+
+
+def test_a_close_call_that_float32_cannot_see_is_solved_in_float64():
+    rows, codes, _ = problem(0, 50, n=150, width=400)
+    rows -= rows.mean(axis=0)
+    first, second = (rows[codes == code][0] for code in (0, 1))
+
+    def lead(share):
+        (costs,) = plain_costs(rows, codes, (first + share * (second - first))[None], 0.01)
+        return costs[0] - costs[1]
+
+    shares = brentq(lead, 0.1, 0.9, xtol=1e-14) + 1e-8 * np.r_[-50:0, 1:51]
+    queries = first + shares[:, None] * (second - first)
+    (found,) = s2d.CRC(0.01, normalize=False).predict_path(rows, codes, queries, [400])
+    assert_array_equal(found, np.repeat([0, 1], 50))
+
+
+@given(st.integers(0, 999), st.sampled_from([5, 30, 150]))
+def test_classifiers_that_share_their_products_answer_as_they_do_alone(seed, width):
+    rows, codes, queries = problem(seed, width=160)
+    models = s2d.CRC(normalize=False), s2d.NearestNeighbor(), s2d.CRC(), s2d.NearestNeighbor(3)
+    cache = s2d.FitCache()
+    for model in models:
+        (found,) = model.predict_path(rows, codes, queries, [width], cache=cache)
+        assert_array_equal(found, model.fit(rows[:, :width], codes).predict(queries[:, :width]))
+
+
 @given(st.lists(st.integers(1, 3) | st.integers(17, 24), min_size=3, max_size=9))
 def test_padding_classes_to_one_size_changes_no_crc_cost(sizes):
     rng = np.random.default_rng(sizes)
@@ -141,7 +180,7 @@ def test_the_kernel_for_small_classes_gives_crcs_costs(n_classes, kernels):
     rows, codes, queries = problem(0, n_classes, n=24, width=40, m=9)
     queries[0], model, widths = 0, s2d.CRC(0.5, normalize=False), [9, 20, 40]
     expected = [plain_costs(rows[:, :w], codes, queries[1:, :w], 0.5) for w in widths]
-    with kernels(collaborative, "_fill_costs", _COMPILED_FROM=0):
+    with kernels(class_costs, "_fill_costs", _COMPILED_FROM=0):
         costs = -model.fit(rows, codes).decision_function(queries)
         winners = model.predict_path(rows, codes, queries, widths)
     assert (costs[0] == 1e150).all()
@@ -152,8 +191,9 @@ def test_the_kernel_for_small_classes_gives_crcs_costs(n_classes, kernels):
 @pytest.mark.parametrize("unit", [False, True])
 def test_the_crc_sweep_in_blocks(unit, monkeypatch):
     monkeypatch.setattr(collaborative, "_BLOCK_FEATURES", 64)
-    monkeypatch.setattr(collaborative, "_BLOCK_PAIRS", 1)
-    monkeypatch.setattr(collaborative, "_CACHED_PAIRS", 1)
+    monkeypatch.setattr(class_costs, "BLOCK_PAIRS", 1)
+    monkeypatch.setattr(collaborative, "BLOCK_PAIRS", 1)
+    monkeypatch.setattr(class_costs, "_CACHED_PAIRS", 1)
     rows, codes, queries = problem(0, n=20, width=200, m=70)
     model, expected = s2d.CRC("auto" if unit else 0.01, normalize=unit), []
     for a, b in ((rows[:, :width], queries[:, :width]) for width in (5, 200)):

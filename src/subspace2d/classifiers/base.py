@@ -9,7 +9,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from subspace2d.core.arrays import Array, FloatArray, IntArray, Stack, flatten, to_numpy
-from subspace2d.core.paths import is_trusted
+from subspace2d.core.fit_cache import FitCache
+from subspace2d.core.paths import FeaturePath, is_trusted
 from subspace2d.core.stacks import materialise
 from subspace2d.core.state import Stateful
 from subspace2d.methods.validation import check_images, check_labels
@@ -56,6 +57,7 @@ class FeatureClassifier(StackClassifier):
         widths: Sequence[int],
         *,
         columns: IntArray | None = None,
+        cache: FitCache | None = None,
     ) -> np.ndarray | None:
         """Predict from each of several numbers of leading features, for little more than one.
 
@@ -68,6 +70,8 @@ class FeatureClassifier(StackClassifier):
             Rising numbers of features.
         columns : ndarray of shape (d,), optional
             A number for the column of the feature matrices that each feature is in.
+        cache : FitCache, optional
+            Work that other classifiers of the same features and widths may have done.
 
         Returns
         -------
@@ -79,16 +83,12 @@ class FeatureClassifier(StackClassifier):
             return None
         self.check_parameters()
         classes, codes = np.unique(y_train, return_inverse=True)
-        winners = self._predict_codes(X_train, codes, X_test, widths, columns)
+        path = FeaturePath(X_train, X_test, widths, columns=columns)
+        winners = self._predict_codes(path, codes, cache)
         return None if winners is None else classes[winners]
 
     def _predict_codes(
-        self,
-        rows: Array,
-        codes: IntArray,
-        queries: Array,
-        widths: Sequence[int],
-        columns: IntArray | None,
+        self, path: FeaturePath, codes: IntArray, cache: FitCache | None
     ) -> IntArray | None:
         """`predict_path`, for classes that are numbered from 0."""
         return None

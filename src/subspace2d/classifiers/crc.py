@@ -1,6 +1,5 @@
 """Collaborative representation-based classification."""
 
-from collections.abc import Sequence
 from typing import ClassVar, Self
 
 import numpy as np
@@ -8,9 +7,11 @@ from numpy.typing import ArrayLike
 
 from subspace2d.classifiers.base import CostClassifier
 from subspace2d.core import memory
-from subspace2d.core.arrays import Array, FloatArray, IntArray, to_numpy
+from subspace2d.core.arrays import FloatArray, IntArray, to_numpy
+from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.parameters import check_flags, check_number
-from subspace2d.solvers import collaborative
+from subspace2d.core.paths import FeaturePath
+from subspace2d.solvers import class_costs, collaborative
 from subspace2d.solvers.neighbors import unit_rows
 
 
@@ -78,7 +79,7 @@ class CRC(CostClassifier):
         self._rows, self._codes = np.array(self._scaled(rows), order="C"), codes
         gram, ridge = collaborative.smaller_gram(self._rows), self._ridge(len(rows))
         if ridge is None:
-            ridge = collaborative.choose_ridge(collaborative.Gallery(self._rows, codes), gram)
+            ridge = collaborative.choose_ridge(class_costs.Gallery(self._rows, codes), gram)
         self.regularization_ = ridge
         if to_numpy(X).dtype == np.float32:
             # Rounding gave these features directions that they lack, which a tiny ridge would use.
@@ -88,25 +89,20 @@ class CRC(CostClassifier):
 
     def _squared_costs(self, queries: FloatArray) -> FloatArray:
         queries = self._scaled(queries)
-        gallery, costs = collaborative.Gallery(self._rows, self._codes), []
+        gallery, costs = class_costs.Gallery(self._rows, self._codes), []
         for span in gallery.query_blocks(len(queries)):
-            codes = collaborative.known_codes(self._coder @ queries[span].T)
+            codes = class_costs.known_codes(self._coder @ queries[span].T)
             costs.append(gallery.costs(queries[span], [queries.shape[1]], codes)[0].T)
         # A class that explains nothing keeps a finite score, so that two can be subtracted.
         return np.minimum(np.concatenate(costs), 1e300)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The label of each row or matrix of ``X``."""
-        winners = collaborative.cheapest(self._squared_costs(self._query_rows(X)).T)
+        winners = class_costs.cheapest(self._squared_costs(self._query_rows(X)).T)
         return self.classes_[winners]
 
     def _predict_codes(
-        self,
-        rows: Array,
-        codes: IntArray,
-        queries: Array,
-        widths: Sequence[int],
-        columns: IntArray | None,
+        self, path: FeaturePath, codes: IntArray, cache: FitCache | None
     ) -> IntArray:
-        ridge = self._ridge(len(codes))
-        return collaborative.classify(rows, codes, queries, widths, ridge, normalize=self.normalize)
+        problem = (path.train, codes, path.test, path.widths, self._ridge(len(codes)))
+        return collaborative.classify(*problem, normalize=self.normalize, cache=cache)

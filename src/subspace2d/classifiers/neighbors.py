@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 
 from subspace2d.classifiers.base import FeatureClassifier
 from subspace2d.core.arrays import Array, FloatArray, IntArray, asarray_like, flatten, namespace
+from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.parameters import check_choice, check_number
+from subspace2d.core.paths import FeaturePath
 from subspace2d.solvers.neighbors import METRICS, majority, nearest
 
 
@@ -109,17 +111,14 @@ class NearestNeighbor(FeatureClassifier):
         return shares / votes.shape[1]
 
     def _predict_codes(
-        self,
-        rows: Array,
-        codes: IntArray,
-        queries: Array,
-        widths: Sequence[int],
-        columns: IntArray | None,
+        self, path: FeaturePath, codes: IntArray, cache: FitCache | None
     ) -> IntArray | None:
         require_neighbors(self.n_neighbors, len(codes))
+        rows, queries, widths, _, columns = path
 
         def vote(a: Array, b: Array, widths: Sequence[int], cuts: Sequence[int]) -> IntArray:
-            return majority(codes[nearest(a, b, widths, self.metric, self.n_neighbors, cuts)])
+            found = nearest(a, b, widths, self.metric, self.n_neighbors, cuts, cache)
+            return majority(codes[found])
 
         if self.metric != "columns":
             return vote(rows, queries, widths, ())

@@ -6,8 +6,10 @@ from typing import ClassVar, Self
 from numpy.typing import ArrayLike
 
 from subspace2d.classifiers.base import CostClassifier
-from subspace2d.core.arrays import Array, FloatArray, IntArray, to_numpy
+from subspace2d.core.arrays import FloatArray, IntArray, to_numpy
+from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.parameters import check_auto_or_number, check_number
+from subspace2d.core.paths import FeaturePath
 from subspace2d.solvers import class_spans, lasso
 
 
@@ -33,14 +35,10 @@ class _ByResidual(CostClassifier):
         return self._residuals(self._rows, self._codes, queries, [queries.shape[1]])[0]
 
     def _predict_codes(
-        self,
-        rows: Array,
-        codes: IntArray,
-        queries: Array,
-        widths: Sequence[int],
-        columns: IntArray | None,
+        self, path: FeaturePath, codes: IntArray, cache: FitCache | None
     ) -> IntArray:
-        return self._residuals(to_numpy(rows), codes, to_numpy(queries), widths).argmin(axis=2)
+        rows, queries = to_numpy(path.train), to_numpy(path.test)
+        return self._residuals(rows, codes, queries, path.widths).argmin(axis=2)
 
 
 class SRC(_ByResidual):

@@ -1,6 +1,5 @@
 """Support vector machines: the linear one of the DB2DPCA paper, and one with an RBF kernel."""
 
-from collections.abc import Sequence
 from typing import ClassVar, Self
 
 import numpy as np
@@ -10,8 +9,10 @@ from sklearn.svm import SVC
 
 from subspace2d.classifiers.base import FeatureClassifier
 from subspace2d.core import memory
-from subspace2d.core.arrays import Array, FloatArray, IntArray, spans, to_numpy
+from subspace2d.core.arrays import FloatArray, IntArray, spans, to_numpy
+from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.parameters import check_number
+from subspace2d.core.paths import FeaturePath
 from subspace2d.solvers import smo
 
 _MOST_GRAM_ROWS = 8192
@@ -116,21 +117,16 @@ class LinearSVM(_Machine):
         return self._vote((self._query_rows(X) - self._low) * self._scale)
 
     def _predict_codes(
-        self,
-        rows: Array,
-        codes: IntArray,
-        queries: Array,
-        widths: Sequence[int],
-        columns: IntArray | None,
+        self, path: FeaturePath, codes: IntArray, cache: FitCache | None
     ) -> IntArray | None:
         if len(codes) > _MOST_GRAM_ROWS:
             return None
         _require_classes(codes)
-        rows, queries = to_numpy(rows), to_numpy(queries)
+        rows, queries = to_numpy(path.train), to_numpy(path.test)
         needed = 8 * len(rows) * (len(rows) + len(queries))
         memory.require(needed, "the SVM's Gram matrix", "use fewer images or fewer jobs")
         rows = rows.astype(float, copy=False)
-        return smo.classify(rows, codes, queries, widths, self.C, _ranges(rows))
+        return smo.classify(rows, codes, queries, path.widths, self.C, _ranges(rows))
 
 
 class RadialSVM(_Machine):

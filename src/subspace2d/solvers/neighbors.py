@@ -27,10 +27,11 @@ from subspace2d.core.arrays import (
 )
 from subspace2d.core.blas import add_product
 from subspace2d.core.compiled import compiled_sums
+from subspace2d.core.fit_cache import FitCache
 
 METRICS = ("euclidean", "cosine", "columns")
 
-_BLOCK_PAIRS = 2**20
+_BLOCK_PAIRS, _SHARED_PAIRS = 2**20, 2**21
 _FEWEST_QUERIES = 64
 _FEW_PAIRS = 0.2  # The share of the pairs below which following them beats a product of all.
 _CACHED_ROWS = 64
@@ -87,6 +88,18 @@ def typical_row(rows: FloatArray) -> FloatArray:
     return np.sort(sample, axis=0)[len(sample) // 2]
 
 
+def shared_products(
+    gallery: Array, queries: Array, widths: Sequence[int], cache: FitCache | None
+) -> Array | None:
+    """The inner products (gallery, queries), which all the classifiers of these features share.
+
+    None if they are too many, or if there are several widths, as for a nested method.
+    """
+    if cache is None or len(widths) > 1 or gallery.shape[0] * queries.shape[0] > _SHARED_PAIRS:
+        return None
+    return cache.get(shared_products, lambda: gallery[:, : widths[0]] @ queries[:, : widths[0]].mT)
+
+
 def nearest(
     gallery: Array,
     queries: Array,
@@ -94,6 +107,7 @@ def nearest(
     metric: str,
     n_neighbors: int = 1,
     cuts: Sequence[int] = (),
+    cache: FitCache | None = None,
 ) -> IntArray:
     """The ``n_neighbors`` nearest gallery rows to each query, using the first ``width`` features.
 
@@ -104,7 +118,9 @@ def nearest(
     positions = np.empty((len(widths), queries.shape[0], n_neighbors), dtype=np.intp)
     for span in spans(queries.shape[0], step):
         if metric == "euclidean":
-            search = _euclidean(gallery, queries[span, :], widths, n_neighbors)
+            shared = shared_products(gallery, queries, widths, cache)
+            products = None if shared is None else shared[:, span].mT
+            search = _euclidean(gallery, queries[span, :], widths, n_neighbors, products)
         elif metric == "cosine":
             search = _cosine(gallery, queries[span, :], widths, n_neighbors)
         else:
@@ -131,8 +147,8 @@ def _close_calls(
 
 def _last_scores(scores: Array, best: IntArray) -> Array:
     """The score of each query's furthest neighbour."""
-    positions = asarray_like(scores, best[:, -1:])
-    return namespace(scores).take_along_axis(scores, positions, axis=1)[:, 0]
+    xp, (m, n) = namespace(scores), scores.shape
+    return xp.take(xp.reshape(scores, (-1,)), asarray_like(scores, n * np.arange(m) + best[:, -1]))
 
 
 def _rows(features: Array, positions: IntArray, width: int) -> FloatArray:
@@ -149,7 +165,7 @@ def _by_differences(
 
 
 def _euclidean(
-    gallery: Array, queries: Array, widths: Sequence[int], n_neighbors: int
+    gallery: Array, queries: Array, widths: Sequence[int], n_neighbors: int, products: Array | None
 ) -> Iterator[IntArray]:
     """Rank by ``q'g - |g|^2 / 2``, until few pairs are left that could still be the nearest.
 
@@ -162,7 +178,10 @@ def _euclidean(
     may_prune = xp is np and n_neighbors == 1 and m * n * widths[-1] >= _COMPILED_FROM
     for position, (start, stop) in enumerate(pairwise([0, *widths])):
         block, asking = gallery[:, start:stop], queries[:, start:stop]
-        add_product(scores, asking, block.mT)
+        if products is None:
+            add_product(scores, asking, block.mT)
+        else:
+            scores += products
         scores -= xp.vecdot(block, block) / 2
         squares += xp.vecdot(asking, asking)
         best = highest(scores, n_neighbors)
