@@ -9,7 +9,7 @@ from sklearn.cluster import KMeans
 import subspace2d as s2d
 from subspace2d.evaluation.classification import Classification
 from subspace2d.evaluation.pivot import pivot
-from subspace2d.evaluation.plan import make_plan
+from subspace2d.evaluation.planning import make_plan
 from subspace2d.evaluation.protocol import Protocol
 from subspace2d.evaluation.results import Results
 from subspace2d.evaluation.run import run

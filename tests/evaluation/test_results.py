@@ -9,9 +9,9 @@ import pytest
 from sklearn import metrics
 
 import subspace2d as s2d
-from subspace2d.evaluation.base_result import Tuning
 from subspace2d.evaluation.grids import DimensionGrid
 from subspace2d.evaluation.protocol import Protocol
+from subspace2d.evaluation.rows import Tuning
 from subspace2d.evaluation.scoring import make_metric
 
 CLASSES = np.array(["a", "b", "c"])

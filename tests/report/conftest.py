@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import subspace2d as s2d
-from subspace2d.evaluation.base_result import Tuning
+from subspace2d.evaluation.rows import Tuning
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,8 @@ import numpy as np
 from subspace2d.core.arrays import namespace, take_rows
 from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.folds import grouped_inner_folds, inner_folds
-from subspace2d.evaluation.plan import Outcome, Plan
+from subspace2d.evaluation.outcome import Outcome
+from subspace2d.evaluation.plan import Plan
 from subspace2d.evaluation.sweep import Fold, Sweep
 from subspace2d.plugin_files import place_in_plugin
 

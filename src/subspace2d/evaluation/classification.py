@@ -12,11 +12,12 @@ from subspace2d.core.arrays import is_foreign, to_numpy
 from subspace2d.core.threads import thread_count
 from subspace2d.datasets.errors import some
 from subspace2d.datasets.probe_sets import title_of_test
-from subspace2d.evaluation.base_result import NO_CLASSIFIER, Key
 from subspace2d.evaluation.comparison import Comparison
 from subspace2d.evaluation.estimators import Method, Setting
 from subspace2d.evaluation.grids import edge
-from subspace2d.evaluation.plan import Measure, Outcome, Plan
+from subspace2d.evaluation.outcome import Outcome
+from subspace2d.evaluation.plan import Measure, Plan
+from subspace2d.evaluation.rows import NO_CLASSIFIER, Key
 from subspace2d.evaluation.splits import warn_of_copies
 from subspace2d.evaluation.sweep import Fold, Sweep, sweep
 from subspace2d.methods.flat import FACTOR_COPIES, VectorProjection

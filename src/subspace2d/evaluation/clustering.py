@@ -8,14 +8,9 @@ import numpy as np
 
 from subspace2d.core.arrays import FloatArray, IntArray
 from subspace2d.evaluation import picking
-from subspace2d.evaluation.base_result import (
-    CLUSTERING,
-    Key,
-    Result,
-    Sentence,
-    std_over_splits,
-)
+from subspace2d.evaluation.base_result import Result, std_over_splits
 from subspace2d.evaluation.comparison import Comparison, Record
+from subspace2d.evaluation.rows import CLUSTERING, Key, Sentence
 from subspace2d.evaluation.scoring import Metric
 from subspace2d.evaluation.uncertainty import ClusteringDesign, Design, Evidence
 

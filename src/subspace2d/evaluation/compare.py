@@ -17,7 +17,7 @@ from subspace2d.evaluation.estimators import Grid, Listing
 from subspace2d.evaluation.fixed_splits import SplitList, Splits, are_named, fixed_splits
 from subspace2d.evaluation.grids import DimensionsArgument, DimensionWarning
 from subspace2d.evaluation.inputs import Seed, as_dataset, as_seed
-from subspace2d.evaluation.plan import make_plan
+from subspace2d.evaluation.planning import make_plan
 from subspace2d.evaluation.results import StudyResults
 from subspace2d.evaluation.run import Checkpoint, Progress, run
 from subspace2d.evaluation.scoring import Scoring

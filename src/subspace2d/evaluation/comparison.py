@@ -8,8 +8,9 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 
 from subspace2d.evaluation import picking
-from subspace2d.evaluation.base_result import CLASSIFICATION, Key, Result, Sentence, std_over_splits
+from subspace2d.evaluation.base_result import Result, std_over_splits
 from subspace2d.evaluation.protocol import Settings
+from subspace2d.evaluation.rows import CLASSIFICATION, Key, Sentence
 from subspace2d.evaluation.scoring import MEANS, Metric
 from subspace2d.evaluation.uncertainty import Design, Evidence
 

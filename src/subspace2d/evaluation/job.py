@@ -7,11 +7,12 @@ from typing import Generic
 import numpy as np
 from sklearn.base import clone
 
-from subspace2d.evaluation.base_result import Key
 from subspace2d.evaluation.cells import Cell
 from subspace2d.evaluation.default_grids import DefaultGrid
+from subspace2d.evaluation.outcome import Outcome
 from subspace2d.evaluation.picking import best_position
-from subspace2d.evaluation.plan import Collected, Outcome, Plan
+from subspace2d.evaluation.plan import Collected, Plan
+from subspace2d.evaluation.rows import Key
 from subspace2d.persistence.fingerprint import Examined, examine, fingerprint, helpers_fingerprint
 from subspace2d.persistence.store import ResultStore
 

@@ -16,7 +16,6 @@ from subspace2d.core.arrays import Array, IntArray, to_numpy
 from subspace2d.core.threads import stop_if_cancelled
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.evaluation import estimators
-from subspace2d.evaluation.base_result import Key
 from subspace2d.evaluation.classification import Classification
 from subspace2d.evaluation.clustering import K_MEANS, MOST_SEEDS, Clustering, seed_of_run
 from subspace2d.evaluation.compare import warn_of_edges
@@ -25,7 +24,10 @@ from subspace2d.evaluation.corruption import Corrupt
 from subspace2d.evaluation.estimators import Grid, Listing, Method, Setting
 from subspace2d.evaluation.grids import DimensionsArgument
 from subspace2d.evaluation.inputs import Seed, as_dataset
-from subspace2d.evaluation.plan import Outcome, Plan, make_plan
+from subspace2d.evaluation.outcome import Outcome
+from subspace2d.evaluation.plan import Plan
+from subspace2d.evaluation.planning import make_plan
+from subspace2d.evaluation.rows import Key
 from subspace2d.evaluation.run import Checkpoint, Progress, run
 from subspace2d.evaluation.sweep import Fold, Sweep, sweep
 from subspace2d.evaluation.workers import Scheduler

@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
-from subspace2d.evaluation.base_result import CLUSTERING, NO_CLASSIFIER, OWN_CLASSIFIER, Result
+from subspace2d.evaluation.base_result import Result
 from subspace2d.evaluation.protocol import EstimatorDescription
 from subspace2d.evaluation.reconstruction import Reconstruction
+from subspace2d.evaluation.rows import CLUSTERING, NO_CLASSIFIER, OWN_CLASSIFIER
 
 _SHARES = re.compile(
     r"(balanced_|clustering )?accuracy|NMI|(precision|recall|f1|jaccard)(_[a-z]+)?"

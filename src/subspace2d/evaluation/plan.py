@@ -1,119 +1,38 @@
 """An evaluation that has been checked and is ready to run, and the measure that it takes."""
 
 import os
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from subspace2d.core.arrays import Stack, asarray_like, is_foreign, take_rows, to_numpy
+from subspace2d.core.arrays import Stack, asarray_like, take_rows, to_numpy
 from subspace2d.core.fit_cache import FitCache
-from subspace2d.core.folds import grouped_inner_folds
-from subspace2d.core.moments import Remainders, is_exact
-from subspace2d.core.parameters import check_choice, check_flags
-from subspace2d.datasets.dataset import Dataset
-from subspace2d.evaluation.base_result import NO_CLASSIFIER, Key, Tuning
-from subspace2d.evaluation.corruption import Corrupt, Damage, read_damage, with_outliers
+from subspace2d.core.moments import Remainders
+from subspace2d.evaluation.corruption import Damage, with_outliers
 from subspace2d.evaluation.devices import to_device
 from subspace2d.evaluation.estimators import (
-    Grid,
-    Listing,
     Method,
     Named,
     Setting,
-    read_classifiers,
-    read_methods,
-    require_listed,
 )
-from subspace2d.evaluation.grids import DimensionGrid, DimensionsArgument, make_grid
-from subspace2d.evaluation.inputs import Seed, as_images, as_seed
+from subspace2d.evaluation.grids import DimensionGrid
+from subspace2d.evaluation.outcome import Outcome
 from subspace2d.evaluation.protocol import (
-    CLAIMS,
-    NEW_IMAGES,
-    OVER_SPLITS,
-    EstimatorDescription,
     Protocol,
-    describe_data,
 )
-from subspace2d.evaluation.provenance import versions, without_folders
-from subspace2d.evaluation.scoring import Metric, Scoring, make_metric
+from subspace2d.evaluation.provenance import without_folders
+from subspace2d.evaluation.rows import NO_CLASSIFIER, Key, Tuning
+from subspace2d.evaluation.scoring import Metric
 from subspace2d.evaluation.splits import (
-    CrossValidation,
     Split,
-    default_cv,
-    given_sizes,
-    independent_repeats,
-    make_splits,
 )
 from subspace2d.evaluation.sweep import Fold, Sweep
-from subspace2d.methods.validation import check_labels
 
 Collected = TypeVar("Collected", covariant=True)
-
-
-class Outcome(NamedTuple):
-    """What one method and classifier did on one split, at the method's rising dimensions."""
-
-    answers: np.ndarray
-    """What the measure records of each test image, (dimensions, test images)."""
-    n_features: np.ndarray
-    inner_scores: np.ndarray
-    """The score on inner folds of the training images, (settings, dimensions); or no rows."""
-    history: np.ndarray
-    fit_seconds: float
-    seconds: float
-    details: Mapping[str, np.ndarray]
-    """Any further arrays that the measure keeps."""
-    test_scores: np.ndarray
-    """As ``inner_scores``, on the test images. Nothing is chosen by them."""
-    evidence: str = ""
-    """If the plan wants it, a digest of how the method and the classifier behaved."""
-
-    @staticmethod
-    def joined(parts: Sequence["Outcome"], order: np.ndarray) -> "Outcome":
-        """One outcome for the dimensions of all, which ``order`` puts from the smallest up."""
-        owners = [part for part in parts for _ in part.n_features]
-        return owners[order[-1]]._replace(
-            answers=np.concatenate([part.answers for part in parts])[order],
-            n_features=np.concatenate([part.n_features for part in parts])[order],
-            inner_scores=np.hstack([part.inner_scores for part in parts])[:, order],
-            test_scores=np.hstack([part.test_scores for part in parts])[:, order],
-            fit_seconds=sum(part.fit_seconds for part in parts),
-            seconds=sum(part.seconds for part in parts),
-        )
-
-    def as_arrays(self) -> dict[str, ArrayLike]:
-        """All but the evidence, for the result store."""
-        return {
-            "answers": self.answers,
-            "n_features": self.n_features,
-            "inner_scores": self.inner_scores,
-            "test_scores": self.test_scores,
-            "history": self.history,
-            "seconds": [self.fit_seconds, self.seconds],
-            **self.details,
-        }
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Outcome":
-        """The inverse of `as_arrays`."""
-        rest = dict(arrays)
-        fit_seconds, seconds = rest.pop("seconds").tolist()
-        return cls(
-            answers=rest.pop("answers"),
-            n_features=rest.pop("n_features"),
-            inner_scores=rest.pop("inner_scores"),
-            test_scores=rest.pop("test_scores"),
-            history=rest.pop("history"),
-            fit_seconds=fit_seconds,
-            seconds=seconds,
-            details=rest,
-        )
 
 
 class Measure(ABC, Generic[Collected]):
@@ -297,164 +216,6 @@ class Plan(Generic[Collected]):
             return True
         has_choice = method in self.protocol.grid.defaults or self.protocol.dimensions(method)[1:]
         return self.measure.picks_dimension and self.tunes and bool(has_choice)
-
-
-def make_plan(
-    measure: Measure[Collected],
-    data: Dataset,
-    methods: Listing,
-    classifiers: Listing = (),
-    *,
-    n_components: DimensionsArgument = None,
-    cv: object = None,
-    groups: ArrayLike | None = None,
-    select: bool = False,
-    tune: Mapping[str, Grid] | None = None,
-    scoring: Scoring | None = None,
-    ours: str | None = None,
-    claim: str = NEW_IMAGES,
-    corrupt: Corrupt | None = None,
-    tensor: bool = False,
-    image_shape: tuple[int, ...] | None = None,
-    random_state: Seed = 0,
-    device: str | None = None,
-    titles: Mapping[str, str] | None = None,
-    skip: bool = False,
-) -> Plan[Collected]:
-    """Check the arguments of `compare` and its kin, resolve the names, and make the splits.
-
-    A method that cannot do the task is an error or, with ``skip``, is left out with the reason.
-    """
-    check_flags(select=select, tensor=tensor)
-    check_choice("claim", claim, tuple(CLAIMS))
-    tensor = tensor or bool(data.preprocessing.get("tensor"))
-    listed, rules = _estimators(methods, classifiers if measure.classifies else None, tune or {})
-    # A name with a path among its settings is known by its shortened form.
-    ours = without_folders(ours) if isinstance(ours, str) else ours
-    require_listed("ours", [] if ours is None else [ours], listed)
-    if isinstance(n_components, Mapping):
-        n_components = {without_folders(name): grid for name, grid in n_components.items()}
-
-    seed, damage = as_seed(random_state), read_damage(corrupt)
-    streams = not measure.classifies and cv is None and damage is None and not tune
-    images = as_images(data.images, image_shape, stream=streams, tensor=tensor)
-    n, shape = images.shape[0], tuple(images.shape[1:])
-    if damage is not None:
-        damage.corruption.check_fits(shape)
-        damage = replace(damage, unit_length=bool(data.preprocessing.get("unit_length")))
-    has_labels = measure.classifies or data.labels is not None
-    classes, codes = check_labels(
-        measure.caller, data.labels if has_labels else np.zeros(n, int), n
-    )
-    if measure.classifies:
-        if len(classes) < 2:
-            raise ValueError("There is only 1 class, so nothing to classify.")
-        cv = default_cv(codes) if cv is None else cv
-    if cv is None:
-        splits = [(np.arange(n), np.arange(n))]
-    else:
-        splits = make_splits(cv, classes, codes, groups, seed)
-    if claim == OVER_SPLITS and len(independent_repeats(splits, n)) < 2:
-        raise ValueError(
-            "A claim over random splits needs two or more independent repeats, as cv "
-            "'stratified:10x5' or 'per-class:5x20' gives."
-        )
-
-    listed = [method.for_samples(shape, tensor) for method in listed]
-    listed = [replace(each, title=(titles or {}).get(each.name, each.title)) for each in listed]
-    rules = [replace(each, title=(titles or {}).get(each.name, each.title)) for each in rules]
-    skipped = {m.name: reason for m in listed if (reason := measure.obstacle(m, has_labels))}
-    if skipped and (not skip or len(skipped) == len(listed)):
-        raise ValueError(" ".join(f"{name} {reason}." for name, reason in skipped.items()))
-    described, listed = listed, [method for method in listed if method.name not in skipped]
-    if isinstance(n_components, Mapping):
-        n_components = {name: grid for name, grid in n_components.items() if name not in skipped}
-    metric = make_metric(scoring, classes)
-    trainings = (codes[train] for train, _ in splits)
-    grid = make_grid(n_components, listed, shape, trainings, separate=measure.picks_dimension)
-    protocol = Protocol(
-        grid=grid,
-        methods={
-            method.name: EstimatorDescription.of(
-                method, has_default_grid=method.name in grid.defaults
-            )
-            for method in described
-        },
-        skipped=skipped,
-        classifiers={rule.name: EstimatorDescription.of(rule) for rule in rules},
-        data=describe_data(data, images, codes),
-        cv=CrossValidation.read(cv),
-        n_splits=0 if cv is None else len(splits),
-        split_sizes=given_sizes(cv, splits),
-        corruption=damage.corruption if damage else None,
-        scoring=metric.name if measure.classifies else None,
-        ours=None if ours in skipped else ours,
-        claim=claim,
-        seed=seed,
-        versions=versions(),
-    )
-    untouched = damage is None and device in (None, "cpu") and not is_foreign(images)
-    shares_moments = measure.classifies and untouched and len(shape) == 2 and is_exact(images)
-    plan = Plan(
-        protocol=protocol,
-        measure=measure,
-        images=images,
-        classes=classes,
-        codes=codes,
-        has_labels=has_labels,
-        groups=None if groups is None else np.unique(groups, return_inverse=True)[1],
-        splits=splits,
-        methods={method.name: method for method in listed},
-        classifiers={rule.name: rule for rule in rules},
-        seed=seed,
-        damage=damage,
-        select=select,
-        tunes=any(each.settings != ({},) for each in [*listed, *rules]),
-        metric=metric,
-        device=device,
-        remainders=Remainders(images, [test for _, test in splits]) if shares_moments else None,
-    )
-    measure.check(plan)
-    _check_training_sets(plan)
-    return plan
-
-
-def _estimators(
-    methods: Listing, classifiers: Listing | None, tune: Mapping[str, Grid]
-) -> tuple[list[Method], list[Named]]:
-    """The methods and the classifiers, each with the settings among which it is tuned."""
-    listed = read_methods(methods)
-    rules = [] if classifiers is None else read_classifiers(classifiers)
-    grids = {without_folders(name): grid for name, grid in dict(tune).items()}
-    require_listed("tune", grids, [*listed, *rules])
-    listed = [each.tuned(grids.pop(each.name)) if each.name in grids else each for each in listed]
-    rules = [each.tuned(grids[each.name]) if each.name in grids else each for each in rules]
-    return listed, rules
-
-
-def _check_training_sets(plan: Plan[object]) -> None:
-    """Refuse training sets that are too small to select or to fit on."""
-    sizes = (np.unique(plan.codes[train], return_counts=True)[1] for train, _ in plan.splits)
-    poorest = min(sizes, key=lambda each: min(len(each), each.max()))
-    selects = any(plan.selects(*pair) for pair in plan.pairs())
-    if selects and poorest.max() < 2:
-        raise ValueError(
-            "To select a dimension or tune a setting, some class needs two training images."
-        )
-    if selects and plan.groups is not None:
-        rng = np.random.default_rng(0)
-        trains = [(plan.codes[train], plan.groups[train]) for train, _ in plan.splits]
-        if not all(grouped_inner_folds(*train, rng) for train in trains):
-            warnings.warn(
-                "In some training sets no class has two groups, so dimensions and settings are "
-                "chosen on folds that ignore the groups. They may suit new groups poorly.",
-                stacklevel=4,
-            )
-    for name, method in plan.methods.items():
-        try:
-            method.check_class_sizes(poorest)
-        except ValueError as error:
-            raise ValueError(f"{name}: {error}") from error
 
 
 def _joined(of_method: Setting, of_classifier: Setting, classifier: str) -> Setting:

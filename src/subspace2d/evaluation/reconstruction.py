@@ -5,12 +5,12 @@ from typing import Literal, TypedDict
 
 import numpy as np
 
-from subspace2d.evaluation.base_result import (
+from subspace2d.evaluation.base_result import Result
+from subspace2d.evaluation.rows import (
     NO_CLASSIFIER,
     RECONSTRUCTION,
     Key,
     PairedTest,
-    Result,
     Sentence,
     SummaryRow,
 )

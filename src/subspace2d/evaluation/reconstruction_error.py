@@ -20,14 +20,16 @@ from subspace2d.core.paths import is_trusted
 from subspace2d.core.threads import ordered_map
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.evaluation import estimators, previews
-from subspace2d.evaluation.base_result import Key
 from subspace2d.evaluation.corruption import Corrupt, with_outliers
 from subspace2d.evaluation.estimators import Grid, Listing, Method, Setting
 from subspace2d.evaluation.fits import Fitted, fit
 from subspace2d.evaluation.grids import DimensionsArgument, data_limit, read_dimensions, shape_limit
 from subspace2d.evaluation.inputs import Seed, as_dataset
-from subspace2d.evaluation.plan import Measure, Outcome, Plan, make_plan
+from subspace2d.evaluation.outcome import Outcome
+from subspace2d.evaluation.plan import Measure, Plan
+from subspace2d.evaluation.planning import make_plan
 from subspace2d.evaluation.reconstruction import Reconstruction
+from subspace2d.evaluation.rows import Key
 from subspace2d.evaluation.run import Checkpoint, Progress, run
 from subspace2d.evaluation.sweep import Fold, Sweep
 from subspace2d.methods.projection import Projection2D

@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from subspace2d.evaluation.base_result import NO_CLASSIFIER, Result
+from subspace2d.evaluation.base_result import Result
 from subspace2d.evaluation.clustering import Clustering
 from subspace2d.evaluation.comparison import Comparison
 from subspace2d.evaluation.protocol import CLAIMS
 from subspace2d.evaluation.reconstruction import Reconstruction
+from subspace2d.evaluation.rows import NO_CLASSIFIER
 from subspace2d.evaluation.scoring import MEANS, Metric
 
 

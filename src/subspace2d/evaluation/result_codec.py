@@ -11,13 +11,14 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numpy as np
 
 from subspace2d.core import memory
-from subspace2d.evaluation.base_result import NO_CLASSIFIER, Fit, Result, Tuning
+from subspace2d.evaluation.base_result import Result
 from subspace2d.evaluation.clustering import Clustering
 from subspace2d.evaluation.comparison import Comparison, HeldOut
 from subspace2d.evaluation.grids import DimensionGrid
 from subspace2d.evaluation.protocol import Protocol, Settings
 from subspace2d.evaluation.reconstruction import Reconstruction
 from subspace2d.evaluation.results import StudyResults
+from subspace2d.evaluation.rows import NO_CLASSIFIER, Fit, Tuning
 from subspace2d.evaluation.splits import Split
 
 Stored: TypeAlias = Comparison | Reconstruction | np.ndarray | dict[Hashable, object]

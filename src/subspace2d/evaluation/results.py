@@ -8,19 +8,12 @@ from typing import TypeAlias, TypedDict, TypeVar
 from subspace2d.core.parameters import check_choice
 from subspace2d.datasets.errors import some
 from subspace2d.evaluation.axes import CORRUPT, DATASET, TASK, Axis
-from subspace2d.evaluation.base_result import (
-    OWN_CLASSIFIER,
-    Key,
-    PairedTest,
-    Place,
-    Result,
-    Row,
-    SummaryRow,
-)
+from subspace2d.evaluation.base_result import Result
 from subspace2d.evaluation.comparison import Comparison
 from subspace2d.evaluation.display import Displayed
 from subspace2d.evaluation.names import Names
 from subspace2d.evaluation.protocol import OVER_SPLITS
+from subspace2d.evaluation.rows import OWN_CLASSIFIER, Key, PairedTest, Place, Row, SummaryRow
 from subspace2d.evaluation.statistics import ALPHA
 
 StudyKey = TypeVar("StudyKey", bound=Hashable)

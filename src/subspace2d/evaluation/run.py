@@ -16,7 +16,8 @@ from subspace2d.evaluation.cells import Cell, Finished, Task, run_cells
 from subspace2d.evaluation.default_grids import DefaultGrid
 from subspace2d.evaluation.grids import DimensionWarning
 from subspace2d.evaluation.job import Job
-from subspace2d.evaluation.plan import Collected, Outcome, Plan
+from subspace2d.evaluation.outcome import Outcome
+from subspace2d.evaluation.plan import Collected, Plan
 from subspace2d.evaluation.workers import Scheduler, connected, on_workers
 from subspace2d.persistence.store import ResultStore
 

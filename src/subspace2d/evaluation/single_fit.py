@@ -10,11 +10,13 @@ from sklearn.base import BaseEstimator
 from subspace2d import registry
 from subspace2d.core.arrays import FloatArray, IntArray, take_rows
 from subspace2d.core.compiled import clock
-from subspace2d.evaluation.base_result import Fit, Key, Result
+from subspace2d.evaluation.base_result import Result
 from subspace2d.evaluation.estimators import Method, Setting
 from subspace2d.evaluation.fits import Fitted, fit
 from subspace2d.evaluation.grids import DimensionGrid
-from subspace2d.evaluation.plan import Measure, Outcome, Plan
+from subspace2d.evaluation.outcome import Outcome
+from subspace2d.evaluation.plan import Measure, Plan
+from subspace2d.evaluation.rows import Fit, Key
 from subspace2d.evaluation.sweep import Fold, Sweep
 
 Fits: TypeAlias = dict[str, Fit]

@@ -21,7 +21,9 @@ from subspace2d.evaluation.comparison import Comparison
 from subspace2d.evaluation.estimators import METHODS, Listing, read_methods
 from subspace2d.evaluation.grids import DimensionsArgument, DimensionWarning, make_grid
 from subspace2d.evaluation.inputs import Seed, as_dataset, as_images, as_seed
-from subspace2d.evaluation.plan import Outcome, Plan, make_plan
+from subspace2d.evaluation.outcome import Outcome
+from subspace2d.evaluation.plan import Plan
+from subspace2d.evaluation.planning import make_plan
 from subspace2d.evaluation.results import StudyResults
 from subspace2d.evaluation.run import Checkpoint, Progress, run, share_of
 from subspace2d.evaluation.workers import Scheduler, connected

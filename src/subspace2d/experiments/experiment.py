@@ -20,13 +20,7 @@ from subspace2d.core.parameters import check_choice, check_flags, check_number, 
 from subspace2d.datasets.dataset import Dataset
 from subspace2d.evaluation import k_means
 from subspace2d.evaluation.axes import CORRUPT, CV, DATASET, TASK
-from subspace2d.evaluation.base_result import (
-    CLASSIFICATION,
-    CLUSTERING,
-    RECONSTRUCTION,
-    TASKS,
-    Result,
-)
+from subspace2d.evaluation.base_result import Result
 from subspace2d.evaluation.classification import Classification
 from subspace2d.evaluation.comparison import Comparison
 from subspace2d.evaluation.corruption import CLEAN, Corrupt, read_damage
@@ -37,11 +31,13 @@ from subspace2d.evaluation.grids import (
     DimensionWarning,
     read_dimensions,
 )
-from subspace2d.evaluation.plan import Plan, make_plan
+from subspace2d.evaluation.plan import Plan
+from subspace2d.evaluation.planning import make_plan
 from subspace2d.evaluation.provenance import without_folders
 from subspace2d.evaluation.reconstruction_error import ReconstructionError, showing
 from subspace2d.evaluation.result_files import load_results
 from subspace2d.evaluation.results import StudyResults, StudySettings, study_settings
+from subspace2d.evaluation.rows import CLASSIFICATION, CLUSTERING, RECONSTRUCTION, TASKS
 from subspace2d.evaluation.run import Progress, run
 from subspace2d.evaluation.scoring import Scoring
 from subspace2d.evaluation.single_fit import SingleFit

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from subspace2d.evaluation import pixel_orders
-from subspace2d.evaluation.base_result import NO_CLASSIFIER
 from subspace2d.evaluation.results import Results
+from subspace2d.evaluation.rows import NO_CLASSIFIER
 from subspace2d.papers.db2dpca import Measurements
 from subspace2d.report import charts, detail_tables, plots, summary_tables
 from subspace2d.report.curves import score_curves, whole_ticks

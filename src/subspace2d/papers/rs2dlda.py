@@ -12,10 +12,12 @@ from subspace2d.classifiers.ensemble import RandomSubspace2D
 from subspace2d.classifiers.neighbors import NearestNeighbor
 from subspace2d.core.arrays import to_numpy
 from subspace2d.datasets.dataset import Dataset
-from subspace2d.evaluation.base_result import NO_CLASSIFIER, Key
 from subspace2d.evaluation.estimators import Method, Setting
+from subspace2d.evaluation.outcome import Outcome
 from subspace2d.evaluation.pivot import Pivot
-from subspace2d.evaluation.plan import Measure, Outcome, Plan, make_plan
+from subspace2d.evaluation.plan import Measure, Plan
+from subspace2d.evaluation.planning import make_plan
+from subspace2d.evaluation.rows import NO_CLASSIFIER, Key
 from subspace2d.evaluation.splits import Split
 from subspace2d.evaluation.sweep import Fold, Sweep
 from subspace2d.papers.published_values import RS2DLDA_BEST, PaperDataset

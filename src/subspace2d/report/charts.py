@@ -8,12 +8,13 @@ from matplotlib.axes import Axes
 
 from subspace2d.core.parameters import check_choice
 from subspace2d.evaluation.axes import CORRUPT, DATASET, TASK
-from subspace2d.evaluation.base_result import OWN_CLASSIFIER, Key, Place, Result
+from subspace2d.evaluation.base_result import Result
 from subspace2d.evaluation.comparison import Comparison
 from subspace2d.evaluation.names import capitalised
 from subspace2d.evaluation.ranks import Ranking, rank_across_datasets
 from subspace2d.evaluation.reconstruction import Reconstruction
 from subspace2d.evaluation.results import Results, Study
+from subspace2d.evaluation.rows import OWN_CLASSIFIER, Key, Place
 from subspace2d.report import galleries, plots, rank_diagram, text
 from subspace2d.report.curves import has_bands
 from subspace2d.report.figures import Chart, chart, new_axes

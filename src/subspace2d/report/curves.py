@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from numpy.typing import ArrayLike
 
-from subspace2d.evaluation.base_result import Row
 from subspace2d.evaluation.names import Names
 from subspace2d.evaluation.results import Results
+from subspace2d.evaluation.rows import Row
 from subspace2d.report.figures import Style, drawable, styles, wrapped
 
 _MOST_BANDS = 3

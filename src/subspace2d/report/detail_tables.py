@@ -3,10 +3,10 @@
 import numpy as np
 
 from subspace2d.evaluation.axes import DATASET
-from subspace2d.evaluation.base_result import NO_CLASSIFIER, Key
 from subspace2d.evaluation.pivot import pivot
 from subspace2d.evaluation.protocol import CLAIMS, NEW_IMAGES, OVER_SPLITS
 from subspace2d.evaluation.results import Results
+from subspace2d.evaluation.rows import NO_CLASSIFIER, Key
 from subspace2d.report import text
 from subspace2d.report.tables import Cell, Table, dimension_cell, marked, p_cell
 from subspace2d.report.wording import dimension_symbol, joined, listed, slugs, tuned_text

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from subspace2d.evaluation.axes import DATASET
-from subspace2d.evaluation.base_result import Key
 from subspace2d.evaluation.reconstruction import Reconstruction
 from subspace2d.evaluation.results import Results
+from subspace2d.evaluation.rows import Key
 from subspace2d.report import plots, text
 from subspace2d.report.figures import Chart, chart, new_axes, new_panels
 from subspace2d.report.wording import dimension_symbol, joined, slugs, titled

@@ -10,11 +10,12 @@ from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from subspace2d.core.arrays import FloatArray
-from subspace2d.evaluation.base_result import NO_CLASSIFIER, Fit, Key, Result, Tuning
+from subspace2d.evaluation.base_result import Result
 from subspace2d.evaluation.comparison import Comparison
 from subspace2d.evaluation.names import Names
 from subspace2d.evaluation.reconstruction import Reconstruction
 from subspace2d.evaluation.results import Results
+from subspace2d.evaluation.rows import NO_CLASSIFIER, Fit, Key, Tuning
 from subspace2d.report.curves import (
     curve,
     has_bands,

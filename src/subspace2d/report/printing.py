@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from subspace2d.evaluation.base_result import NO_CLASSIFIER, Result
+from subspace2d.evaluation.base_result import Result
 from subspace2d.evaluation.ranks import rank_across_datasets
 from subspace2d.evaluation.results import Results, Study
+from subspace2d.evaluation.rows import NO_CLASSIFIER
 from subspace2d.report import answers, detail_tables, summary_tables, text
 from subspace2d.report.tables import Table
 from subspace2d.report.templates import render

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from subspace2d.core.arrays import size_text
 from subspace2d.evaluation.axes import DATASET
-from subspace2d.evaluation.base_result import CLASSIFICATION, Result
+from subspace2d.evaluation.base_result import Result
 from subspace2d.evaluation.provenance import without_folders
 from subspace2d.evaluation.ranks import rank_across_datasets
 from subspace2d.evaluation.reconstruction import Reconstruction
 from subspace2d.evaluation.result_files import results_json
 from subspace2d.evaluation.results import Condition, Results, Study
+from subspace2d.evaluation.rows import CLASSIFICATION
 from subspace2d.recognition.metrics import Assessment
 from subspace2d.report import answers, charts, detail_tables, method_charts, summary_tables, text
 from subspace2d.report.bibliography import Bibliography

@@ -7,18 +7,18 @@ from itertools import product
 import numpy as np
 
 from subspace2d.evaluation.axes import DATASET
-from subspace2d.evaluation.base_result import (
+from subspace2d.evaluation.clustering import Clustering
+from subspace2d.evaluation.protocol import CLAIMS
+from subspace2d.evaluation.ranks import Ranking, wilcoxon_holm
+from subspace2d.evaluation.reconstruction import Reconstruction
+from subspace2d.evaluation.results import Results, claimed_p, significant_sign
+from subspace2d.evaluation.rows import (
     CLASSIFICATION,
     CLUSTERING,
     OWN_CLASSIFIER,
     PairedTest,
     SummaryRow,
 )
-from subspace2d.evaluation.clustering import Clustering
-from subspace2d.evaluation.protocol import CLAIMS
-from subspace2d.evaluation.ranks import Ranking, wilcoxon_holm
-from subspace2d.evaluation.reconstruction import Reconstruction
-from subspace2d.evaluation.results import Results, claimed_p, significant_sign
 from subspace2d.evaluation.statistics import ALPHA, Tally
 from subspace2d.report import text
 from subspace2d.report.tables import Cell, Table, dimension_cell, marked, p_cell

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from subspace2d.datasets.load import BUNDLED
 from subspace2d.evaluation.axes import CORRUPT, CV, DATASET
-from subspace2d.evaluation.base_result import CLASSIFICATION, OWN_CLASSIFIER, Key, Result, Sentence
+from subspace2d.evaluation.base_result import Result
 from subspace2d.evaluation.clustering import Clustering
 from subspace2d.evaluation.comparison import Comparison
 from subspace2d.evaluation.names import capitalised
 from subspace2d.evaluation.protocol import CLAIMS, Protocol
 from subspace2d.evaluation.reconstruction import Reconstruction
 from subspace2d.evaluation.results import Results
+from subspace2d.evaluation.rows import CLASSIFICATION, OWN_CLASSIFIER, Key, Sentence
 from subspace2d.evaluation.statistics import ALPHA
 from subspace2d.report import escaping, latex
 from subspace2d.report.bibliography import Bibliography

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from subspace2d.evaluation.base_result import SummaryRow
+from subspace2d.evaluation.rows import SummaryRow
 
 
 def listed(items: Iterable[object], conjunction: str = "and") -> str:
