@@ -6,6 +6,6 @@ They are imported on first use, so that the command line starts without scikit-l
 
 from lazy_loader import attach_stub as _attach_stub
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __getattr__, __dir__, __all__ = _attach_stub(__name__, __file__)

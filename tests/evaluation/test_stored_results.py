@@ -11,6 +11,7 @@ import subspace2d as s2d
 from subspace2d.evaluation.protocol import Protocol
 
 VERSION_1 = Path(__file__).with_name("results-1.json")
+VERSION_3 = Path(__file__).with_name("results-3.json")
 
 
 def plain(value):
@@ -70,6 +71,26 @@ def test_version_1_still_opens_and_makes_reports(tmp_path, undrawn):
     assert found["reconstruction"].rebuilt["db2dpca"].shape == (6, 4, 3)
     for name, result in (("a", first), ("b", found["reconstruction"])):
         assert s2d.write_report(result, tmp_path / name).exists()
+
+
+def test_version_3_opens_with_every_task(tmp_path, undrawn):
+    found = s2d.load_results(VERSION_3)
+    study = found["study"]
+    classified, rebuilt, clustered = (study[key] for key in study if key != "settings")
+    expected = [
+        (classified, "2dpca", 0.766667, "training", 0.386182),
+        (rebuilt, "f-2dpca", 321.366341, "fixed", 0.904754),
+        (clustered, "f-2dpca", 0.7, "training", 0.934143),
+        (found["held out"], "2dpca", 0.915344, "held-out", 1.0),
+    ]
+    for result, *figures in expected:
+        first, test = result.summary()[0], result.paired_tests()[0]
+        read = [first["method"], first["score"], first["picked_on"], test["p_value"]]
+        assert read == pytest.approx(figures, abs=1e-6)
+    assert classified.classes.tolist() == ["007", "7", "李"]
+    assert list(classified.fits) == ["2dpca", "f-2dpca"]
+    assert classified.tuning["f-2dpca", "nn"].test_scores.shape == (2, 2, 2)
+    assert s2d.write_report(study, tmp_path / "report").exists()
 
 
 @pytest.mark.parametrize(
