@@ -83,3 +83,10 @@ def test_wilcoxons_p_counts_every_choice_of_signs(gaps):
     sizes = stats.rankdata(np.abs(gaps))
     sums = np.array([*product((-1, 1), repeat=len(gaps))]) @ sizes
     assert test["p_value"] == pytest.approx(np.mean(np.abs(sums) >= abs(np.sign(gaps) @ sizes)))
+
+
+def test_a_data_set_with_tiny_errors_is_ranked_like_any_other():
+    table = np.array([[3, 2, 1], [3, 1, 2], [5, 4, 1.0]])
+    scaled = table * [[1], [1e-15], [1e6]]
+    assert ranks.mean_ranks(scaled).tolist() == ranks.mean_ranks(table).tolist()
+    assert ranks.wilcoxon_holm(scaled, "abc")[0]["wins"] == 3

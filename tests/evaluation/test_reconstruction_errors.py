@@ -142,3 +142,24 @@ def test_chosen_images_are_rebuilt_as_the_first_split_has_them(make_images):
     ]:
         with pytest.raises(ValueError, match=message):
             s2d.compare_reconstruction(data, methods="2dpca", **options)
+
+
+@pytest.mark.parametrize("unit", [1e-15, 1e9])
+def test_the_units_of_the_pixels_change_no_ranking_and_no_test(make_images, unit, capsys):
+    def findings(scale):
+        images, labels = make_images(each=8)
+        options = {"n_components": 2, "cv": "per-class:4x3", "corrupt": "block:0.3"}
+        methods = ["pca", "2dpca", "f-2dpca"]
+        result = s2d.compare_reconstruction(images * scale, labels, methods=methods, **options)
+        rows = [(methods.index(row["method"]), row["low"] / scale) for row in result.summary()]
+        tests = [
+            (test["wins"], test["p_value"], test["p_splits"]) for test in result.paired_tests()
+        ]
+        return result, [value for item in rows + tests for value in item]
+
+    result, found = findings(unit)
+    assert found == pytest.approx(findings(1.0)[1], rel=1e-4)
+    s2d.print_results(result)
+    printed = f"{result.errors['pca'][0]:.{result.decimals}f}"
+    assert printed in capsys.readouterr().out
+    assert float(printed) == pytest.approx(result.errors["pca"][0], rel=1e-2, abs=0)

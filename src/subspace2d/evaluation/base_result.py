@@ -198,7 +198,7 @@ class Result(Displayed):
                 "classifier": a[1],
                 "other_method": b[0],
                 "other_classifier": b[1],
-                **statistics.tally(self.sign * (rows[a].scores - rows[b].scores)),
+                **statistics.tally(self.sign * (rows[a].scores - rows[b].scores), design.size),
                 "p_value": on_images[number],
                 "p_holm": holm_images[number],
                 "p_splits": on_splits[number],
@@ -340,10 +340,11 @@ class Result(Displayed):
     def _ranking(self, design: Design) -> dict[Key, Evidence]:
         """The best score first, but no variant before one that did better on inner folds."""
         rows = {key: self._evidence(key, design) for key in self._summarised()}
-        tested = {key: round(self.sign * self._score(key, row), 12) for key, row in rows.items()}
+        scores = [self.sign * self._score(key, row) for key, row in rows.items()]
+        tested = dict(zip(rows, statistics.rounded(scores, design.size), strict=True))
         inner = {
-            key: scores[np.arange(len(scores)), self._picks(key)].mean().round(12)
-            for key, scores in (self.selection_scores or {}).items()
+            key: statistics.rounded(each[np.arange(len(each)), self._picks(key)].mean())
+            for key, each in (self.selection_scores or {}).items()
         }
         order: list[Key] = []
         for key in rows:

@@ -18,7 +18,7 @@ from scipy import stats
 from subspace2d.evaluation.axes import DATASET
 from subspace2d.evaluation.pivot import pivot
 from subspace2d.evaluation.results import Results
-from subspace2d.evaluation.statistics import Tally, holm, tally
+from subspace2d.evaluation.statistics import Tally, holm, rounded, tally
 
 
 class Friedman(NamedTuple):
@@ -131,13 +131,14 @@ def wilcoxon_holm(
     if ours is not None:
         pairs = [(names.index(ours), other) for other in order if names[other] != ours]
     # Rounding keeps equal gaps tied, which subtraction in floating point would not.
-    gaps = [(scores[:, a] - scores[:, b]).round(12) for a, b in pairs]
+    sizes = abs(scores).max(axis=1)
+    gaps = [rounded(scores[:, a] - scores[:, b], sizes) for a, b in pairs]
     p_values = [_signed_rank_p(gap[gap != 0]) for gap in gaps]
     return [
         {
             "method": names[a],
             "other_method": names[b],
-            **tally(gap),
+            **tally(gap, sizes),
             "p_value": p,
             "p_holm": float(adjusted),
         }
@@ -163,7 +164,8 @@ def _least_p(ranks: NDArray[np.float64]) -> float:
 
 
 def _ranks(table: ArrayLike) -> NDArray[np.float64]:
-    return stats.rankdata(-_checked(table).round(12), axis=1)
+    scores = _checked(table)
+    return stats.rankdata(-rounded(scores, abs(scores).max(axis=1, keepdims=True)), axis=1)
 
 
 def _checked(table: ArrayLike) -> NDArray[np.float64]:

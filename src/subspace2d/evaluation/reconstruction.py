@@ -1,5 +1,6 @@
 """The result of reconstruction: each method's error, and pictures of what it rebuilds."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal, TypedDict
 
@@ -117,8 +118,12 @@ class Reconstruction(Result):
     @property
     def decimals(self) -> int:
         """Enough decimal places for four figures of the largest error."""
-        largest = max(np.nanmax(errors) for errors in self.errors.values())
-        return int(np.clip(3 - np.floor(np.log10(largest)), 1, 8)) if largest > 1e-8 else 3
+        largest = self._largest_error
+        return max(3 - math.floor(math.log10(largest)), 1) if largest else 3
+
+    @property
+    def _largest_error(self) -> float:
+        return float(max(np.nanmax(errors) for errors in self.errors.values()))
 
     def times(self) -> dict[Key, float]:
         """The values of ``seconds``, for one split."""
@@ -144,7 +149,7 @@ class Reconstruction(Result):
 
     def _design(self) -> Design:
         one_class = np.zeros(self.protocol.data.n_images, int)
-        return Design(self.splits, one_class, self.groups, self.scoring)
+        return Design(self.splits, one_class, self.groups, self.scoring, self._largest_error)
 
     def _summarised(self) -> list[Key]:
         return [(method, NO_CLASSIFIER) for method in self.image_errors]

@@ -5,12 +5,25 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 ALPHA = 0.05
 """The level of the tests. Intervals cover 1 - ALPHA."""
 TAIL = ALPHA / 2
+
+
+def rounded(values: ArrayLike, size: ArrayLike = 1.0) -> NDArray[np.float64]:
+    """Scores of about this size, or their differences, without the digits that rounding made.
+
+    A share keeps 12 decimals. An error is in the units of the pixels, which may be tiny.
+
+    >>> rounded([0.1 + 0.2 - 0.3, 3e-15], size=[0.3, 2e-14]) != 0
+    array([False,  True])
+    """
+    magnitude = np.where(np.abs(size) > 0, np.abs(size), 1.0)
+    unit = 1000.0 ** np.ceil(np.log10(magnitude) / 3)
+    return np.round(np.divide(values, unit), 12) * unit
 
 
 def wilson_low(share: float, n: float, tail: float = TAIL) -> float:
@@ -41,15 +54,16 @@ def mcnemar_p(gaps: NDArray[np.float64], more_variance: float = 0.0) -> float:
     return min(float(2 * special.betainc(more, fewer + 1, 0.5)), 1.0)
 
 
-def paired_t_p(gaps: NDArray[np.float64]) -> float:
+def paired_t_p(gaps: NDArray[np.float64], size: float = 1.0) -> float:
     """The two-sided p of Student's t test that independent differences have a mean of zero.
 
     Differences that are all equal have no spread to judge by, so they get the sign test.
+    ``size`` is that of the scores.
     """
     mean, spread = abs(float(gaps.mean())), float(gaps.std(ddof=1))
-    if mean < 1e-12:
+    if not rounded(mean, size):
         return 1.0
-    if spread < 1e-12:
+    if not rounded(spread, size):
         return 2.0 ** (1 - len(gaps))
     return float(2 * special.stdtr(len(gaps) - 1, -mean / spread * math.sqrt(len(gaps))))
 
@@ -72,11 +86,11 @@ class Tally(TypedDict):
     losses: int
 
 
-def tally(gaps: NDArray[np.float64]) -> Tally:
-    """Sum up paired differences. One that is within rounding of zero is a tie."""
-    signs = np.sign(gaps.round(12))
+def tally(gaps: NDArray[np.float64], size: ArrayLike = 1.0) -> Tally:
+    """Sum up paired differences of scores of this size. One within rounding of zero is a tie."""
+    signs = np.sign(rounded(gaps, size))
     return {
-        "difference": float(gaps.mean()) if abs(gaps.mean()) > 1e-12 else 0.0,
+        "difference": float(gaps.mean()) if rounded(gaps.mean(), np.min(size)) else 0.0,
         "wins": int(np.sum(signs > 0)),
         "ties": int(np.sum(signs == 0)),
         "losses": int(np.sum(signs < 0)),

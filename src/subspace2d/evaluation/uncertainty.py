@@ -71,11 +71,18 @@ class Design:
     """The splits of a comparison, as its intervals and tests need them.
 
     A unit is what was drawn independently: a group if there are groups, and otherwise an image.
+    ``size`` is about that of the scores, which tells their rounding errors from differences.
     """
 
     def __init__(
-        self, splits: Sequence[Split], codes: Integers, groups: Integers | None, scoring: str
+        self,
+        splits: Sequence[Split],
+        codes: Integers,
+        groups: Integers | None,
+        scoring: str,
+        size: float = 1.0,
     ) -> None:
+        self.size = size
         self.tested = np.concatenate([test for _, test in splits])
         self.truth, self._lowest = codes[self.tested], lowest_score(scoring)
         # Another metric may hang on a rare class, so it is given balanced accuracy's caution.
@@ -197,7 +204,10 @@ class Design:
 
     def p_value(self, row: Evidence, other: Evidence) -> float:
         """The two-sided p of a difference in the expected score on new images."""
-        if (gap := float(np.mean(row.scores - other.scores))) < -1e-12:
+        gap = float(np.mean(row.scores - other.scores))
+        if not statistics.rounded(gap, self.size):
+            return 1.0
+        if gap < 0:
             return self.p_value(other, row)
         gaps, jackknife = row.hits - other.hits, None
         of_picks = row.pick_variance + other.pick_variance
@@ -216,7 +226,7 @@ class Design:
             float(special.stdtr(df, -gap / math.sqrt(variance)))
             for variance, df in self._errors(row.scores - other.scores, gaps, jackknife, of_picks)
         ]
-        return min(2 * row.n_tried * max([counted, *tails]), 1.0) if gap > 1e-12 else 1.0
+        return min(2 * row.n_tried * max([counted, *tails]), 1.0)
 
     def p_splits(self, row: Evidence, other: Evidence) -> float | None:
         """The two-sided p of a difference on these images, over random splits of them.
@@ -232,7 +242,7 @@ class Design:
         is_rounding = abs(gaps.mean()) <= _ROUNDING * abs(row.scores.mean())
         if is_rounding or gaps.mean() * gaps_at_pick.mean() <= 0:
             return 1.0
-        p = max(statistics.paired_t_p(gaps), statistics.paired_t_p(gaps_at_pick))
+        p = max(statistics.paired_t_p(each, self.size) for each in (gaps, gaps_at_pick))
         return min(max(row.n_tried, other.n_tried) * p, 1.0)
 
     def _errors(
@@ -243,7 +253,12 @@ class Design:
         errors = [units] if self.grouped or not self._counts_hits else []
         if self.n_distinct > 1:
             errors.append(self._over_splits(scores, units))
-        return [Error(variance + of_picks, df) for variance, df in errors if variance > 1e-24]
+        return self._with_picks(errors, of_picks)
+
+    def _with_picks(self, errors: list[Error], of_picks: float) -> list[Error]:
+        """The errors that are more than rounding, each with the variance of the picks."""
+        real = (each for each in errors if statistics.rounded(math.sqrt(each.variance), self.size))
+        return [Error(variance + of_picks, df) for variance, df in real]
 
     def _over_splits(self, scores: Floats, units: Error) -> Error:
         """Nadeau and Bengio's (2003) error, plus the luck of test units that it cannot see.
@@ -342,11 +357,12 @@ class ClusteringDesign(Design):
             spread = float(runs.mean(axis=0).var(ddof=1))
             of_images = max(spread - of_seeds / self._n_seeds, 0.0)
             errors.append(Error(spread / self._worth + self._ratio * of_images, self._df))
-        return [Error(variance + of_picks, df) for variance, df in errors if variance > 1e-24]
+        return self._with_picks(errors, of_picks)
 
 
 def _sum_of(*errors: Error) -> Error:
     """The sum of independent errors, with Satterthwaite's degrees of freedom."""
-    if (variance := sum(error.variance for error in errors)) < 1e-24:
+    variance = sum(error.variance for error in errors)
+    if variance == 0:
         return Error(0.0, 1.0)
-    return Error(variance, variance**2 / sum(error.variance**2 / error.df for error in errors))
+    return Error(variance, 1 / sum((error.variance / variance) ** 2 / error.df for error in errors))

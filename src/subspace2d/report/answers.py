@@ -10,7 +10,7 @@ from subspace2d.evaluation.protocol import CLAIMS
 from subspace2d.evaluation.ranks import rank_across_datasets
 from subspace2d.evaluation.reconstruction import Reconstruction
 from subspace2d.evaluation.results import Results, claimed_p, significant_sign
-from subspace2d.evaluation.statistics import ALPHA
+from subspace2d.evaluation.statistics import ALPHA, rounded
 from subspace2d.report import text
 from subspace2d.report.wording import counted, dimension_symbol, joined, listed, p_text, tuned_text
 
@@ -143,8 +143,9 @@ def _most_wins(results: Results, classifier: str) -> str:
     """A sentence on the methods that win most conditions alone, and on the ties for the best."""
     rows = results.summary(classifier)
     scores = pivot((tuple(row.place.values()), row.method, row.score) for row in rows)
-    rounded = (results.first.sign * scores.values).round(12)
-    is_best = rounded == np.nanmax(rounded, axis=1, keepdims=True)
+    sizes = np.nanmax(abs(scores.values), axis=1, keepdims=True)
+    signed = rounded(results.first.sign * scores.values, sizes)
+    is_best = signed == np.nanmax(signed, axis=1, keepdims=True)
     is_alone = is_best.sum(axis=1) == 1
     records = list(zip(is_best[is_alone].sum(axis=0), is_best[~is_alone].sum(axis=0), strict=True))
     n_won, n_tied = max(records)
