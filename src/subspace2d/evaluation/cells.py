@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from itertools import pairwise, product
+from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple, TypeAlias
 
@@ -69,20 +69,16 @@ def run_cells(plans: Sequence[Plan[object]], task: Task) -> Iterator[Finished]:
     plan, outer = plans[0], _joint_fold(plans, number)
     inner = cache(lambda: _inner_folds(plan, outer, _generators(plan, number).dealing))
     for method in dict.fromkeys(cell.method for cell in task.cells):
-        classifiers = [cell.classifier for cell in task.cells if cell.method == method]
+        cells = [cell for cell in task.cells if cell.method == method]
+        classifiers = [cell.classifier for cell in cells]
         selecting = [name for name in classifiers if plan.selects(method, name)]
         with _naming(plans, method):
             scores = _inner_scores(plan, method, selecting, outer, inner()) if selecting else {}
-            sweeps = _sweeps(plan, method, classifiers, outer)
-            outcomes = [
-                _outcome(each, Cell(number, method, name), parts[name], scores.get(name))
-                for each, parts in zip(plans, _divided(sweeps, plans, number), strict=True)
-                for name in classifiers
-            ]
-        for (position, name), outcome in zip(
-            product(task.plans, classifiers), outcomes, strict=True
-        ):
-            yield Finished(position, Cell(number, method, name), outcome)
+            parts = _divided(_sweeps(plan, method, classifiers, outer), plans, number)
+            for position, each, sweeps in zip(task.plans, plans, parts, strict=True):
+                for cell, name in zip(cells, classifiers, strict=True):
+                    outcome = _outcome(each, cell, sweeps[name], scores.get(name))
+                    yield Finished(position, cell, outcome)
 
 
 @contextmanager
@@ -102,17 +98,19 @@ def _generators(plan: Plan[object], number: int) -> _Generators:
     return _Generators(*np.random.default_rng([plan.seed, number]).spawn(3))
 
 
+def _fold(plan: Plan[object], number: int) -> Fold:
+    damaging, _, seeding = _generators(plan, number)
+    with _naming([plan]):
+        return plan.measure.fold(plan, number, damaging, int(seeding.integers(2**31)))
+
+
 def _joint_fold(plans: Sequence[Plan[object]], number: int) -> Fold:
     """The training images of a split, and the test images of one plan after another."""
-    folds = []
-    for plan in plans:
-        damaging, _, seeding = _generators(plan, number)
-        with _naming([plan]):
-            folds.append(plan.measure.fold(plan, number, damaging, int(seeding.integers(2**31))))
-    if len(folds) == 1:
-        return folds[0]
-    tests = [fold.test for fold in folds]
-    return folds[0]._replace(test=namespace(tests[0]).concat(tests))
+    first = _fold(plans[0], number)
+    if len(plans) == 1:
+        return first
+    tests = [first.test, *(_fold(plan, number).test for plan in plans[1:])]
+    return first._replace(test=namespace(first.test).concat(tests))
 
 
 def _divided(sweeps: _Sweeps, plans: Sequence[Plan[object]], number: int) -> Iterator[_Sweeps]:

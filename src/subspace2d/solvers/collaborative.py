@@ -309,7 +309,8 @@ def _screened(system: _System, trace: float, products: FloatArray, squares: Floa
     """
     factor = to_numpy(system.factor)
     margin = float(np.finfo(np.float32).eps) * trace / factor.diagonal().min() ** 2
-    if not (margin < _WIDEST_MARGIN and 1e-20 < trace < 1e20):
+    is_in_range = all(1e-20 < square < 1e20 for square in (trace, squares.max()))
+    if not (is_in_range and margin < _WIDEST_MARGIN):
         return cheapest(system.costs(products, squares))
     single = system._replace(factor=factor.astype(np.float32))
     in_reach = within(single.costs(products, squares), max(margin, _LEAST_MARGIN))
