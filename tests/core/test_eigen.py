@@ -69,6 +69,15 @@ def test_awkward_spectra_give_true_eigenpairs(values, lanczos):
     assert_allclose(vectors.T @ vectors, np.eye(6), atol=1e-10)
 
 
+@pytest.mark.parametrize("solver", [eigh, spectrum])
+@pytest.mark.parametrize("n_components", [1, 3, 75])
+def test_a_few_of_many_equal_eigenvalues_have_their_vectors(solver, n_components):
+    centring = np.eye(500) - 1 / 500
+    _, vectors = solver(centring, n_components)
+    assert_allclose(centring @ vectors, vectors, atol=1e-10)
+    assert_allclose(vectors.T @ vectors, np.eye(n_components), atol=1e-10)
+
+
 def test_equal_eigenvalues_always_get_the_same_vectors(lanczos):
     matrix = np.kron(np.eye(9, 10).T @ np.eye(9, 10), np.ones((24, 24)))
     assert len({eigh(matrix, 9)[1].tobytes() for _ in range(6)}) == 1

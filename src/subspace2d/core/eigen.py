@@ -6,7 +6,15 @@ import numpy as np
 import scipy.linalg
 from scipy.sparse.linalg import ArpackError, eigsh
 
-from subspace2d.core.arrays import Array, FloatArray, SameArray, asarray_like, device, namespace
+from subspace2d.core.arrays import (
+    Array,
+    FloatArray,
+    SameArray,
+    asarray_like,
+    device,
+    namespace,
+    to_numpy,
+)
 from subspace2d.core.blas import add_product, cholesky
 from subspace2d.core.dimensions import Dimension, resolve
 
@@ -38,10 +46,10 @@ def eigh(matrix: SameArray, n_components: int | None = None) -> tuple[SameArray,
     kept = size if n_components is None else n_components
     if found := _lanczos(matrix, kept):
         return xp.asarray(found[0]), xp.asarray(found[1])
-    if xp is np and size >= _PARTIAL_FROM and 4 * kept <= size:
-        values, vectors = scipy.linalg.eigh(matrix, subset_by_index=(size - kept, size - 1))
-    else:
-        values, vectors = xp.linalg.eigh(matrix)
+    if _is_large(matrix) and 4 * kept <= size:
+        found = _tridiagonal_spectrum(to_numpy(matrix), kept)
+        return xp.asarray(found[0][:kept]), xp.asarray(found[1])
+    values, vectors = xp.linalg.eigh(matrix)
     if xp is np:
         return values[::-1][:kept], fix_signs(vectors[:, ::-1][:, :kept])
     return xp.flip(values)[:kept], fix_signs(xp.flip(vectors, axis=1)[:, :kept])
@@ -52,11 +60,17 @@ def spectrum(matrix: Array, dimension: Dimension) -> tuple[Array, Array]:
 
     If few of many are kept, the last value may stand for the sum of all that follow.
     """
-    is_double = matrix.dtype == namespace(matrix).float64
-    if isinstance(matrix, np.ndarray) and is_double and len(matrix) >= _PARTIAL_FROM:
-        return _lanczos_spectrum(matrix, dimension) or _tridiagonal_spectrum(matrix, dimension)
+    if _is_large(matrix):
+        square = to_numpy(matrix)
+        return _lanczos_spectrum(square, dimension) or _tridiagonal_spectrum(square, dimension)
     values, vectors = eigh(matrix)
     return values, vectors[:, : resolve(dimension, values)]
+
+
+def _is_large(matrix: Array) -> bool:
+    """True for a float64 NumPy matrix of which it pays to compute only some eigenvectors."""
+    is_double = isinstance(matrix, np.ndarray) and matrix.dtype == np.float64
+    return is_double and matrix.shape[0] >= _PARTIAL_FROM
 
 
 def _lanczos(matrix: Array, n_components: int) -> _Eigenpairs | None:
@@ -118,8 +132,10 @@ def _tridiagonal_spectrum(matrix: FloatArray, dimension: Dimension) -> _Eigenpai
     if 4 * kept > size:
         _, vectors = scipy.linalg.eigh_tridiagonal(*bands)
     else:
-        wanted = (size - kept, size - 1)
-        _, vectors = scipy.linalg.eigh_tridiagonal(*bands, select="i", select_range=wanted)
+        # The default driver for a range, bisection, fails where the range ends among equal values.
+        _, vectors = scipy.linalg.eigh_tridiagonal(
+            *bands, select="i", select_range=(size - kept, size - 1), lapack_driver="stemr"
+        )
     vectors = vectors[:, ::-1][:, :kept].copy()
     turned = lapack.dormqr("L", "N", reflectors[1:, :-1], scales, vectors[1:], lwork=64 * size)
     vectors[1:] = turned[0]
