@@ -61,6 +61,12 @@ def test_the_default_kernel_ignores_units_and_offset(name, data):
     np.testing.assert_allclose(pdist(features(name, moved)), pdist(features(name, data)), 1e-5)
 
 
+@pytest.mark.parametrize("name", ["kpca", "kda", "k2dpca"])
+def test_a_kernel_that_overflows_is_refused(name, data):
+    with pytest.raises(ValueError, match="overflows"):
+        features(f"{name}:kernel=poly:gamma=1:degree=200", data)
+
+
 def test_kda_is_regularised_lda_in_the_kernels_space(data):
     train, labels, test = flat(data[0]), data[1], flat(data[2])
     space = decomposition.KernelPCA(kernel="rbf", gamma=1e-5)

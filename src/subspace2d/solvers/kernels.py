@@ -27,7 +27,13 @@ class Kernel:
 
     def __call__(self, queries: np.ndarray) -> np.ndarray:
         """The float64 values (queries, rows)."""
-        shifted = self._shifted if queries is self.rows else queries - self._origin
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = self._of(self._shifted if queries is self.rows else queries - self._origin)
+        if not np.isfinite(values).all():
+            raise ValueError("The kernel overflows. Lower gamma or degree, or scale the pixels.")
+        return values
+
+    def _of(self, shifted: np.ndarray) -> np.ndarray:
         products = shifted @ self._shifted.T
         if self.name == "linear":
             return products
