@@ -103,3 +103,12 @@ def test_of_followed_copies_the_first_wins_at_every_width(kernels):
     expected = [cdist(queries[:, :w], rows[:, :w], "sqeuclidean").argmin(axis=1) for w in widths]
     with kernels(neighbors, "_follow", _FEW_PAIRS=1, _COMPILED_FROM=0):
         assert_array_equal(neighbors.nearest(rows, queries, widths, "euclidean")[..., 0], expected)
+
+
+@given(st.integers(0, 99))
+def test_a_fit_breaks_the_ties_of_binary_images_as_a_sweep_does(seed):
+    rows, queries = np.random.default_rng(seed).integers(2, size=(2, 70, 12)).astype(float)
+    expected = cdist(queries, rows, "sqeuclidean").argmin(axis=1)
+    model = s2d.NearestNeighbor()
+    assert_array_equal(model.fit(rows, np.arange(70)).predict(queries), expected)
+    assert_array_equal(model.predict_path(rows, np.arange(70), queries, [12])[0], expected)

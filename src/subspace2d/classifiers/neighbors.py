@@ -11,7 +11,7 @@ from subspace2d.core.arrays import Array, FloatArray, IntArray, asarray_like, fl
 from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.parameters import check_choice, check_number
 from subspace2d.core.paths import FeaturePath
-from subspace2d.solvers.neighbors import METRICS, majority, nearest
+from subspace2d.solvers.neighbors import METRICS, majority, nearest, typical_row
 
 
 def require_neighbors(n_neighbors: int, n_rows: int) -> None:
@@ -86,7 +86,8 @@ class NearestNeighbor(FeatureClassifier):
         self._cuts(rows.shape[1])
         rows = self._by_column(rows)
         # Distances come from inner products, which lose no digits about a central origin.
-        self._origin = np.zeros(rows.shape[1]) if self.metric == "cosine" else rows.mean(axis=0)
+        # About this one whole numbers stay whole, so that of equal distances the first wins.
+        self._origin = np.zeros(rows.shape[1]) if self.metric == "cosine" else typical_row(rows)
         self._rows, self._codes = rows - self._origin, codes
         return self
 
