@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.decomposition import PCA
 from sklearn.model_selection import StratifiedShuffleSplit
+from sklearn.preprocessing import FunctionTransformer
 
 import subspace2d as s2d
 from subspace2d.evaluation import run as loop
@@ -106,6 +107,18 @@ def test_damage_to_test_images_alone_needs_no_further_fit(data):
 
     assert n_fits("none", "block:0.2:on=test", "block:0.4:on=test") == n_fits("none") == 2
     assert n_fits("none", "block:0.2", "block:0.2:on=both") == 6
+
+
+def test_an_error_in_shared_work_names_the_condition_that_has_it(data):
+    def whole_only(images):
+        if (images % 1).any():
+            raise ValueError("fractions")
+        return images.reshape(len(images), -1)
+
+    corrupt = ["none", {"test": lambda images: images + 0.5}, "block:1:on=test"]
+    methods = {"mine": FunctionTransformer(whole_only)}
+    with pytest.raises(ValueError, match=r"^A, [^,]*, <lambda>:on=test: mine: fractions"):
+        s2d.Experiment({"A": data}, methods, "nn", cv=2, corrupt=corrupt).run()
 
 
 def test_conditions_that_share_fits_keep_their_own_default_grids(data):

@@ -65,6 +65,16 @@ def run_cells(plans: Sequence[Plan[object]], task: Task) -> Iterator[Finished]:
 
     Its plans have the same training images, so each fit answers for the test images of all.
     """
+    try:
+        yield from _run_together(plans, task)
+    except ValueError:
+        if len(task.plans) > 1:  # The plan that fails by itself is the one to name.
+            for position in task.plans:
+                list(_run_together(plans, Task((position,), task.cells)))
+        raise
+
+
+def _run_together(plans: Sequence[Plan[object]], task: Task) -> Iterator[Finished]:
     plans, number = [plans[position] for position in task.plans], task.cells[0].split
     plan, outer = plans[0], _joint_fold(plans, number)
     inner = cache(lambda: _inner_folds(plan, outer, _generators(plan, number).dealing))
@@ -72,7 +82,7 @@ def run_cells(plans: Sequence[Plan[object]], task: Task) -> Iterator[Finished]:
         cells = [cell for cell in task.cells if cell.method == method]
         classifiers = [cell.classifier for cell in cells]
         selecting = [name for name in classifiers if plan.selects(method, name)]
-        with _naming(plans, method):
+        with _naming(plan, method):
             scores = _inner_scores(plan, method, selecting, outer, inner()) if selecting else {}
             parts = _divided(_sweeps(plan, method, classifiers, outer), plans, number)
             for position, each, sweeps in zip(task.plans, plans, parts, strict=True):
@@ -82,16 +92,16 @@ def run_cells(plans: Sequence[Plan[object]], task: Task) -> Iterator[Finished]:
 
 
 @contextmanager
-def _naming(plans: Sequence[Plan[object]], method: str = "") -> Iterator[None]:
-    """Begin the message of a ValueError with the names of the plans and of the method."""
+def _naming(plan: Plan[object], method: str = "") -> Iterator[None]:
+    """Begin the message of a ValueError with the names of the plan and of the method."""
     try:
         yield
     except ValueError as error:
-        names = [" and ".join(plan.name for plan in plans if plan.name), method]
-        if not any(names):
+        names = [name for name in (plan.name, method) if name]
+        if not names:
             raise
         place = place_in_plugin(error) if method else ""
-        raise ValueError(": ".join([*filter(None, names), f"{error}{place}"])) from error
+        raise ValueError(": ".join([*names, f"{error}{place}"])) from error
 
 
 def _generators(plan: Plan[object], number: int) -> _Generators:
@@ -100,7 +110,7 @@ def _generators(plan: Plan[object], number: int) -> _Generators:
 
 def _fold(plan: Plan[object], number: int) -> Fold:
     damaging, _, seeding = _generators(plan, number)
-    with _naming([plan]):
+    with _naming(plan):
         return plan.measure.fold(plan, number, damaging, int(seeding.integers(2**31)))
 
 
