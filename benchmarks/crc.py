@@ -1,11 +1,13 @@
 """CRC's ridge, as it is taken from the training images, beside fixed ones picked on the test."""
 
 import warnings
+from unittest.mock import patch
 
 import numpy as np
 from harness import TITLES, data_path, run, target
 
 import subspace2d as s2d
+from subspace2d.solvers import collaborative
 
 CASES = [
     ("orl", (32, 32), 5),
@@ -52,6 +54,31 @@ def direct():
     report("db2dpca")
 
 
+def precision():
+    """How far float32 moves the ratio of a query's two least costs, in margins of a close call."""
+    screened, shares, n_changed = collaborative._screened, [], []
+
+    def measured(system, condition, products, squares):
+        exact = system.costs(products, squares)
+        single = system._replace(factor=system.factor.astype(np.float32)).costs(products, squares)
+        two = np.argsort(exact, axis=0)[:2]
+        errors = np.take_along_axis(single, two, 0) / np.take_along_axis(exact, two, 0)
+        margin = collaborative._MARGIN * (len(products) + condition)
+        shares.append(np.ptp(errors, axis=0).max() / margin)
+        winners = screened(system, condition, products, squares)
+        n_changed.append(np.count_nonzero(winners != collaborative.cheapest(exact)))
+        return winners
+
+    classifiers = ["crc", *(f"crc:regularization={r}" for r in (1e-5, *RIDGES, 10))]
+    with patch.object(collaborative, "_screened", measured):
+        for name, size, each in CASES:
+            data, cv = s2d.load_dataset(data_path(name), size=size), f"per-class:{each}x1"
+            methods = ["raw", "2dpca", "db2dlda"]
+            s2d.compare(data, None, methods, classifiers, n_components=[4, 8, 16], cv=cv)
+    target(f"The largest error in {len(shares)} systems", max(shares), most=0.5)
+    target("Answers that differ from float64's", sum(n_changed), most=0)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run(one_sided, direct)
+    run(one_sided, direct, precision)

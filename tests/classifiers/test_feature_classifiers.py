@@ -126,14 +126,18 @@ def test_the_crc_sweep_takes_float32_only_where_that_is_accurate(gain, rank, sin
     assert precisions == [np.float32 if single else np.float64]
 
 
-@given(st.integers(0, 999), st.sampled_from([1e-12, 1, 1e3, 1e12]), st.booleans(), st.booleans())
-def test_solving_in_float32_first_changes_no_crc_answer(seed, gain, centred, unit):
+@given(
+    st.integers(0, 999),
+    st.sampled_from([1e-24, 1e-9, 1, 1e12]),
+    st.booleans(),
+    st.sampled_from(["auto", 1e-2, 1e-5]),
+)
+def test_solving_in_float32_first_changes_no_crc_answer(seed, gain, centred, ridge):
     rows, codes, queries = problem(seed, 12, n=40, width=200, m=60)
     rows[1], codes[:2] = rows[0] + 10.0 ** -(seed % 8) * rows[1], (0, 1)  # A near copy.
     rows = gain * (rows - centred * rows.mean(axis=0))
     queries[0] = 0
-    model = s2d.CRC("auto" if unit else 0.01 * gain**2, normalize=unit)
-    arguments = (rows, codes, gain * queries, [50, 90, 200])
+    model, arguments = s2d.CRC(ridge), (rows, codes, gain * queries, [50, 90, 200])
     expected = model.predict_path(*arguments)
     with patch.object(collaborative, "_SCREENED_FROM", 0):
         assert_array_equal(model.predict_path(*arguments), expected)
@@ -141,16 +145,16 @@ def test_solving_in_float32_first_changes_no_crc_answer(seed, gain, centred, uni
 
 def test_a_close_call_that_float32_cannot_see_is_solved_in_float64():
     rows, codes, _ = problem(0, 50, n=150, width=400)
-    rows -= rows.mean(axis=0)
+    rows = normalize(rows)
     first, second = (rows[codes == code][0] for code in (0, 1))
 
     def lead(share):
-        (costs,) = plain_costs(rows, codes, (first + share * (second - first))[None], 0.01)
+        (costs,) = plain_costs(rows, codes, (first + share * (second - first))[None], 0.5)
         return costs[0] - costs[1]
 
     shares = brentq(lead, 0.1, 0.9, xtol=1e-14) + 1e-8 * np.r_[-50:0, 1:51]
     queries = first + shares[:, None] * (second - first)
-    (found,) = s2d.CRC(0.01, normalize=False).predict_path(rows, codes, queries, [400])
+    (found,) = s2d.CRC(0.5).predict_path(rows, codes, queries, [400])
     assert_array_equal(found, np.repeat([0, 1], 50))
 
 

@@ -58,9 +58,12 @@ _SINGLE_FROM = 1e8
 _SINGLE_ERROR = 3e-4
 """The relative error of the codes above which it is given up."""
 _SCREENED_FROM = 2e6
-"""The n n m from which the n x n systems are first solved in float32."""
-_LEAST_MARGIN, _WIDEST_MARGIN = 1e-5, 0.05
-"""Costs within a margin, as a share, are a close call. A wider one would leave too many."""
+"""The n n m from which the n x n systems of rows at unit length are first solved in float32."""
+_MARGIN = 8 * float(np.finfo(np.float32).eps)
+"""Costs within this share, times n plus the condition number, are a close call. That is no proven
+bound, but several times the largest error that ``benchmarks/crc.py precision`` finds."""
+_WIDEST_MARGIN = 0.05
+"""A wider one would leave too many close calls."""
 
 
 def choose_ridge(gallery: Gallery, gram: Array) -> float:
@@ -245,7 +248,6 @@ def _dual(
     order = np.concatenate([stack.members for stack in stacks], axis=None)
     labels, same_class = gallery.labels[order], asarray_like(queries, _places_in_triangle(stacks))
     screens = not is_foreign(queries) and len(order) ** 2 * queries.shape[0] >= _SCREENED_FROM
-    is_centred = screens and not normalize and _sum_to_zero(to_numpy(gallery.rows))
     running = _running_products(gallery.rows, order, queries, widths, shared)
     for gram, raw_products, squares in running:
         products = raw_products
@@ -256,23 +258,12 @@ def _dual(
             gram[...] *= scales.mT
         classmates = xp.take(xp.reshape(gram, (-1,)), same_class)
         chosen = ridge_from_triangle(gram, labels, classmates) if ridge is None else ridge
-        trace = float(xp.linalg.trace(gram))
-        if is_centred:
-            # No code has a part along (1, ..., 1). Lifting the zero eigenvalue there changes none,
-            # and keeps rounding errors from being divided by the ridge.
-            gram[...] += trace / len(order) ** 2
         system = _System(stacks, _factor(gram, chosen), classmates)
-        if screens:
-            yield _screened(system, trace, to_numpy(products), to_numpy(squares))
+        if screens and normalize:  # The trace is then n, which no eigenvalue exceeds.
+            yield _screened(system, len(order) / chosen, to_numpy(products), to_numpy(squares))
         else:
             yield cheapest(system.costs(products, squares))
         del gram, system  # The next width needs the room.
-
-
-def _sum_to_zero(rows: FloatArray) -> bool:
-    """True if the mean of the rows is zero, but for rounding."""
-    total = np.ones(len(rows)) @ rows
-    return bool(total @ total <= 1e-26 * len(rows) * sum_of_squares(rows))
 
 
 class _System(NamedTuple):
@@ -301,19 +292,18 @@ class _System(NamedTuple):
         return costs
 
 
-def _screened(system: _System, trace: float, products: FloatArray, squares: FloatArray) -> IntArray:
+def _screened(
+    system: _System, condition: float, products: FloatArray, squares: FloatArray
+) -> IntArray:
     """The cheapest classes, from codes in float32, and from float64 for each close call.
 
-    Float32 moves a ratio of two costs by about a fortieth of the margin, which follows the
-    condition of the system: the Gram matrix's trace over its factor's least squared pivot.
+    ``condition`` bounds the system's condition number, which multiplies float32's errors.
     """
-    factor = to_numpy(system.factor)
-    margin = float(np.finfo(np.float32).eps) * trace / factor.diagonal().min() ** 2
-    is_in_range = all(1e-20 < square < 1e20 for square in (trace, squares.max()))
-    if not (is_in_range and margin < _WIDEST_MARGIN):
+    margin = _MARGIN * (len(products) + condition)
+    if margin > _WIDEST_MARGIN or not 1e-20 < squares.max() < 1e20:
         return cheapest(system.costs(products, squares))
-    single = system._replace(factor=factor.astype(np.float32))
-    in_reach = within(single.costs(products, squares), max(margin, _LEAST_MARGIN))
+    single = system._replace(factor=to_numpy(system.factor).astype(np.float32))
+    in_reach = within(single.costs(products, squares), margin)
     winners = first_true(in_reach)
     close = np.flatnonzero(in_reach.sum(axis=0, dtype=np.int32) != 1)
     if len(close):
