@@ -120,3 +120,11 @@ def test_a_pairs_threshold_is_that_of_a_plain_regression(calibrated, foreign, pe
     assert above / scale == pytest.approx(
         left[0, 1] / scale - gallery.regression.threshold, abs=1e-3
     )
+
+
+def test_a_cohort_without_labels_is_counted_in_images(cli, model, make_people, tmp_path):
+    strangers = make_people(24, 1, (20, 16))[12:, 0]
+    s2d.save(copy.copy(model).calibrate(strangers), tmp_path / "m.s2d")
+    described = cli("info", tmp_path / "m.s2d", "--json").json()
+    assert (described["cohort_images"], described["cohort_people"]) == (12, None)
+    assert "12 images of unlabelled strangers" in cli("info", tmp_path / "m.s2d").out

@@ -183,3 +183,10 @@ def test_what_belongs_is_whole_groups_and_among_them_the_accepted(size, seed):
     assert not set(group[belongs]) & set(group[~belongs])
     if accepted.any() or group.max() < size - 1:
         assert not belongs[(np.bincount(group)[group] == 1) & ~accepted].any()
+
+
+@pytest.mark.parametrize("people", [3, 5])
+def test_a_few_people_cannot_set_a_low_threshold(faces, people):
+    model = s2d.Recognizer(n_components=4, false_accept_rate=0.5)
+    model.fit(np.concatenate(faces[:people, :3]), LABELS[: 3 * people])
+    assert model.thresholds_["identify"] == pytest.approx(2 * 0.68 / people)

@@ -122,3 +122,14 @@ def test_a_method_earns_no_share_by_having_learnt_the_labels(make_people):
 def test_a_list_has_a_method_and_any_default_first(make_images, methods):
     with pytest.raises(ValueError, match="A list of methods"):
         s2d.Recognizer(methods).fit(*make_images())
+
+
+def test_a_good_view_does_not_lose_its_share_to_a_worse_one_that_is_like_it():
+    rng, people = np.random.default_rng(0), np.repeat(range(20), 6)
+    are_mates = people[:, None] == people
+    plain, noise, more_noise = rng.normal(size=(3, 120, 120))
+    wide = 3 * (people[:, None] % 5 == people % 5)  # It makes the spread large, and so the slope.
+    good = wide + 0.6 * are_mates + 0.25 * noise
+    tables = [plain, good + 0.25 * more_noise, good]
+    weights = shares.learn_shares(tables, people, [True, False, False]).weights
+    assert weights[2] > 0.85

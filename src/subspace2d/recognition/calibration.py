@@ -129,11 +129,8 @@ class Calibration:
         offsets = {task: max(earlier.offsets[task], 0.0) for task in TASKS}
         thresholds = {task: moved(self.thresholds[task], offsets[task]) for task in TASKS}
         calibration = replace(self, thresholds=thresholds, offsets=offsets)
-        if (
-            earlier.counted == "gallery"
-            or earlier.rate != self.rate
-            or earlier.people < self.people
-        ):
+        still_count = earlier.rate == self.rate and earlier.people >= self.people
+        if earlier.counted == "gallery" or not still_count:
             return calibration
         return replace(
             calibration, supported=earlier.supported, people=earlier.people, counted=earlier.counted
@@ -336,14 +333,13 @@ def calibrate(
     trials = {"identify": [match.scores for match in matches], "verify": pairs}
     trials["claim"] = [np.concatenate([table.max(axis=1), table.max(axis=0)]) for table in pairs]
 
-    floor = _floor(folds[0].views, n_people)
-    # With nobody to play a stranger, only the floor for a gallery without a centre is known to do.
-    thresholds = dict.fromkeys(TASKS, COPY if folds[0].views[0].centred_on else floor)
-    slope = 0.0
+    floor, slope = _floor(folds[0].views, n_people), 0.0
     if len(matches) > 1:
         scores = [table for sample, _ in samples for table in sample.scores(trusted)]
         found, slope = _thresholds(trials, scores, rate, len(matches), n_people)
         thresholds = {task: max(found[task], floor) for task in TASKS}
+    else:  # Nobody plays a stranger, and only the floor without a centre is known to do alone.
+        thresholds = dict.fromkeys(TASKS, COPY if folds[0].views[0].centred_on else floor)
     if np.bincount(people, minlength=1).max() > max((max(t.shape) for t in pairs), default=0):
         thresholds["claim"] = thresholds["identify"]  # The pairs were of fewer images a person.
     calibration = Calibration(

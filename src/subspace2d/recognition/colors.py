@@ -44,7 +44,7 @@ def distances(first: NDArray[np.number], second: NDArray[np.number]) -> FloatArr
 def farthest_match(histograms: NDArray[np.number], people: IntArray) -> float:
     """The distance beyond which two images have other colours than one person's do."""
     are_mates = (people[:, None] == people) & ~np.eye(len(people), dtype=bool)
-    nearest = distances(histograms, histograms).min(axis=1, initial=2, where=are_mates)
     if not are_mates.any():
         return _BEYOND_USUAL * _LEAST_LIMIT
+    nearest = distances(histograms, histograms).min(axis=1, initial=2, where=are_mates)
     return max(_BEYOND_USUAL * float(np.quantile(nearest[nearest < 2], _USUAL)), _LEAST_LIMIT)

@@ -19,7 +19,6 @@ from subspace2d.methods.cascade import FilterCascade
 from subspace2d.methods.validation import reads_stacks
 from subspace2d.recognition.encoders import (
     CascadeEncoder,
-    Encoder,
     Images,
     TransformerEncoder,
     encode,
@@ -33,7 +32,7 @@ from subspace2d.recognition.templates import Templates
 from subspace2d.recognition.views import View
 from subspace2d.registry import parse
 
-_CASCADE_RIDGE, _FIXED_RIDGE, _RIDGE = 0.03, 0.1, 0.3  # Of the mean within-class eigenvalue.
+_CASCADE_RIDGE, _RIDGE = 0.03, 0.3  # Of the mean within-class eigenvalue.
 _COMPONENTS = 10
 _FOLDS = 3
 _NETWORK = re.compile(r"(?P<path>.+\.onnx)(?P<settings>(:.*)?)", re.IGNORECASE)
@@ -67,19 +66,21 @@ def resolve_all(
     return sources
 
 
+def _as_network(method: object) -> re.Match[str] | None:
+    """Split a network's file into its ``path`` and its ``settings``; None for another method."""
+    return _NETWORK.fullmatch(os.fspath(method)) if isinstance(method, str | os.PathLike) else None
+
+
 def without_folder(method: object) -> object:
     """Return a method as a model file holds it: a network by its file's name and its settings."""
-    text = os.fspath(method) if isinstance(method, os.PathLike) else method
-    if isinstance(text, str) and (found := _NETWORK.fullmatch(text)):
-        return Path(found["path"]).name + found["settings"]
-    return text
+    found = _as_network(method)
+    return Path(found["path"]).name + found["settings"] if found else method
 
 
 def _resolve(method: object, n_components: object, seed: int, n_jobs: int | None) -> Source:
-    method = os.fspath(method) if isinstance(method, os.PathLike) else method
     if isinstance(method, str) and method.lower() == "auto":
         return None
-    if isinstance(method, str) and (found := _NETWORK.fullmatch(method)):
+    if found := _as_network(method):
         if n_components is not None:
             raise ValueError("A network has no n_components.")
         return Network.of(found["path"], parse(f"network{found['settings']}")[1])
@@ -139,11 +140,6 @@ def fit_foreign(method: BaseEstimator, images: Images, people: IntArray) -> Tran
             raise
         encoder = TransformerEncoder(method.fit(flatten(images).astype(float), people), "rows")
     return encoder
-
-
-def fixed_view(encoder: Encoder) -> View:
-    """Return the view of an encoder that learns nothing, as yet with no gallery."""
-    return View(encoder, Templates([]), _FIXED_RIDGE)
 
 
 def fit_view(method: BaseEstimator, images: Images, people: IntArray) -> View:

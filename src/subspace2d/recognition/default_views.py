@@ -69,10 +69,8 @@ def default_views(
         # More views can only lower the loss that their shares are fitted to.
         return rival if rival.shares.beats(best.shares, len(rival.views)) else best
 
-    fine = _descriptor_view(
-        Descriptor.learn(images, int(n_filters), FINE), images, people, seed, n_jobs
-    )
-    best = design([fine])
+    fine = Descriptor.learn(images, int(n_filters), FINE)
+    best = design([_descriptor_view(fine, images, people, seed, n_jobs)])
     are_mostly_alone = np.median(np.bincount(people)[people]) == 1
     has_mistakes = best.shares.mistakes.sum() >= _FEWEST_MISTAKES
     if not (are_mostly_alone or has_mistakes):
@@ -111,9 +109,8 @@ def _descriptor_view(
         return descriptor.copies(images[copied[span]], np.random.default_rng([seed, span.start]))
 
     parts = list(ordered_map(copies, spans(len(copied), _COPY_TASK), n_jobs))
-    view = View(
-        descriptor, Templates([encode(descriptor, images, n_jobs)]), None, limit_with_copies()
-    )
+    templates = Templates([encode(descriptor, images, n_jobs)])
+    view = View(descriptor, templates, None, limit_with_copies())
     return view.with_copies(np.concatenate(parts), copied).whitened(people, seed, means=False)
 
 
@@ -127,9 +124,8 @@ def _are_symmetric(view: View, mirrors: NDArray[np.number], people: IntArray) ->
     changes = np.subtract(mirrors, view.templates[view.sample], dtype=np.float32)
     common, total = np.square(changes.mean(axis=0)).sum(), np.square(changes).sum(axis=1).mean()
     is_handed = common > (_HANDED + 1 / (people.max() + 1)) * total
-    return (
-        np.median(scores.diagonal()) > others.mean() + _SYMMETRIC * others.std() and not is_handed
-    )
+    resemble = np.median(scores.diagonal()) > others.mean() + _SYMMETRIC * others.std()
+    return resemble and not is_handed
 
 
 def _with_mirrors(view: View, mirrors: NDArray[np.number], people: IntArray, seed: int) -> View:

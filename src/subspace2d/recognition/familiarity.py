@@ -31,6 +31,7 @@ def _midtones(images: Images) -> FloatArray:
 
 
 def _directions(layouts: FloatArray) -> FloatArray:
+    """The leading principal directions of the layouts at unit length, as rows."""
     unit = layouts * inverse_lengths(squared_norms(layouts))[:, None]
     values, vectors = np.linalg.eigh(unit @ unit.T)
     leading = vectors[:, -_DIRECTIONS:] * inverse_lengths(values[-_DIRECTIONS:])

@@ -116,11 +116,6 @@ class Gallery:
         """Say which image is in a row."""
         return GalleryImage(row, self.labels[[row]].tolist()[0], str(self.names[row]) or None)
 
-    def rows_of(self, person: int) -> IntArray:
-        """Return the images of the person at this place among the classes."""
-        _, _, order, starts = self.members
-        return order[starts[person] : starts[person + 1] if person + 1 < len(starts) else None]
-
     @cached_property
     def farthest_colors(self) -> float | None:
         """How far a match's colours may be from a probe's; None without a view of colours."""
@@ -138,9 +133,13 @@ class Gallery:
         [found] = distances(templates[-1][[probe]], self.views[-1].templates[rows])
         return found <= self.farthest_colors
 
-    def vectors(self, rows: IntArray) -> FloatArray:
-        """Return vectors of these images, whose inner products are the scores."""
-        return np.hstack([view.embed(view.templates[rows]) for view in self.views])
+    def templates(self, rows: IntArray) -> list[Block]:
+        """Return each view's templates of the images in these rows."""
+        return [view.templates[rows] for view in self.views]
+
+    def vectors(self, templates: list[Block]) -> FloatArray:
+        """Return a vector for each image, such that their inner products are the scores."""
+        return np.hstack(list(map(View.embed, self.views, templates)))
 
     def thresholds(self, task: str, rows: IntArray, given: float | None = None) -> FloatArray:
         """Return the score that a match with each of these images must exceed; 2 if none may."""
@@ -155,7 +154,7 @@ class Gallery:
     def encode(self, images: Images, n_jobs: int | None) -> list[Block]:
         """Return each view's templates of these images."""
         if not len(images):
-            return [view.templates.blocks[0][:0] for view in self.views]
+            return self.templates(np.empty(0, int))
         return [encode(view.encoder, images, n_jobs) for view in self.views]
 
     def positions(self, labels: Sequence[Label]) -> IntArray:
@@ -184,9 +183,8 @@ class Gallery:
         """Return the gallery with another label for each image."""
         names = dict(zip(self.labels.tolist(), labels.tolist(), strict=True))
         pairs = [(names[a], names[b], score) for a, b, score in self.calibration.look_alikes]
-        return replace(
-            self, labels=labels, calibration=replace(self.calibration, look_alikes=pairs)
-        )
+        calibration = replace(self.calibration, look_alikes=pairs)
+        return replace(self, labels=labels, calibration=calibration)
 
     def scores(self, templates: list[Block]) -> FloatArray:
         """Return the score of each probe with each gallery image."""
@@ -281,15 +279,11 @@ class Gallery:
     def whitened(self) -> Self:
         """Return the gallery with each view whitened anew, by the images that are not set aside."""
         people = np.where(self.set_aside, -1, self.members.people)
-        return self._with(
-            views=[view.whitened(people, self.seed) for view in self.views],
-            fold_views=[
-                view.whitened(
-                    np.where(self.folds == place // len(self.refitted), -1, people), self.seed
-                )
-                for place, view in enumerate(self.fold_views)
-            ],
-        )
+        views, fold_views = [view.whitened(people, self.seed) for view in self.views], []
+        for place, view in enumerate(self.fold_views):
+            unseen = self.folds == place // len(self.refitted)
+            fold_views.append(view.whitened(np.where(unseen, -1, people), self.seed))
+        return self._with(views=views, fold_views=fold_views)
 
     def enrolled(
         self, batches: Iterable[Images], labels: Labels, names: NDArray[np.str_], n_jobs: int | None
@@ -368,15 +362,19 @@ class Gallery:
         """Mark the templates that would be named by one of these gallery images."""
         if not len(rows):
             return np.zeros(len(templates[0]), bool)
-        passes = self.scores(templates)[:, rows] > self.thresholds("identify", rows)
-        return passes.sum(axis=1) > 0
+        return np.any(self.scores(templates)[:, rows] > self.thresholds("identify", rows), axis=1)
+
+    def images_of(self, labels: Sequence[Label]) -> NDArray[np.bool_]:
+        """Mark these people's images. A label that neither they nor the cohort have is an error."""
+        if cohort := self.cohort:
+            classes, spelled = self.members.classes.tolist(), self.spelled(labels)
+            labels = [one for one in spelled if one in classes or not cohort.marks([one]).any()]
+        return np.isin(self.members.people, self.positions(labels))
 
     def misfiled(self, rows: IntArray) -> IntArray:
         """Return the images that are set aside, and match one of these."""
         aside = np.flatnonzero(self.set_aside)
-        if not len(aside):
-            return aside
-        return aside[self._matching([view.templates[aside] for view in self.views], rows)]
+        return aside[self._matching(self.templates(aside), rows)] if len(aside) else aside
 
     def without_in_cohort(self, labels: Sequence[Label], rows: IntArray) -> Self:
         """Take from the cohort whoever has one of these labels, or matches one of these images."""

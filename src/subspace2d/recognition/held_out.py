@@ -72,31 +72,26 @@ class HeldOut:
         inner = np.hstack([among.inner, self.queries @ features.T])
         return Columns(inner, np.concatenate([among.squares, view.squares[others]]), coefficients)
 
-    def _shares(self, leaving: NDArray[np.bool_]) -> FloatArray:
+    def centre_shares(self, leaving: NDArray[np.bool_]) -> FloatArray:
+        """Return the ``shares`` that `refitted` takes, if the marked images leave the centre."""
         staying = self.view.centred_on - leaving.sum()
         return leaving / staying if staying > 0 else np.zeros(len(leaving))
-
-    def _omitted(self, members: IntArray) -> tuple[IntArray, FloatArray]:
-        """The whitening's rows that come from these images' people, and their precision."""
-        people = np.unique(self.people[members])
-        omitted = np.flatnonzero((self.row_people[:, None] == people).any(axis=1))
-        if not len(omitted):
-            return omitted, np.empty((0, 0))
-        omitted = np.append(omitted, len(self.row_people)) if self.view.means else omitted
-        return omitted, self._precision[np.ix_(omitted, omitted)]
 
     def _without(
         self, members: IntArray, columns: Columns, places: IntArray
     ) -> tuple[FloatArray, FloatArray]:
         """The scores of some rows, which are the columns at ``places``, and their squared norms."""
-        omitted, precision = self._omitted(members)
+        people = np.unique(self.people[members])
+        omitted = np.flatnonzero((self.row_people[:, None] == people).any(axis=1))
+        if len(omitted) and self.view.means:
+            omitted = np.append(omitted, len(self.row_people))
         inner, squares = refitted(
             columns.inner[places],
             columns.squares,
             places,
             columns.coefficients[:, omitted],
-            precision,
-            self._shares(self.people[members] >= 0),
+            self._precision[np.ix_(omitted, omitted)] if len(omitted) else np.empty((0, 0)),
+            self.centre_shares(self.people[members] >= 0),
         )
         return self.view.weight * cosines(inner, squares[places, None], squares), squares[places]
 
@@ -123,7 +118,7 @@ def scores_left_out(view: View) -> FloatArray:
     """
     held = HeldOut(view, view.sample)
     inner, squares, coefficients = held.among
-    n_images, shares = len(view.sample), held._shares(np.ones(1, bool))
+    n_images, shares = len(view.sample), held.centre_shares(np.ones(1, bool))
     scores = np.empty((n_images, n_images))
     for image in range(n_images):
         mates = np.flatnonzero(held.people == held.people[image])

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -77,9 +77,9 @@ class Network:
         vars(network)["session"] = session
         return network
 
-    def __reduce__(self) -> tuple[object, ...]:
+    def __getstate__(self) -> dict[str, object]:
         """A copy opens the file for itself, as a session cannot be pickled."""
-        return type(self), tuple(vars(replace(self)).values())
+        return {name: value for name, value in vars(self).items() if name != "session"}
 
     @cached_property
     def session(self) -> "InferenceSession":
@@ -157,12 +157,9 @@ def _input_shape(
     axes = [side if isinstance(side, int) and side > 0 else None for side in first.shape[1:]]
     channels_first = axes[0] in (1, 3) or axes[2] not in (1, 3)
     channels, *sides = axes if channels_first else [axes[2], *axes[:2]]
-    asked = None
-    if size is not None:
-        asked = check_sides(
-            "size", size if isinstance(size, tuple | list) else np.array([size] * 2).tolist()
-        )
-    if asked and (any(a not in (None, b) for a, b in zip(sides, asked, strict=True))):
+    both_sides = size if isinstance(size, tuple | list) else np.array([size, size]).tolist()
+    asked = None if size is None else check_sides("size", both_sides)
+    if asked and any(a not in (None, b) for a, b in zip(sides, asked, strict=True)):
         raise ValueError(f"{path} takes images of {first.shape[1:]}, and not of size={size}.")
     height, width = asked or (side or _SIDE for side in sides)
     return ((height, width) if channels == 1 else (height, width, 3)), channels_first

@@ -109,5 +109,5 @@ def _write_vectors(gallery: Gallery, file: BinaryIO) -> None:
     header = {"descr": "<f4", "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(file, header)
     for span in spans(len(gallery.labels), _ROWS):
-        rows = np.arange(span.start, span.stop)
-        file.write(gallery.vectors(rows).astype("<f4").tobytes())
+        templates = gallery.templates(np.arange(span.start, span.stop))
+        file.write(gallery.vectors(templates).astype("<f4").tobytes())

@@ -5,7 +5,6 @@ and nothing in the gallery shows that. So a high score alone is no evidence.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from subspace2d.recognition.probes import Probes
 from subspace2d.recognition.results import Reason, Verification
@@ -15,7 +14,7 @@ _NEAR_COPY = 0.99
 
 def pair_verdicts(first: Probes, second: Probes, threshold: float | None) -> list[Verification]:
     """Judge each probe and its partner, by the evidence or else by the user's own threshold."""
-    gallery = first.gallery
+    gallery, cohort = first.gallery, first.gallery.cohort
     scores = gallery.pair_scores(first.templates, second.templates)
     unfamiliar = first.unfamiliar | second.unfamiliar
     if threshold is not None:
@@ -26,9 +25,11 @@ def pair_verdicts(first: Probes, second: Probes, threshold: float | None) -> lis
         are_named_alike = (named >= 0) & (named == second.named()) & (scores > thresholds)
         unfamiliar &= ~are_named_alike
         is_vouched_for = are_named_alike | (scores > _NEAR_COPY)
-        if regression := gallery.regression:
+        if cohort and (regression := gallery.regression):
             found = regression.thresholds(first.templates, second.templates)
-            judged = found.from_there & ~are_named_alike & _fit_in(first) & _fit_in(second)
+            judged = found.from_there & ~are_named_alike
+            for each in (first, second):  # Both must be of the cohort's kind.
+                judged &= ~gallery.doubts(each.batch.images, each.templates, cohort.familiarity)
             thresholds = np.where(judged, found.plain.clip(max=_NEAR_COPY), thresholds)
             is_vouched_for |= judged & (scores > found.safe)
             unfamiliar &= ~judged
@@ -47,10 +48,3 @@ def pair_verdicts(first: Probes, second: Probes, threshold: float | None) -> lis
             reason = "uncalibrated"
         verdicts.append(Verification(reason is None, score, reason, limit))
     return verdicts
-
-
-def _fit_in(probes: Probes) -> NDArray[np.bool_]:
-    """Mark the probes that are of the cohort's kind."""
-    gallery = probes.gallery
-    assert gallery.cohort is not None
-    return ~gallery.doubts(probes.batch.images, probes.templates, gallery.cohort.familiarity)

@@ -17,7 +17,6 @@ from subspace2d.recognition.gallery import Gallery
 from subspace2d.recognition.rates import moved
 from subspace2d.recognition.results import Reason, Verification
 from subspace2d.recognition.templates import Block
-from subspace2d.recognition.views import View
 
 # A match so far above the threshold, in Fisher's z, shows that an odd image is familiar after all.
 _BEYOND_DOUBT = 0.1
@@ -55,7 +54,7 @@ class Probes:
 
     def vectors(self) -> FloatArray:
         """Give vectors whose inner products are the scores. A blank probe's is zero."""
-        vectors = np.hstack(list(map(View.embed, self.gallery.views, self.templates)))
+        vectors = self.gallery.vectors(self.templates)
         vectors[self.blank] = 0
         return vectors
 
@@ -88,12 +87,11 @@ class Probes:
         beyond_doubt = moved(gallery.calibration.thresholds["identify"], _BEYOND_DOUBT)
         verdicts = []
         for probe, (person, score) in enumerate(zip(people, scores.tolist(), strict=True)):
-            rows = gallery.rows_of(person)
+            rows = np.flatnonzero(gallery.members.people == person)
             passes = gallery.have_colors_of(self.templates, probe, rows) | (threshold is not None)
             for judge in judges:
-                passes &= judge.scores[probe, rows] > judge.gallery.thresholds(
-                    task, rows, threshold
-                )
+                limits = judge.gallery.thresholds(task, rows, threshold)
+                passes &= judge.scores[probe, rows] > limits
             reason: Reason | None = None
             if self.blank[probe]:
                 reason = "blank"

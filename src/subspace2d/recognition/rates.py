@@ -50,9 +50,8 @@ def fit_tail(trials: Sequence[FloatArray], rate: float) -> Tail:
     order = np.argsort(-z, kind="stable")
     owners = np.repeat(np.arange(len(trials)), [scores.size for scores in trials])[order]
     z, each = z[order], len(z) / len(trials)
-    count = int(
-        min(max(_TAIL * len(z), 2), max(_TAIL_SCORES * each, 5 * rate * len(z)), len(z) - 1)
-    )
+    enough = max(_TAIL_SCORES * each, 5 * rate * len(z))
+    count = int(min(max(_TAIL * len(z), 2), enough, len(z) - 1))
     share = (count + each) / (len(z) + each)
     scale = float((z[:count] - z[count]).mean()) if count else 0.0
     if rate >= share:

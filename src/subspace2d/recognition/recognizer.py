@@ -178,8 +178,7 @@ class Recognizer(Matcher, StackClassifier):
             with_strangers=rate is not None,
             seed=seed,
         )
-        if rate is not None:
-            gallery = gallery.reviewed(trust_labels=trust_labels)
+        gallery = self._reviewed(gallery, trust_labels=trust_labels)
         gallery.warn_of_set_aside(name=images.name)
         self._model = Model(gallery.calibrated(rate), images.fitted_cropper())
         self._n_trained, self.skipped_ = len(images.used), images.skipped
@@ -244,14 +243,7 @@ class Recognizer(Matcher, StackClassifier):
         check_flags(set_aside=set_aside)
         with _EDITING:
             gallery, labels = self._gallery.upgraded, as_list(label)
-            members = labels
-            if cohort := gallery.cohort:
-                classes = gallery.members.classes.tolist()
-                spelled = gallery.spelled(labels)
-                members = [
-                    one for one in spelled if one in classes or not cohort.marks([one]).any()
-                ]
-            leaving = np.isin(gallery.members.people, gallery.positions(members))
+            leaving = gallery.images_of(labels)
             leaving[gallery.misfiled(np.flatnonzero(leaving))] = True
             if set_aside:
                 leaving |= gallery.set_aside
@@ -306,20 +298,16 @@ class Recognizer(Matcher, StackClassifier):
             check_number("false_accept_rate", self.false_accept_rate, 0, 0.5, above=True)
         return self.false_accept_rate
 
-    def _crop_size(self) -> tuple[int, ...] | None:
-        """Check ``detect`` and ``size``, and return the size that they ask for."""
+    def _new_cropper(self, sources: list[Source], X: ImagesLike) -> Cropper:
+        """Settle how images are prepared: by the parameters, and by what a data set has had."""
+        check_flags(equalize=self.equalize, color=self.color)
         if isinstance(self.detect, str) and self.detect == "face":
             detection.face_cascade()  # Fail at once if OpenCV is not installed.
         elif not (self.detect is None or callable(self.detect)):
             raise ValueError(f"detect must be None, 'face' or a function; got {self.detect!r}.")
-        if self.size is None:
-            return detection.CROP if self.detect else None
-        return check_sides("size", self.size)
-
-    def _new_cropper(self, sources: list[Source], X: ImagesLike) -> Cropper:
-        """Settle how images are prepared: by the parameters, and by what a data set has had."""
-        check_flags(equalize=self.equalize, color=self.color)
-        size, equalize = self._crop_size(), bool(self.equalize)
+        default_size = detection.CROP if self.detect else None
+        size = default_size if self.size is None else check_sides("size", self.size)
+        equalize = bool(self.equalize)
         color = bool(self.color) or any(getattr(s, "input_kind", None) == "color" for s in sources)
         if not color and not all(map(custom_encoder.keeps_contract, sources)):
             images = X.images if isinstance(X, Dataset) else X

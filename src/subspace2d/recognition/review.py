@@ -24,8 +24,8 @@ from subspace2d.recognition.views import PEOPLE_FOR_A_CENTRE, View
 
 _BATCH, _COMPARED_WITH = 256, 32  # Images.
 _POWER, _WIDEST_MARGIN = 1.6, 0.99  # A power of 1 would allow for just the excess in length.
-_HIDDEN = 10  # It was set by harsh lights in galleries of 3 to 11 faces.
-# The margin at the least match, and where it ends as a multiple.
+_HIDDEN = 10  # See `_margins`. It was set by harsh lights in galleries of 3 to 11 faces.
+# The margin of an image that just makes the least match, and the multiple of that where it ends.
 _WEAK_MARGIN, _WEAK = 0.5, 1.5
 # A descriptor that has learnt from n images makes their squared lengths 1 + a / (n + b) times those
 # of others. That held on seven sets, for n from 3 to 96.

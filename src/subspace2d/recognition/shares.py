@@ -43,9 +43,8 @@ def learn_shares(tables: Sequence[FloatArray], people: IntArray, asked: Sequence
     }
     place = min(alone, key=lambda place: alone[place].mistakes.sum())
     best = alone.pop(place)
-    if all(best.beats(other, _CLEARLY) for other in alone.values()) and not together.beats(
-        best, _CLEARLY
-    ):
+    beats_the_rest = all(best.beats(other, _CLEARLY) for other in alone.values())
+    if beats_the_rest and not together.beats(best, _CLEARLY):
         return Shares(np.eye(len(tables))[place], best.mistakes)
     return together
 

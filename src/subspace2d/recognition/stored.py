@@ -23,46 +23,33 @@ from subspace2d.recognition.review import Review
 from subspace2d.recognition.templates import Templates
 from subspace2d.recognition.views import View
 
-_CLASSES: dict[str, type] = {
-    "matcher": Model,
-    "reader": Cropper,
-    "gallery": Gallery,
-    "calibration": Calibration,
-    "familiarity": Familiarity,
-    "review": Review,
-    "cohort": Cohort,
-    "view": View,
-    "templates": Templates,
-    "descriptor": Descriptor,
-    "counts": CascadeEncoder,
-    "colors": ColorHistogram,
-    "network": Network,
+_PARTS: dict[type, tuple[str, str]] = {
+    Model: ("matcher", "gallery reader"),
+    Cropper: ("reader", "shape color detect preprocessing sizes"),
+    Gallery: (
+        "gallery",
+        "labels views fold_views folds seed names familiarity calibration review cohort refitted",
+    ),
+    Calibration: (
+        "calibration",
+        "rate thresholds supported people look_alikes slope changed offsets counted",
+    ),
+    Familiarity: ("familiarity", "descriptor sample templates midtones directions limits"),
+    Review: ("review", "margins set_aside overfit usual_length least_match"),
+    Cohort: ("cohort", "templates people labels familiarity"),
+    View: (
+        "view",
+        "encoder templates ridge_share limit weight copies copied mirrored fitted means ridge "
+        "factor squares",
+    ),
+    Templates: ("templates", "blocks"),
+    Descriptor: ("descriptor", "window filters basis offsets edge_gain edge_offset"),
+    CascadeEncoder: ("counts", "filters grid padding spread level separable"),
+    ColorHistogram: ("colors", ""),
+    Network: ("network", "name digest shape channels_first mean std output"),
 }
-_TYPES = {part: name for name, part in _CLASSES.items()}
-_KEYS = {
-    "matcher": ("gallery", "reader"),
-    "reader": ("shape", "color", "detect", "preprocessing", "sizes"),
-    "gallery": (
-        *("labels", "views", "fold_views", "folds", "seed", "names"),
-        *("familiarity", "calibration", "review", "cohort", "refitted"),
-    ),
-    "review": ("margins", "set_aside", "overfit", "usual_length", "least_match"),
-    "cohort": ("templates", "people", "labels", "familiarity"),
-    "calibration": (
-        *("rate", "thresholds", "supported", "people", "look_alikes"),
-        *("slope", "changed", "offsets", "counted"),
-    ),
-    "familiarity": ("descriptor", "sample", "templates", "midtones", "directions", "limits"),
-    "view": (
-        *("encoder", "templates", "ridge_share", "limit", "weight", "copies", "copied"),
-        *("mirrored", "fitted", "means", "ridge", "factor", "squares"),
-    ),
-    "templates": ("blocks",),
-    "descriptor": ("window", "filters", "basis", "offsets", "edge_gain", "edge_offset"),
-    "counts": ("filters", "grid", "padding", "spread", "level", "separable"),
-    "colors": (),
-    "network": ("name", "digest", "shape", "channels_first", "mean", "std", "output"),
-}
+"""For each class, its type in a file, and its keys."""
+_CLASSES = {name: part for part, (name, _) in _PARTS.items()}
 _FIELDS = {"reader": "cropper", "preprocessing": "keywords"}
 """From a key to its field, where that has another name."""
 
@@ -73,10 +60,10 @@ def to_plain(value: object) -> object:
         return [to_plain(item) for item in value]
     if isinstance(value, TransformerEncoder):
         return _encoder_to_plain(value)
-    if type(value) not in _TYPES:
+    if type(value) not in _PARTS:
         return value
-    name = _TYPES[type(value)]
-    plain = {key: to_plain(getattr(value, _FIELDS.get(key, key))) for key in _KEYS[name]}
+    name, keys = _PARTS[type(value)]
+    plain = {key: to_plain(getattr(value, _FIELDS.get(key, key))) for key in keys.split()}
     if callable(plain.get("detect")):
         plain["detect"] = USERS_FUNCTION
     return {"type": name, **plain}

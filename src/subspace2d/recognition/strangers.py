@@ -73,9 +73,9 @@ def calibrate_on_strangers(
         )
     found = _Found(*map(np.concatenate, zip(*parts, strict=True)))
     calibration = gallery.calibration_from_members(rate)
-    _check(source, found.positions, found.best, calibration)
-
     index = found.positions
+    _check(source, index, found.best, calibration)
+
     people = np.unique(index if labels is None else labels[index], return_inverse=True)[1]
     strangers, ends = groups(people), np.cumsum([len(each) for each in columns])[:-1]
     trials: Trials = {
@@ -125,7 +125,7 @@ def _cohort(
 
 def _stand_apart(cohort: Cohort, gallery: Gallery, found: _Found) -> bool:
     """Whether these strangers resemble each other more than the gallery, as another camera's do."""
-    vectors = np.hstack(list(map(View.embed, gallery.views, cohort.templates)))
+    vectors = gallery.vectors(cohort.templates)
     with_each_other = (vectors @ vectors.T)[cohort.people[:, None] != cohort.people]
     allowed = _APART
     if gallery.views[0].centred_on:  # Everyone outside shares the error in a few people's mean.

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import PureWindowsPath
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,11 +20,7 @@ from subspace2d.recognition.crops import Cropper, size_range
 from subspace2d.recognition.custom_encoder import Source
 from subspace2d.recognition.default_views import default_views, view_without_labels
 from subspace2d.recognition.descriptor import Descriptor
-from subspace2d.recognition.encoders import (
-    Images,
-    encode,
-    grey,
-)
+from subspace2d.recognition.encoders import Images, encode, grey
 from subspace2d.recognition.familiarity import Familiarity
 from subspace2d.recognition.gallery import Gallery, Labels
 from subspace2d.recognition.held_out import scores_left_out
@@ -35,6 +31,7 @@ from subspace2d.recognition.views import View, limit_with_copies, whitening_samp
 from subspace2d.solvers.cascade import MAX_FILTERS
 
 _FITTED_IMAGES = 10_000  # The most that a named method learns from.
+_FIXED_RIDGE = 0.1  # The ``ridge_share`` of an encoder that learns nothing.
 
 
 @dataclass
@@ -92,15 +89,14 @@ class TrainingSet:
         for label in set(labels[list(self.other_faces)].tolist()):
             photographs = {}
             for place in np.flatnonzero(labels == label).tolist():
-                faces = np.concatenate(
-                    [self.faces[[place]], self.other_faces.get(place, self.faces[:0])]
-                )
+                faces = np.stack([self.faces[place], *self.other_faces.get(place, ())])
                 vectors = np.hstack([view.embed(encode(view.encoder, faces)) for view in views])
                 photographs[place] = faces, vectors
             known = []
             if gallery:
                 are_theirs = (gallery.labels == gallery.spelled([label])[0]) & ~gallery.set_aside
-                known = list(gallery.vectors(np.flatnonzero(are_theirs))[:, None])
+                templates = gallery.templates(np.flatnonzero(are_theirs))
+                known = list(gallery.vectors(templates)[:, None])
             for place in photographs.keys() & self.other_faces.keys():
                 faces, vectors = photographs[place]
                 likeness = np.zeros(len(faces))
@@ -144,20 +140,16 @@ class TrainingSet:
         return self.cropper
 
 
-class _Named(NamedTuple):
-    """A view and, if its method has learnt from the people, its refit for each fold."""
-
-    view: View
-    refits: list[View]
-
-    def scores_left_out(self, sample: IntArray, people: IntArray, folds: IntArray) -> FloatArray:
-        """Score these images with each other, each under a fit that has not seen it."""
-        scores = np.empty((len(sample), len(sample)), np.float32)
-        for fold, view in enumerate(self.refits or [self.view]):
-            view = replace(view, templates=Templates([view.templates[sample]]))
-            unseen = folds[sample] == fold if self.refits else slice(None)
-            scores[unseen] = scores_left_out(view.whitened(people[sample], 0))[unseen]
-        return scores
+def _scores_left_out(
+    fits: list[View], sample: IntArray, people: IntArray, folds: IntArray
+) -> FloatArray:
+    """Score these images with each other, each under one of `_fits` that has not seen it."""
+    scores, refits = np.empty((len(sample), len(sample)), np.float32), fits[1:]
+    for fold, view in enumerate(refits or fits):
+        view = replace(view, templates=Templates([view.templates[sample]]))
+        unseen = folds[sample] == fold if refits else slice(None)
+        scores[unseen] = scores_left_out(view.whitened(people[sample], 0))[unseen]
+    return scores
 
 
 def build_gallery(
@@ -179,14 +171,14 @@ def build_gallery(
     folds = custom_encoder.deal_into_folds(people, seed)
     if is_alone and not with_strangers:
         folds[:] = -1
-    named = [_named(each, images, people, folds, seed) for each in sources if each is not None]
+    named = [_fits(each, images, people, folds, seed) for each in sources if each is not None]
     if with_colors:
-        named.append(_named(ColorHistogram(), images, people, folds, seed))
+        named.append(_fits(ColorHistogram(), images, people, folds, seed))
 
     views: list[View] = []
     weights: FloatArray = np.ones(1)
     sample = whitening_sample(people, limit_with_copies(), seed)
-    tables = [] if is_alone else [each.scores_left_out(sample, people, folds) for each in named]
+    tables = [] if is_alone else [_scores_left_out(each, sample, people, folds) for each in named]
     if sources[0] is None:
         crops = grey(images[sample])
         views, weights = default_views(
@@ -198,15 +190,15 @@ def build_gallery(
     elif tables:
         weights = learn_shares(tables, people[sample], [True] * len(tables)).weights
 
-    everything = [*(_Named(view, []) for view in views), *named]
-    limit = everything[0].view.limit  # All views are whitened by the same images.
+    every_fit = [*([view] for view in views), *named]
+    limit = every_fit[0][0].limit  # All views are whitened by the same images.
     kept = [
-        [replace(view, weight=float(weight), limit=limit) for view in (each.view, *each.refits)]
-        for each, weight in zip(everything, weights, strict=True)
-        if weight > 0 or isinstance(each.view.encoder, ColorHistogram)
+        [replace(view, weight=float(weight), limit=limit) for view in fits]
+        for fits, weight in zip(every_fit, weights, strict=True)
+        if weight > 0 or isinstance(fits[0].encoder, ColorHistogram)
     ]
-    views = [view for view, *_ in kept]
-    refitted = [place for place, each in enumerate(kept) if len(each) > 1 and with_strangers]
+    views = [fits[0] for fits in kept]
+    refitted = [place for place, fits in enumerate(kept) if len(fits) > 1 and with_strangers]
     by_fold = zip(*(kept[place][1:] for place in refitted), strict=True)
     return Gallery(
         labels,
@@ -220,25 +212,21 @@ def build_gallery(
     ).whitened()
 
 
-def _named(
+def _fits(
     source: BaseEstimator | Network | ColorHistogram,
     images: TrainingSet,
     people: IntArray,
     folds: IntArray,
     seed: int,
-) -> _Named:
-    """Fit a method that the user named, and give its views the templates of all the images."""
+) -> list[View]:
+    """Return a method's view and, if it learns from the people, a refit without each fold."""
     if isinstance(source, Network | ColorHistogram):
-        views = [custom_encoder.fixed_view(source)]
-    else:
-        sample = whitening_sample(people, _FITTED_IMAGES, seed)
-        fitted_to = images[sample]
-        views = [custom_encoder.fit_view(source, fitted_to, people[sample])]
-        views += custom_encoder.fold_views(
-            source, views[0], fitted_to, people[sample], folds[sample]
-        )
-    view, *refits = _filled(views, images)
-    return _Named(view, refits)
+        return _filled([View(source, Templates([]), _FIXED_RIDGE)], images)
+    sample = whitening_sample(people, _FITTED_IMAGES, seed)
+    crops = images[sample]
+    view = custom_encoder.fit_view(source, crops, people[sample])
+    refits = custom_encoder.fold_views(source, view, crops, people[sample], folds[sample])
+    return _filled([view, *refits], images)
 
 
 def _filled(views: list[View], images: TrainingSet) -> list[View]:

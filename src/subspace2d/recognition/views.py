@@ -164,7 +164,7 @@ class View:
         return Whitening(rows, factor)
 
     def _ridge(self) -> float:
-        """Classes of identical images vary by rounding error alone, which must not be whitened."""
+        """The whitening's ridge. It has a floor, as identical images vary by rounding alone."""
         features, people = self.centred(self.templates[self.sample]), self.fitted[self.sample]
         total = squared_norms(features).sum() / max(len(people), 1)
         if self.ridge_share is None:
@@ -174,6 +174,7 @@ class View:
         return float(self.ridge_share * max(within, 1e-2 * total)) or 1.0
 
     def _squares(self, templates: Templates) -> FloatArray:
+        """The squared whitened norm of each template."""
         parts = [self.whitening.squares(self.centred(piece)) for _, piece in templates.pieces()]
         return np.concatenate([np.empty(0), *parts])
 
@@ -184,6 +185,7 @@ class View:
         return view
 
     def _factored(self, squares: FloatArray) -> Self:
+        """A copy that stores its whitening's factor, and these squared norms."""
         factor = self.whitening.factor
         return self._derived(factor=factor[np.tri(len(factor), dtype=bool)], squares=squares)
 
