@@ -73,7 +73,7 @@ def rates():
     """The rates of recognition_trust.py, for the two together."""
     make = partial(s2d.Recognizer, ["auto", FILE])
     trust.small(make, names=("orl", "eth"))
-    trust.misfiled(make, names=("orl",), n_galleries=40)
+    trust.misfiled(make, names=("orl",))
     trust.pairs(make, names=("orl", "gt_40x30"))
     trust.light(make)
 

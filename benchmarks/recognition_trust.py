@@ -153,12 +153,13 @@ def small(make=s2d.Recognizer, read=data, names=(*FACES, "eth")):
                 target(f"{NAMES[name]}, {size}: known named", right, least=least)
 
 
-def misfiled(make=s2d.Recognizer, read=data, names=FACES, n_galleries=60):
+def misfiled(make=s2d.Recognizer, read=data, names=FACES):
     """A guest's face among someone's three, in a gallery of twelve, trained or enrolled later."""
-    # A guest is mostly admitted wholly or not at all, so the mean of 20 galleries strays by .04.
     for name in names:
         images, labels = read(name)
         admitted, set_aside = [], []
+        # ORL has look-alikes, so that the mean of 20 of its galleries strays by .04.
+        n_galleries = 60 if name == "orl" else 20
         for seed in range(FIRST_SEED, FIRST_SEED + (5 if QUICK else n_galleries)):
             rng = np.random.default_rng(seed)
             guest, *people = rng.permutation(labels.max() + 1)[:13]
@@ -174,9 +175,7 @@ def misfiled(make=s2d.Recognizer, read=data, names=FACES, n_galleries=60):
                 ]
             )
         for stage, shares in zip(("trained", "enrolled"), np.transpose(admitted), strict=True):
-            title = (
-                f"{NAMES[name]}: the guest admitted, {stage} (first 20: {shares[:20].mean():.3f})"
-            )
+            title = f"{NAMES[name]}: the guest admitted, {stage} (of 20: {shares[:20].mean():.3f})"
             target(title, shares.mean(), most=0.1)
         target(f"{NAMES[name]}: rightly filed images set aside", np.mean(set_aside), most=0.03)
         train = draw(labels, np.unique(labels), 7, rng)

@@ -58,7 +58,7 @@ def color_rates():
     """The rates of recognition_trust.py with a view of colours. Grey sets are given as RGB."""
     make = partial(s2d.Recognizer, color=True)
     trust.small(make, in_color, names=("eth", "caltech"))
-    trust.misfiled(make, in_color, names=("caltech",), n_galleries=20)
+    trust.misfiled(make, in_color, names=("caltech",))
     trust.pairs(make, in_color, names=("orl", "caltech"))
     trust.light(make, in_color)
 

@@ -190,3 +190,12 @@ def test_a_few_people_cannot_set_a_low_threshold(faces, people):
     model = s2d.Recognizer(n_components=4, false_accept_rate=0.5)
     model.fit(np.concatenate(faces[:people, :3]), LABELS[: 3 * people])
     assert model.thresholds_["identify"] == pytest.approx(2 * 0.68 / people)
+
+
+def test_a_wide_margin_passes_in_part_to_the_images_that_are_whitened_with_it(faces):
+    lit = faces + 60.0 * np.sin(np.add.outer(np.arange(20), np.arange(16)) / 1.5)
+    images = np.concatenate([lit[0, 3:4], *faces[:12, :3]])
+    model = s2d.Recognizer(n_components=4).fit(images, [0, *LABELS], trust_labels=True)
+    odd, *others = model._gallery.review.margins[:4]
+    assert odd > 0.4
+    assert min(others) >= (odd - 0.3) / 2 - 1e-6

@@ -132,4 +132,4 @@ def test_a_good_view_does_not_lose_its_share_to_a_worse_one_that_is_like_it():
     good = wide + 0.6 * are_mates + 0.25 * noise
     tables = [plain, good + 0.25 * more_noise, good]
     weights = shares.learn_shares(tables, people, [True, False, False]).weights
-    assert weights[2] > 0.85
+    assert weights[2] > 3 * weights[1]

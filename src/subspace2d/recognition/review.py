@@ -27,6 +27,7 @@ _POWER, _WIDEST_MARGIN = 1.6, 0.99  # A power of 1 would allow for just the exce
 _HIDDEN = 10  # See `_margins`. It was set by harsh lights in galleries of 3 to 11 faces.
 # The margin of an image that just makes the least match, and the multiple of that where it ends.
 _WEAK_MARGIN, _WEAK = 0.5, 1.5
+_WIDE, _INHERITED = 0.3, 0.5  # Of a margin beyond the one, this share goes to the person's others.
 # A descriptor that has learnt from n images makes their squared lengths 1 + a / (n + b) times those
 # of others. That held on seven sets, for n from 3 to 96.
 _OVERFIT = 20, 9
@@ -131,6 +132,11 @@ class Review:
                 set_aside[rows] |= ~_belonging(person.scores, least_match, accepted[rows])
                 weakness = ((_WEAK - person.best_matches() / least_match) / (_WEAK - 1)).clip(0, 1)
                 margins[rows] = np.maximum(margins[rows], _WEAK_MARGIN * weakness)
+            # The whitening draws the images that it has seen together, so one is a door to all.
+            drawn = rows[(answering.views[0].fitted[rows] >= 0) & ~set_aside[rows]]
+            margins[drawn] = margins[drawn].clip(
+                _INHERITED * (margins[drawn].max(initial=0) - _WIDE)
+            )
         margins = np.where(wanted, margins, self.margins).astype(np.float32)
         return replace(review, margins=margins, set_aside=set_aside)
 
