@@ -9,7 +9,7 @@ if __name__ == "__main__":
         ["study"],
         ["fit"],
         ["sweep"],
-        ["kernels"],
+        ["compiled_kernels"],
         ["ensemble", "speed", "scaling"],
         ["solvers"],
     )
