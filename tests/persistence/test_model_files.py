@@ -36,7 +36,7 @@ def answers(model, images):
 
 
 def for_method(model, images):
-    colour = getattr(model, "input_kind", None) == "color"
+    colour = getattr(model, "input_kind", None) == "color" or getattr(model, "color", False)
     return np.stack([images, images[:, ::-1], images[:, :, ::-1]], axis=-1) if colour else images
 
 
@@ -162,6 +162,14 @@ def test_files_of_earlier_releases_give_their_answers(path):
 )
 def test_a_stored_method_takes_no_new_default(stem, name, value):
     assert s2d.load(STORED / "version-2" / f"{stem}.s2d").get_params()[name] == value
+
+
+def test_a_recogniser_of_format_3_keeps_its_review_and_cohort():
+    model = s2d.load(STORED / "version-3" / "Recognizer.s2d")
+    assert [(image.row, image.label) for image in model.set_aside_] == [(21, "p0")]
+    described = model.describe()
+    assert (described["cohort_images"], described["cohort_people"]) == (21, 7)
+    assert described["features"][-1]["method"] == "ColorHistogram"
 
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("version-1/*.s2d")), ids=lambda p: p.stem)

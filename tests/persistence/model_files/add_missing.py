@@ -2,9 +2,11 @@
 
     python tests/persistence/model_files/add_missing.py
 
-The stored files stand for those that users keep. Never replace one that has been released.
+A model that an earlier format holds is saved in that format, and so gets no new file. The stored
+files stand for those that users keep. Never replace one that has been released.
 """
 
+import json
 import sys
 import warnings
 from pathlib import Path
@@ -27,8 +29,7 @@ methods = [s2d.make_method(name, n_components=2) for name in reversed(s2d.list_m
 models = {type(model).__name__: model for model in [*methods, *map(s2d.make_method, BY_NAME)]}
 models |= {name: getattr(s2d, name)() for name in CLASSIFIERS}
 models["PCA2D-direct"] = s2d.PCA2D(2, scheme="direct")
-models["Recognizer"] = s2d.Recognizer(n_components=4)
-models["Recognizer-ensemble"] = s2d.Recognizer("rs-r2dlda:n_estimators=5", n_components=2)
+models["Recognizer"] = s2d.Recognizer(["auto", "db2dpca"], n_components=4, color=True)
 for model in models.values():
     if "random_state" in model.get_params(deep=False):
         model.set_params(random_state=0)
@@ -45,6 +46,14 @@ for name, model in models.items():
     if name not in stored:
         path = folder / f"{name}.s2d"
         model.fit(for_method(model, images[train]), labels[train])
+        if name == "Recognizer":  # It gets a misfiled image and a cohort.
+            model.enroll(for_method(model, images[4:5]), "p0")
+            model.calibrate(for_method(model, 255 - images[train]), people[train])
         s2d.save(model, path)
-        expected[name] = answers(model, for_method(model, expected["probes"]))
+        with np.load(path) as saved:
+            version = json.loads(saved["model.json"])["version"]
+        if version == VERSION:
+            expected[name] = answers(model, for_method(model, expected["probes"]))
+        else:
+            path.unlink()
 np.savez_compressed(file, **expected)
