@@ -150,7 +150,8 @@ def exported():
     target(f"of {len(agree)}", np.mean(agree), least=0.95)
     strangers = photographs.files("caltech/strangers/*.jpg")
     named = np.mean([names["name"](str(path)) is not None for path in strangers])
-    print(f"  strangers that it names: {named:.3f}")
+    by_library = np.mean([result.label is not None for result in model.identify(strangers)])
+    print(f"  strangers that it names: {named:.3f}, and the library {by_library:.3f}")
 
 
 if __name__ == "__main__":
