@@ -25,10 +25,11 @@ def earns(title, work, module, **off):
 
 def kernels():
     """The time of a job, and what it takes without one kernel."""
-    sweep = partial(s2d.compare, *load("ar_60x43"), "db2dpca", "nn", cv="10x1")
-    sweep = partial(sweep, n_components=range(1, 11))
-    earns("Projection, in the NN sweep of AR", sweep, thin_products)
-    earns("Pruned search, in the same sweep", sweep, neighbors)
+    options = {"cv": "10x1", "n_components": range(1, 11)}
+    sweep = partial(s2d.compare, *load("orl"), "db2dpca", "nn", **options)
+    earns("Projection, in the NN sweep of ORL", sweep, thin_products)
+    sweep = partial(s2d.compare, *load("ar_60x43"), "db2dpca", "nn", **options)
+    earns("Pruned search, in the NN sweep of AR", sweep, neighbors)
 
     ar = s2d.load_dataset(data_path("ar_60x43"), size=(30, 22))
     sweep = partial(s2d.compare, ar, None, "pca", "crc:normalize=false", cv="per-class:2x2")
@@ -37,13 +38,11 @@ def kernels():
 
     labels = np.arange(1_600) % 200
     images = noise(1_600, (32, 32)) // 2 + noise(200, (32, 32), 1)[labels] // 4
-    many = partial(s2d.compare, images, labels, n_components=range(1, 17), cv="per-class:3x1")
-    sweep = partial(many, "db2dpca", "crc")
+    sweep = partial(s2d.compare, images, labels, "db2dpca", "crc", cv="per-class:3x1")
+    sweep = partial(sweep, n_components=range(1, 17))
     earns(
         "Float32 first, in a CRC sweep of 200 classes", sweep, collaborative, _SCREENED_FROM=np.inf
     )
-    sweep = partial(many, "f-2dpca", ["nn", "crc"])
-    earns("Shared products, in f-2dpca's by NN and CRC", sweep, neighbors, _SHARED_PAIRS=0)
 
     images, labels = noise(10_000, (112, 92)), np.arange(10_000) % 100
     fit = partial(s2d.make_method("db2dlda", n_components=10).fit, images / 255, labels)

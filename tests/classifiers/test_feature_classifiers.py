@@ -158,16 +158,6 @@ def test_a_close_call_that_float32_cannot_see_is_solved_in_float64():
     assert_array_equal(found, np.repeat([0, 1], 50))
 
 
-@given(st.integers(0, 999), st.sampled_from([5, 30, 150]))
-def test_classifiers_that_share_their_products_answer_as_they_do_alone(seed, width):
-    rows, codes, queries = problem(seed, width=160)
-    models = s2d.CRC(normalize=False), s2d.NearestNeighbor(), s2d.CRC(), s2d.NearestNeighbor(3)
-    cache = s2d.FitCache()
-    for model in models:
-        (found,) = model.predict_path(rows, codes, queries, [width], cache=cache)
-        assert_array_equal(found, model.fit(rows[:, :width], codes).predict(queries[:, :width]))
-
-
 @given(st.lists(st.integers(1, 3) | st.integers(17, 24), min_size=3, max_size=9))
 def test_padding_classes_to_one_size_changes_no_crc_cost(sizes):
     rng = np.random.default_rng(sizes)

@@ -9,7 +9,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from subspace2d.core.arrays import Array, FloatArray, IntArray, Stack, flatten, to_numpy
-from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.paths import FeaturePath, is_trusted
 from subspace2d.core.stacks import materialise
 from subspace2d.core.state import Stateful
@@ -57,7 +56,6 @@ class FeatureClassifier(StackClassifier):
         widths: Sequence[int],
         *,
         columns: IntArray | None = None,
-        cache: FitCache | None = None,
     ) -> np.ndarray | None:
         """Predict from each of several numbers of leading features, for little more than one.
 
@@ -70,8 +68,6 @@ class FeatureClassifier(StackClassifier):
             Rising numbers of features.
         columns : ndarray of shape (d,), optional
             A number for the column of the feature matrices that each feature is in.
-        cache : FitCache, optional
-            Work that other classifiers of the same features and widths may have done.
 
         Returns
         -------
@@ -84,12 +80,10 @@ class FeatureClassifier(StackClassifier):
         self.check_parameters()
         classes, codes = np.unique(y_train, return_inverse=True)
         path = FeaturePath(X_train, X_test, widths, columns=columns)
-        winners = self._predict_codes(path, codes, cache)
+        winners = self._predict_codes(path, codes)
         return None if winners is None else classes[winners]
 
-    def _predict_codes(
-        self, path: FeaturePath, codes: IntArray, cache: FitCache | None
-    ) -> IntArray | None:
+    def _predict_codes(self, path: FeaturePath, codes: IntArray) -> IntArray | None:
         """`predict_path`, for classes that are numbered from 0."""
         return None
 

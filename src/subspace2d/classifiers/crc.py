@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from subspace2d.classifiers.base import CostClassifier
 from subspace2d.core import memory
 from subspace2d.core.arrays import FloatArray, IntArray, to_numpy
-from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.parameters import check_flags, check_number
 from subspace2d.core.paths import FeaturePath
 from subspace2d.solvers import class_costs, collaborative
@@ -101,8 +100,6 @@ class CRC(CostClassifier):
         winners = class_costs.cheapest(self._squared_costs(self._query_rows(X)).T)
         return self.classes_[winners]
 
-    def _predict_codes(
-        self, path: FeaturePath, codes: IntArray, cache: FitCache | None
-    ) -> IntArray:
+    def _predict_codes(self, path: FeaturePath, codes: IntArray) -> IntArray:
         problem = (path.train, codes, path.test, path.widths, self._ridge(len(codes)))
-        return collaborative.classify(*problem, normalize=self.normalize, cache=cache)
+        return collaborative.classify(*problem, normalize=self.normalize)

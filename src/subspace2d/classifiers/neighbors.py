@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from subspace2d.classifiers.base import FeatureClassifier
 from subspace2d.core.arrays import Array, FloatArray, IntArray, asarray_like, flatten, namespace
-from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.parameters import check_choice, check_number
 from subspace2d.core.paths import FeaturePath
 from subspace2d.solvers.neighbors import METRICS, majority, nearest, typical_row
@@ -111,15 +110,12 @@ class NearestNeighbor(FeatureClassifier):
         np.add.at(shares, (np.arange(len(votes))[:, None], votes), 1)
         return shares / votes.shape[1]
 
-    def _predict_codes(
-        self, path: FeaturePath, codes: IntArray, cache: FitCache | None
-    ) -> IntArray | None:
+    def _predict_codes(self, path: FeaturePath, codes: IntArray) -> IntArray | None:
         require_neighbors(self.n_neighbors, len(codes))
         rows, queries, widths, _, columns = path
 
         def vote(a: Array, b: Array, widths: Sequence[int], cuts: Sequence[int]) -> IntArray:
-            found = nearest(a, b, widths, self.metric, self.n_neighbors, cuts, cache)
-            return majority(codes[found])
+            return majority(codes[nearest(a, b, widths, self.metric, self.n_neighbors, cuts)])
 
         if self.metric != "columns":
             return vote(rows, queries, widths, ())

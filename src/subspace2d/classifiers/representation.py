@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 
 from subspace2d.classifiers.base import CostClassifier
 from subspace2d.core.arrays import FloatArray, IntArray, to_numpy
-from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.parameters import check_auto_or_number, check_number
 from subspace2d.core.paths import FeaturePath
 from subspace2d.solvers import class_spans, lasso
@@ -34,9 +33,7 @@ class _ByResidual(CostClassifier):
     def _squared_costs(self, queries: FloatArray) -> FloatArray:
         return self._residuals(self._rows, self._codes, queries, [queries.shape[1]])[0]
 
-    def _predict_codes(
-        self, path: FeaturePath, codes: IntArray, cache: FitCache | None
-    ) -> IntArray:
+    def _predict_codes(self, path: FeaturePath, codes: IntArray) -> IntArray:
         rows, queries = to_numpy(path.train), to_numpy(path.test)
         return self._residuals(rows, codes, queries, path.widths).argmin(axis=2)
 

@@ -10,7 +10,6 @@ from sklearn.svm import SVC
 from subspace2d.classifiers.base import FeatureClassifier
 from subspace2d.core import memory
 from subspace2d.core.arrays import FloatArray, IntArray, spans, to_numpy
-from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.parameters import check_number
 from subspace2d.core.paths import FeaturePath
 from subspace2d.solvers import smo
@@ -116,9 +115,7 @@ class LinearSVM(_Machine):
         """The label of each row or matrix of ``X``."""
         return self._vote((self._query_rows(X) - self._low) * self._scale)
 
-    def _predict_codes(
-        self, path: FeaturePath, codes: IntArray, cache: FitCache | None
-    ) -> IntArray | None:
+    def _predict_codes(self, path: FeaturePath, codes: IntArray) -> IntArray | None:
         if len(codes) > _MOST_GRAM_ROWS:
             return None
         _require_classes(codes)

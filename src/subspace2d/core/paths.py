@@ -9,8 +9,7 @@ given the `FitCache` of the split.
 
 A classifier's ``predict_path(X_train, y_train, X_test, widths)`` gives the labels, (widths, test
 rows), that fits on so many leading features predict. The widths rise, and the labels are numbers
-from 0. If it has a parameter ``columns``, it is given those of the `FeaturePath`. If it has a
-parameter ``cache``, it is given a `FitCache` that the classifiers of these features share.
+from 0. If it has a parameter ``columns``, it is given those of the `FeaturePath`.
 """
 
 import inspect

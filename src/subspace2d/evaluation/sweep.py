@@ -122,18 +122,18 @@ def _sweep_transformer(
     fit_seconds, start = 0.0, clock()
     for model, path in _features(method, setting, dimensions, fold, cache):
         fit_seconds += clock() - start
-        answers, history, shared = [], Fitted(model).history, FitCache()
+        answers, history = [], Fitted(model).history
         for number, classifier in enumerate(classifiers):
             before = clock()
-            answers.append(_predict(classifier, path, fold, shared))
-            seconds[number] += clock() - before + shared.pop_saved_seconds()
+            answers.append(_predict(classifier, path, fold))
+            seconds[number] += clock() - before
         if fold.wants_evidence:
             features = _digest(path.train, path.test)
             for number, classifier in enumerate(classifiers):
                 evidence[number] += features + _classifier_evidence(classifier, path, fold)
         widths += path.widths
         predictions.append(answers)
-        del path, shared  # The next features need the room.
+        del path  # The next features need the room.
         start = clock()
     fit_seconds += cache.pop_saved_seconds()
     if len(widths) != len(dimensions):
@@ -151,7 +151,7 @@ def _classifier_evidence(classifier: BaseEstimator, path: FeaturePath, fold: Fol
 
     def predict(blends: np.ndarray) -> np.ndarray:
         blended = path._replace(train=to_numpy(path.train), test=blends)
-        return _predict(classifier, blended, fold, FitCache())
+        return _predict(classifier, blended, fold)
 
     return _on_blends(predict, path.train)
 
@@ -206,16 +206,14 @@ def _checked(train: Array, test: Array, widths: Sequence[int], *layout: np.ndarr
     return FeaturePath(train, test, list(map(int, widths)), *layout)
 
 
-def _predict(
-    classifier: BaseEstimator, path: FeaturePath, fold: Fold, cache: FitCache
-) -> np.ndarray:
+def _predict(classifier: BaseEstimator, path: FeaturePath, fold: Fold) -> np.ndarray:
     """The answers at each width: from the classifier's path if it has one, or else by refits."""
     widths = sorted(set(path.widths))
     places = [widths.index(width) for width in path.widths]
     answers = None
     if has_path(classifier, "predict_path"):
         arguments = (path.train, fold.codes, path.test, widths)
-        answers = _call(classifier, "predict_path", *arguments, columns=path.columns, cache=cache)
+        answers = _call(classifier, "predict_path", *arguments, columns=path.columns)
     if answers is not None:
         if not is_trusted(classifier, "predict_path"):
             answers = _coded(answers, np.arange(len(fold.classes)))

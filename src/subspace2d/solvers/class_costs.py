@@ -72,13 +72,10 @@ class Gallery:
             members = self._order.take(starts[numbers, None] + places, mode="clip")
             yield Classes(numbers, np.where(places < sizes[:n_classes, None], members, -1))
 
-    def costs(
-        self, queries: Array, widths: Sequence[int], codes: Codes, products: Array | None = None
-    ) -> FloatArray:
+    def costs(self, queries: Array, widths: Sequence[int], codes: Codes) -> FloatArray:
         """Squared costs (widths, classes, queries), in the precision of the queries.
 
         Some classes at a time go through all widths, so that their running sums stay in cache.
-        For a single width, ``products`` may hold ``A x``.
         """
         xp, m = namespace(queries), queries.shape[0]
         blocks = [queries[:, start:stop] for start, stop in pairwise([0, *widths])]
@@ -89,8 +86,7 @@ class Gallery:
             positions, size = members.ravel(), members.shape[1]
             rows = padded(self.rows[:, : widths[-1]], positions)
             rows = xp.astype(rows, queries.dtype, copy=False)
-            known = None if products is None else padded(products, positions)
-            parts = _running_costs(rows, size, queries, squares, widths, codes(positions), known)
+            parts = _running_costs(rows, size, queries, squares, widths, codes(positions))
             for position, part in enumerate(parts):
                 costs[position, numbers] = part
         return costs
@@ -132,7 +128,6 @@ def _running_costs(
     squares: Array,
     widths: Sequence[int],
     codes: Iterator[Array],
-    known: Array | None,
 ) -> Iterator[FloatArray]:
     """The squared costs (classes, queries) at each width, of classes that have ``size`` rows each.
 
@@ -141,7 +136,7 @@ def _running_costs(
     """
     xp, m = namespace(rows), queries.shape[0]
     classes = xp.reshape(rows, (-1, size, rows.shape[1]))
-    products = zeros(rows, (rows.shape[0], m)) if known is None else known
+    products = zeros(rows, (rows.shape[0], m))
     grams: Array | None = None
     done = 0
     for position, (width, flat) in enumerate(zip(widths, codes, strict=True)):
@@ -150,8 +145,7 @@ def _running_costs(
             rest = classes[:, :, :width].mT @ code - queries[:, :width].mT
             yield _over_code_lengths(column_dots(rest, rest), code)
         else:
-            if known is None:
-                add_product(products, rows[:, done:width], queries[:, done:width].mT)
+            add_product(products, rows[:, done:width], queries[:, done:width].mT)
             new = classes[:, :, done:width]
             grams = new @ new.mT if grams is None else grams + new @ new.mT
             done = width

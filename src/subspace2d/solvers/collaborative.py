@@ -30,7 +30,6 @@ from subspace2d.core.arrays import (
 )
 from subspace2d.core.blas import add_gram, add_product, cholesky, divide
 from subspace2d.core.eigen import identity
-from subspace2d.core.fit_cache import FitCache
 from subspace2d.core.threads import stop_if_cancelled
 from subspace2d.solvers.class_costs import (
     BLOCK_PAIRS,
@@ -48,7 +47,7 @@ from subspace2d.solvers.collaborative_ridge import (
     ridge_from_triangle,
     sum_of_squares,
 )
-from subspace2d.solvers.neighbors import inverse_lengths, shared_products, unit_rows
+from subspace2d.solvers.neighbors import inverse_lengths, unit_rows
 
 _BLOCK_FEATURES = 512
 _ROUNDING = 4 * float(np.finfo(float).eps)
@@ -174,13 +173,7 @@ def _n_primal(n: int, m: int, widths: Sequence[int]) -> int:
     return min(range(sum(width < n for width in widths), len(widths) + 1), key=cost)
 
 
-def _primal(
-    gallery: Gallery,
-    queries: Array,
-    widths: Sequence[int],
-    factor: Array,
-    shared: Array | None = None,
-) -> IntArray:
+def _primal(gallery: Gallery, queries: Array, widths: Sequence[int], factor: Array) -> IntArray:
     """`classify` by the factor for ``A'A``. That for fewer features is its leading block."""
     xp, rows, m = namespace(queries), gallery.rows[:, : widths[-1]], queries.shape[0]
     white = _divided(queries[:, : widths[-1]], factor)
@@ -196,8 +189,7 @@ def _primal(
     del factor
     winners = np.empty((len(widths), m), np.intp)
     for span in gallery.query_blocks(m):
-        products = None if shared is None else shared[:, span]
-        costs = gallery.costs(queries[span, :], widths, codes(white[span, :], widths), products)
+        costs = gallery.costs(queries[span, :], widths, codes(white[span, :], widths))
         winners[:, span] = cheapest(costs)
     return winners
 
@@ -213,43 +205,35 @@ def _primal_at_unit_length(
 
 
 def _running_products(
-    rows: Array, order: IntArray, queries: Array, widths: Sequence[int], shared: Array | None
+    rows: Array, order: IntArray, queries: Array, widths: Sequence[int]
 ) -> Iterator[tuple[Array, Array, Array]]:
     """At each width, ``A A'`` above its diagonal, ``A x`` and ``|x|^2``, with A in this order.
 
-    The first may be overwritten. ``shared`` is what `shared_products` gave.
+    The first may be overwritten.
     """
     xp, n, m = namespace(queries), len(order), queries.shape[0]
-    gram, squares = zeros(queries, (n, n)), zeros(queries, (m,))
-    products = zeros(queries, (n, m)) if shared is None else take_rows(shared, order)
+    gram, products, squares = (zeros(queries, shape) for shape in [(n, n), (n, m), (m,)])
     for start, stop in pairwise([0, *widths]):
         stop_if_cancelled()
         new, asked = rows[:, start:stop], queries[:, start:stop]
         for span in spans(stop - start, cache_scale(rows) * _BLOCK_FEATURES):
             block = take_rows(new[:, span], order)
             add_gram(gram, block)
-            if shared is None:
-                add_product(products, block, asked[:, span].mT)
+            add_product(products, block, asked[:, span].mT)
             del block  # The solve needs the room.
         squares += xp.vecdot(asked, asked)
         yield gram if stop == widths[-1] else xp.asarray(gram, copy=True), products, squares
 
 
 def _dual(
-    gallery: Gallery,
-    queries: Array,
-    widths: Sequence[int],
-    ridge: float | None,
-    normalize: bool,
-    shared: Array | None,
+    gallery: Gallery, queries: Array, widths: Sequence[int], ridge: float | None, normalize: bool
 ) -> Iterator[IntArray]:
     """`classify` by an n x n system at each width."""
     xp, stacks = namespace(queries), list(gallery.stacks(len(gallery.labels), least_filled=1))
     order = np.concatenate([stack.members for stack in stacks], axis=None)
     labels, same_class = gallery.labels[order], asarray_like(queries, _places_in_triangle(stacks))
     screens = not is_foreign(queries) and len(order) ** 2 * queries.shape[0] >= _SCREENED_FROM
-    running = _running_products(gallery.rows, order, queries, widths, shared)
-    for gram, raw_products, squares in running:
+    for gram, raw_products, squares in _running_products(gallery.rows, order, queries, widths):
         products = raw_products
         if normalize:
             scales = inverse_lengths(xp.linalg.diagonal(gram))[:, None]
@@ -329,7 +313,6 @@ def classify(
     ridge: float | None,
     *,
     normalize: bool,
-    cache: FitCache | None = None,
 ) -> IntArray:
     """The class of each query from the first ``width`` features: shape (widths, queries).
 
@@ -338,7 +321,6 @@ def classify(
     """
     gallery, n, m = Gallery(rows, labels), len(labels), queries.shape[0]
     winners = np.empty((len(widths), m), dtype=np.intp)
-    shared = partial(shared_products, rows, queries, widths, cache)
     if normalize or ridge is None:
         n_primal = sum(2 * width < n for width in widths)
         for position, width in enumerate(widths[:n_primal]):
@@ -346,13 +328,9 @@ def classify(
     elif n_primal := _n_primal(n, m, widths):
         narrow = widths[:n_primal]
         leading = rows[:, : narrow[-1]]
-        winners[:n_primal] = _primal(
-            gallery, queries, narrow, _factor(leading.mT @ leading, ridge), shared()
-        )
+        winners[:n_primal] = _primal(gallery, queries, narrow, _factor(leading.mT @ leading, ridge))
     if wide := widths[n_primal:]:
-        products = shared()
         for span in gallery.query_blocks(m):
-            some = None if products is None else products[:, span]
-            answers = _dual(gallery, queries[span, :], wide, ridge, normalize, some)
+            answers = _dual(gallery, queries[span, :], wide, ridge, normalize)
             winners[n_primal:, span] = list(answers)
     return winners

@@ -27,11 +27,10 @@ from subspace2d.core.arrays import (
 )
 from subspace2d.core.blas import add_product
 from subspace2d.core.compiled import compiled_sums
-from subspace2d.core.fit_cache import FitCache
 
 METRICS = ("euclidean", "cosine", "columns")
 
-_BLOCK_PAIRS, _SHARED_PAIRS = 2**20, 2**21
+_BLOCK_PAIRS = 2**20
 _FEWEST_QUERIES = 64
 _FEW_PAIRS = 0.2  # The share of the pairs below which following them beats a product of all.
 _CACHED_ROWS = 64
@@ -88,18 +87,6 @@ def typical_row(rows: FloatArray) -> FloatArray:
     return np.sort(sample, axis=0)[len(sample) // 2]
 
 
-def shared_products(
-    gallery: Array, queries: Array, widths: Sequence[int], cache: FitCache | None
-) -> Array | None:
-    """The inner products (gallery, queries), which all the classifiers of these features share.
-
-    None if they are too many, or if there are several widths, as for a nested method.
-    """
-    if cache is None or len(widths) > 1 or gallery.shape[0] * queries.shape[0] > _SHARED_PAIRS:
-        return None
-    return cache.get(shared_products, lambda: gallery[:, : widths[0]] @ queries[:, : widths[0]].mT)
-
-
 def nearest(
     gallery: Array,
     queries: Array,
@@ -107,7 +94,6 @@ def nearest(
     metric: str,
     n_neighbors: int = 1,
     cuts: Sequence[int] = (),
-    cache: FitCache | None = None,
 ) -> IntArray:
     """The ``n_neighbors`` nearest gallery rows to each query, using the first ``width`` features.
 
@@ -118,9 +104,7 @@ def nearest(
     positions = np.empty((len(widths), queries.shape[0], n_neighbors), dtype=np.intp)
     for span in spans(queries.shape[0], step):
         if metric == "euclidean":
-            shared = shared_products(gallery, queries, widths, cache)
-            products = None if shared is None else shared[:, span].mT
-            search = _euclidean(gallery, queries[span, :], widths, n_neighbors, products)
+            search = _euclidean(gallery, queries[span, :], widths, n_neighbors)
         elif metric == "cosine":
             search = _cosine(gallery, queries[span, :], widths, n_neighbors)
         else:
@@ -165,7 +149,7 @@ def _by_differences(
 
 
 def _euclidean(
-    gallery: Array, queries: Array, widths: Sequence[int], n_neighbors: int, products: Array | None
+    gallery: Array, queries: Array, widths: Sequence[int], n_neighbors: int
 ) -> Iterator[IntArray]:
     """Rank by ``q'g - |g|^2 / 2``, until few pairs are left that could still be the nearest.
 
@@ -178,10 +162,7 @@ def _euclidean(
     may_prune = xp is np and n_neighbors == 1 and m * n * widths[-1] >= _COMPILED_FROM
     for position, (start, stop) in enumerate(pairwise([0, *widths])):
         block, asking = gallery[:, start:stop], queries[:, start:stop]
-        if products is None:
-            add_product(scores, asking, block.mT)
-        else:
-            scores += products
+        add_product(scores, asking, block.mT)
         scores -= xp.vecdot(block, block) / 2
         squares += xp.vecdot(asking, asking)
         best = highest(scores, n_neighbors)
