@@ -7,7 +7,10 @@ from subspace2d.core.arrays import FloatArray
 from subspace2d.core.compiled import padded_length, subroutine
 
 GROUP = 4
-"""The rows that one pass adds up. A matrix must leave room for whole groups of rows and columns."""
+"""The rows that one pass adds up. A matrix must leave room for whole groups of rows."""
+LANES = 8
+"""The columns in the widest vector. A pass takes whole vectors, since a remainder would go one
+column at a time, and so reads up to this far past the matrix."""
 WIDEST = 256
 """The most columns that a matrix may have."""
 LINE = WIDEST + 16
@@ -29,7 +32,7 @@ def combine_rows(matrix: FloatArray, width: int, basis: FloatArray, results: Flo
     ``matrix`` and ``results`` are flat, and ``basis`` is padded. Two components share each pass
     over a group of rows, which is as many weights as stay in registers.
     """
-    padded, n_pairs = (width + GROUP - 1) & -GROUP, basis.shape[1] // 2
+    padded, n_pairs = (width + LANES - 1) & -LANES, basis.shape[1] // 2
     for component in range(2 * n_pairs):
         for column in range(padded):
             results[component * LINE + column] = 0

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from subspace2d.core import memory
 from subspace2d.core.arrays import FloatArray, IntArray, spans
 from subspace2d.core.compiled import aligned_zeros, compiled_sums, padded_length
-from subspace2d.core.row_combinations import GROUP, LINE, WIDEST, combine_rows, padded_basis
+from subspace2d.core.row_combinations import GROUP, LANES, LINE, WIDEST, combine_rows, padded_basis
 
 _COMPILED_FROM = 1e7  # Fewer products are not worth the time that loading a kernel takes.
 _MOST_PIXELS = 2**14
@@ -72,7 +72,7 @@ def project(
     left_places = places[n_right_lines : n_right_lines + left.shape[1], :width]
     sources = np.concatenate([right_places, left_places.T], axis=None)[order]
     origin = mean.astype(float).ravel()
-    room = padded_length(height + 1, GROUP) * padded_length(width + 1, GROUP)
+    room = padded_length(height, GROUP) * padded_length(width, GROUP) + LANES
     work = aligned_zeros((2, room), float)
     buffers = (work[0], work[1], sums, sums[n_right_lines * LINE :])
 
