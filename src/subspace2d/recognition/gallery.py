@@ -116,6 +116,11 @@ class Gallery:
         """Say which image is in a row."""
         return GalleryImage(row, self.labels[[row]].tolist()[0], str(self.names[row]) or None)
 
+    def rows_of(self, person: int) -> IntArray:
+        """Return the images of the person at this place among the classes."""
+        _, _, order, starts = self.members
+        return order[starts[person] : starts[person + 1] if person + 1 < len(starts) else None]
+
     @cached_property
     def farthest_colors(self) -> float | None:
         """How far a match's colours may be from a probe's; None without a view of colours."""

@@ -87,7 +87,7 @@ class Probes:
         beyond_doubt = moved(gallery.calibration.thresholds["identify"], _BEYOND_DOUBT)
         verdicts = []
         for probe, (person, score) in enumerate(zip(people, scores.tolist(), strict=True)):
-            rows = np.flatnonzero(gallery.members.people == person)
+            rows = gallery.rows_of(person)
             passes = gallery.have_colors_of(self.templates, probe, rows) | (threshold is not None)
             for judge in judges:
                 limits = judge.gallery.thresholds(task, rows, threshold)
