@@ -101,5 +101,7 @@ class CRC(CostClassifier):
         return self.classes_[winners]
 
     def _predict_codes(self, path: FeaturePath, codes: IntArray) -> IntArray:
-        problem = (path.train, codes, path.test, path.widths, self._ridge(len(codes)))
-        return collaborative.classify(*problem, normalize=self.normalize)
+        ridge = self._ridge(len(codes))
+        return collaborative.classify(
+            path.train, codes, path.test, path.widths, ridge, normalize=self.normalize
+        )
