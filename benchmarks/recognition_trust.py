@@ -158,9 +158,8 @@ def misfiled(make=s2d.Recognizer, read=data, names=FACES):
     for name in names:
         images, labels = read(name)
         admitted, set_aside = [], []
-        # ORL has look-alikes, so that the mean of 20 of its galleries strays by .04.
-        n_galleries = 60 if name == "orl" else 20
-        for seed in range(FIRST_SEED, FIRST_SEED + (5 if QUICK else n_galleries)):
+        # A guest is mostly admitted wholly or not at all, so a mean of 20 galleries strays by .04.
+        for seed in range(FIRST_SEED, FIRST_SEED + (5 if QUICK else 60)):
             rng = np.random.default_rng(seed)
             guest, *people = rng.permutation(labels.max() + 1)[:13]
             train, (wrong, *probes) = draw(labels, people, 3, rng), draw(labels, [guest], 9, rng)
