@@ -45,8 +45,10 @@ def test_every_metric_at_every_width(metric, layout, count):
         assert_array_equal(np.sort(own), np.sort(order[:, :count]))
 
 
-def test_the_kernel_that_prunes(kernels):
-    gallery, queries = scattered(0, 1e9, 0.15)
+@pytest.mark.parametrize(("offset", "share"), [(0, 1), (1e4, 1), (1e9, 0.15), (1e9, 1)])
+def test_the_kernel_that_prunes(offset, share, kernels):
+    parts = [scattered(seed, offset, share) for seed in range(4)]  # It takes several blocks.
+    gallery, queries = map(np.concatenate, zip(*parts, strict=True))
     with kernels(neighbors, "_follow", _COMPILED_FROM=0, _FEW_PAIRS=1):
         found = neighbors.nearest(gallery, queries, WIDTHS, "euclidean")
     for width, own in zip(WIDTHS, found, strict=True):

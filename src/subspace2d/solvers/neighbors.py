@@ -173,7 +173,7 @@ def _euclidean(
         if may_prune and position + 1 < len(widths):
             search = _Search(*map(to_numpy, (gallery, queries, scores, squares)))
             if _few_pairs_remain(search, best[:, 0], widths[-1]):
-                yield from _pruned(search, best[:, 0], asked, widths[position:])
+                yield from _pruned(search, best[:, 0], widths[position:])
                 return
 
 
@@ -211,22 +211,16 @@ def _few_pairs_remain(search: _Search, best: IntArray, full_width: int) -> bool:
     return bool(np.count_nonzero(remaining) <= _FEW_PAIRS * remaining.size)
 
 
-def _pruned(
-    search: _Search, best: IntArray, close_calls: IntArray, widths: Sequence[int]
-) -> Iterator[IntArray]:
+def _pruned(search: _Search, best: IntArray, widths: Sequence[int]) -> IntArray:
     """The nearest rows at the widths after the first, from the pairs that can still win."""
     limits = search.limits(best, widths[-1])
-    known = np.flatnonzero(search.of_queries(close_calls).within(limits[close_calls]).any(axis=0))
     winners = np.zeros((len(widths) - 1, len(best)), np.intp)
     least = np.full(winners.shape, np.finfo(float).max)
     gallery = np.require(search.gallery, float, ["C", "W"])
     queries = np.require(search.queries, float, ["C", "W"])
     cuts, near = np.array(widths, np.uint64), np.empty(_CACHED_ROWS, np.uint64)
     _follow(gallery, queries, search.scores, search.squares, limits, cuts, near, least, winners)
-    for width, found in zip(widths[1:], winners[..., None], strict=True):
-        if len(close_calls):
-            found[close_calls] = _by_differences(gallery, queries, close_calls, known, width, 1)
-        yield found
+    return winners[..., None]
 
 
 @compiled_sums
@@ -254,15 +248,19 @@ def _follow(
             for place in range(n_near):
                 known = near[place]
                 distance, step = square - 2 * scores[asked, known], 0
+                start = cuts[0]
+                if distance < _TOO_CLOSE * square:  # A close call is measured from the beginning.
+                    distance, start = 0.0, np.uint64(0)
                 while distance <= limit and step < n_steps:
-                    for feature in range(cuts[step], cuts[step + 1]):
+                    for feature in range(start, cuts[step + 1]):
                         gap = gallery[known, feature] - queries[asked, feature]
                         distance += gap * gap
                     if distance < least[step, asked]:
                         least[step, asked], winners[step, asked] = distance, known
                     step += 1
-                if step == n_steps and distance < limit:
-                    limits[asked] = limit = distance
+                    start = cuts[step]
+                if step == n_steps:
+                    limits[asked] = limit = min(limit, distance + _SLACK * square)
 
 
 def _cosine(
