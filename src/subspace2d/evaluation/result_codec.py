@@ -5,7 +5,6 @@ import json
 import math
 import zlib
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import asdict
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -82,7 +81,7 @@ def _encode_shared(result: Result, last_splits: list[object]) -> dict[str, objec
         "n_components": result.n_components,
         "counts": result.counts,
         "results": result.records(),
-        "fits": _each(asdict, result.fits),
+        "fits": _each(vars, result.fits),
         "groups": None if result.groups is None else result.groups.tolist(),
         "splits": _SAME_SPLITS if is_repeat else splits,
     }

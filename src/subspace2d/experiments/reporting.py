@@ -1,11 +1,13 @@
 """An experiment's report, which is written only if its folder does not hold it already."""
 
+import json
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 
 from subspace2d.core.source import source_digest
-from subspace2d.evaluation.result_files import results_json
+from subspace2d.evaluation.result_codec import encode
 from subspace2d.evaluation.results import Study, study_settings
 from subspace2d.persistence.fingerprint import fingerprint
 from subspace2d.persistence.store import ResultStore
@@ -18,7 +20,8 @@ def update_report(results: Study, folder: OutputFolder, store_path: Path) -> Non
     # Reading the backend would load one, and it plays no part in a report.
     style = {key: matplotlib.rcParams[key] for key in matplotlib.rcParams if key != "backend"}
     code = (source_digest(), matplotlib.__version__, repr(style))
-    inputs = fingerprint((results_json({**results, "settings": settings}), code))
+    content = json.dumps(encode({**results, "settings": settings}), default=np.generic.item)
+    inputs = fingerprint((content, code))
     store = ResultStore(store_path)
     if store.read(fingerprint((inputs, folder.intact_files()))):
         return
