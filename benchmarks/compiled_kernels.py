@@ -9,7 +9,7 @@ from harness import QUICK, data_path, load, noise, run, seconds
 
 import subspace2d as s2d
 from subspace2d.core import raw_sums, thin_products
-from subspace2d.solvers import class_costs, collaborative, members, neighbors, signed_sums
+from subspace2d.solvers import class_costs, collaborative_dual, members, neighbors, signed_sums
 
 
 def earns(title, work, module, **off):
@@ -36,12 +36,25 @@ def kernels():
     sweep = partial(sweep, n_components=range(3, 76, 3))
     earns("Class costs, in the CRC sweep of PCA on two AR images a class", sweep, class_costs)
 
+    sweep = partial(s2d.compare, *load("ar_60x43"), "db2dpca", "crc:normalize=false")
+    sweep = partial(sweep, cv="per-class:4x2", n_components=range(1, 17))
+    never = {"_update_operations": lambda *sizes: np.inf}
+    earns(
+        "Updated codes, in the CRC sweep of four AR images a class",
+        sweep,
+        collaborative_dual,
+        **never,
+    )
+
     labels = np.arange(1_600) % 200
     images = noise(1_600, (32, 32)) // 2 + noise(200, (32, 32), 1)[labels] // 4
     sweep = partial(s2d.compare, images, labels, "db2dpca", "crc", cv="per-class:3x1")
     sweep = partial(sweep, n_components=range(1, 17))
     earns(
-        "Float32 first, in a CRC sweep of 200 classes", sweep, collaborative, _SCREENED_FROM=np.inf
+        "Float32 first, in a CRC sweep of 200 classes",
+        sweep,
+        collaborative_dual,
+        _SCREENED_FROM=np.inf,
     )
 
     images, labels = noise(10_000, (112, 92)), np.arange(10_000) % 100

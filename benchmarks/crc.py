@@ -7,7 +7,7 @@ import numpy as np
 from harness import TITLES, data_path, run, target
 
 import subspace2d as s2d
-from subspace2d.solvers import collaborative
+from subspace2d.solvers import collaborative_dual
 
 CASES = [
     ("orl", (32, 32), 5),
@@ -56,21 +56,23 @@ def direct():
 
 def precision():
     """How far float32 moves the ratio of a query's two least costs, in margins of a close call."""
-    screened, shares, n_changed = collaborative._screened, [], []
+    screened, shares, n_changed = collaborative_dual._screened, [], []
 
     def measured(system, condition, products, squares):
-        exact = system.costs(products, squares)
-        single = system._replace(factor=system.factor.astype(np.float32)).costs(products, squares)
+        exact = system.solved_costs(products, squares)
+        single = system._replace(factor=system.factor.astype(np.float32)).solved_costs(
+            products, squares
+        )
         two = np.argsort(exact, axis=0)[:2]
         errors = np.take_along_axis(single, two, 0) / np.take_along_axis(exact, two, 0)
-        margin = collaborative._MARGIN * (len(products) + condition)
+        margin = collaborative_dual._MARGIN * (len(products) + condition)
         shares.append(np.ptp(errors, axis=0).max() / margin)
         winners = screened(system, condition, products, squares)
-        n_changed.append(np.count_nonzero(winners != collaborative.cheapest(exact)))
+        n_changed.append(np.count_nonzero(winners != collaborative_dual.cheapest(exact)))
         return winners
 
     classifiers = ["crc", *(f"crc:regularization={r}" for r in (1e-5, *RIDGES, 10))]
-    with patch.object(collaborative, "_screened", measured):
+    with patch.object(collaborative_dual, "_screened", measured):
         for name, size, each in CASES:
             data, cv = s2d.load_dataset(data_path(name), size=size), f"per-class:{each}x1"
             methods = ["raw", "2dpca", "db2dlda"]

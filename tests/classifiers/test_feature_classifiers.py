@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import subspace2d as s2d
 from subspace2d.classifiers import svm
-from subspace2d.solvers import class_costs, collaborative, neighbors
+from subspace2d.solvers import class_costs, collaborative, collaborative_dual, neighbors
 
 
 def problem(seed, n_classes=4, n=50, width=12, m=30):
@@ -107,6 +107,28 @@ def test_the_crc_sweep_in_both_forms(seed, n):
     )
 
 
+@given(st.integers(0, 999), st.integers(8, 40), st.integers(1, 3), st.booleans())
+def test_updated_codes_give_crcs_answers(seed, n, step, centred):
+    rows, codes, queries = problem(seed, n=n, width=n + 12 * step, m=80)
+    rows = rows - centred * rows.mean(axis=0)
+    widths = list(range(n, rows.shape[1] + 1, step))
+    expected = [plain_costs(rows[:, :w], codes, queries[:, :w], 0.01).argmin(1) for w in widths]
+    found = collaborative_dual.dual(class_costs.Gallery(rows, codes), queries, widths, 0.01)
+    assert_array_equal(list(found), expected)
+
+
+@pytest.mark.parametrize("gain", [1e4, 1e7])
+def test_crc_on_centred_features_is_exact_beside_a_tiny_ridge(gain):
+    rows, codes, queries = problem(0, 12, n=60, width=120, m=2000)
+    rows, widths = rows - rows.mean(axis=0), [40, 64, 70, 80, 120]
+    # To the accuracy that is asked here, these two ridges are both zero.
+    expected = np.array([plain_costs(rows[:, :w], codes, queries[:, :w], 1e-6) for w in widths])
+    model = s2d.CRC(normalize=False).fit(gain * rows, codes)
+    assert_allclose(-model.decision_function(gain * queries), gain * expected[-1], rtol=1e-5)
+    found = model.predict_path(gain * rows, codes, gain * queries, widths)
+    assert_array_equal(found, expected.argmin(axis=2))
+
+
 @pytest.mark.parametrize(
     ("gain", "rank", "single"), [(1, 150, True), (1e4, 40, False), (1e20, 150, False)]
 )
@@ -139,7 +161,7 @@ def test_solving_in_float32_first_changes_no_crc_answer(seed, gain, centred, rid
     queries[0] = 0
     model, arguments = s2d.CRC(ridge), (rows, codes, gain * queries, [50, 90, 200])
     expected = model.predict_path(*arguments)
-    with patch.object(collaborative, "_SCREENED_FROM", 0):
+    with patch.object(collaborative_dual, "_SCREENED_FROM", 0):
         assert_array_equal(model.predict_path(*arguments), expected)
 
 
@@ -184,7 +206,7 @@ def test_the_kernel_for_small_classes_gives_crcs_costs(n_classes, kernels):
 
 @pytest.mark.parametrize("unit", [False, True])
 def test_the_crc_sweep_in_blocks(unit, monkeypatch):
-    monkeypatch.setattr(collaborative, "_BLOCK_FEATURES", 64)
+    monkeypatch.setattr(collaborative_dual, "_BLOCK_FEATURES", 64)
     monkeypatch.setattr(class_costs, "BLOCK_PAIRS", 1)
     monkeypatch.setattr(collaborative, "BLOCK_PAIRS", 1)
     monkeypatch.setattr(class_costs, "_CACHED_PAIRS", 1)

@@ -148,3 +148,10 @@ def divide(rows: Array, factor: Array, *, transpose: bool = False) -> None:
     side, shape = (b"L", rows.shape[::-1]) if result.transposed else (b"R", rows.shape)
     flag = r.flag(transpose != result.transposed)
     _call("trsm", rows.dtype, side, r.upper, flag, b"N", *shape, 1.0, r, result)
+
+
+def divided(rows: Array, factor: Array, *, transpose: bool = False) -> Array:
+    """As `divide`, on a copy that has the precision of the factor."""
+    copy = namespace(rows).astype(rows, factor.dtype)
+    divide(copy, factor, transpose=transpose)
+    return copy

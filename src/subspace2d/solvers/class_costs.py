@@ -33,7 +33,7 @@ Codes: TypeAlias = Callable[[IntArray], Iterator[Array]]
 
 BLOCK_PAIRS = 2**21
 _CACHED_PAIRS = 2**17
-_COMPILED_FROM, _SMALL_CLASS = 10_000, 16
+_COMPILED_FROM, _SMALL_CLASS = 1_000, 16
 """A kernel finds the costs from so many pairs of a row and a query, for classes up to this size."""
 _TIE = 1e-9
 """Costs that differ by no more than this share are equal but for rounding."""

@@ -11,7 +11,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from subspace2d.core.arrays import Array, IntArray, namespace, to_numpy
+from subspace2d.core.blas import cholesky
 
+_ROUNDING = 4 * float(np.finfo(float).eps)
+"""The share of a Gram matrix's trace by which rounding may lower an eigenvalue."""
+_CENTRED = 1e-20
+"""Rows sum to zero if the squared length of their sum is below this share of their own."""
 _ALIKE = 1e-9
 """Rows whose cosine is this near to 1 are copies."""
 _LEAST_RIDGE, _MOST_RIDGE = 0.01, 2.0
@@ -59,6 +64,30 @@ def ridge_from_triangle(cosines: Array, labels: IntArray, classmates: Array) -> 
     sums = xp.sum(cosines, axis=0) + xp.sum(cosines, axis=1) - diagonal
     squares = 2 * sum_of_squares(cosines) - int(sizes.sum())
     return ridge_from_cosines(sizes, sums, squares, [classmates])
+
+
+def safe_ridge(gram: Array, ridge: float) -> float:
+    """The ridge, raised if need be to where rounding cannot make a Gram matrix indefinite."""
+    return max(ridge, _ROUNDING * float(namespace(gram).linalg.trace(gram)))
+
+
+def centred_ridge(rows: Array) -> float:
+    """What to add to every entry of ``A A'``: nothing, unless the rows sum to zero.
+
+    Then it is singular along (1, ..., 1), where no code has a part, and a tiny ridge would fill
+    that part with rounding errors. This gives the direction an average eigenvalue.
+    """
+    xp, squares = namespace(rows), sum_of_squares(rows)
+    total = xp.sum(rows, axis=0)
+    return squares / rows.shape[0] ** 2 if float(total @ total) <= _CENTRED * squares else 0.0
+
+
+def ridged_factor(gram: Array, ridge: float) -> Array:
+    """R, where ``R'R = gram + ridge I``. It reads the upper triangle, and may overwrite it."""
+    xp, size = namespace(gram), gram.shape[0]
+    flat = xp.reshape(gram, (-1,))
+    flat[:: size + 1] += safe_ridge(gram, ridge)
+    return cholesky(xp.reshape(flat, (size, size)))
 
 
 def sum_of_squares(matrix: Array) -> float:
