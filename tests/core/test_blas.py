@@ -1,6 +1,7 @@
 """The in-place routines against NumPy's expressions, for every layout of their arguments."""
 
 import ctypes
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -28,12 +29,13 @@ def random(*shape, dtype=float):
     return np.random.default_rng(shape).normal(size=shape).astype(dtype)
 
 
-@given(layouts, shapes, dtypes)
-def test_products_are_added(lay, shape, dtype):
+@given(layouts, shapes, dtypes, st.sampled_from([0, np.inf]))
+def test_products_are_added(lay, shape, dtype, in_place_from):
     n, m, k = shape
     a, b = lay[0](random(n, k, dtype=dtype)), lay[1](random(k, m, dtype=dtype))
     out, gram = lay[2](np.ones((n, m), dtype)), lay[2](np.ones((n, n), dtype))
-    add_product(out, a, b)
+    with patch.object(blas, "_IN_PLACE_FROM", in_place_from):
+        add_product(out, a, b)
     add_gram(gram, a)
     assert_allclose(out, 1 + a @ b, atol=1e-5)
     assert_allclose(gram, 1 + np.triu(a @ a.T), atol=1e-5)

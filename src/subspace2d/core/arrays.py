@@ -146,6 +146,8 @@ def take_rows(array: Stack, positions: IntArray) -> Array:
 
 def to_numpy(array: object) -> np.ndarray:
     """Bring an array from any library or device to NumPy."""
+    if isinstance(array, _NUMPY):
+        return np.asarray(array)
     if compat.is_torch_array(array):  # Before 2.9, it cannot be asked for a device by DLPack.
         return plain(array).numpy(force=True)
     if is_foreign(array):

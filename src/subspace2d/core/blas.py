@@ -22,6 +22,9 @@ _REALS: dict[DType, tuple[str, type[ctypes.c_float] | type[ctypes.c_double]]] = 
     np.dtype("d"): ("d", ctypes.c_double),
 }
 
+_IN_PLACE_FROM = 2**15
+"""A product with fewer entries is copied in less time than a call's arguments take to prepare."""
+
 _pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
@@ -98,7 +101,8 @@ def add_product(out: Array, a: Array, b: Array) -> None:
     """``out += a b``, where ``out`` overlaps neither."""
     _require_shape(a, out.shape[0], b.shape[0])
     _require_shape(b, a.shape[1], out.shape[1])
-    if not (matrices := _addressed(out, a, b)):
+    is_small = out.shape[0] * out.shape[1] < _IN_PLACE_FROM
+    if is_small or not (matrices := _addressed(out, a, b)):
         out += a @ b
         return
     result, x, y = matrices

@@ -122,7 +122,7 @@ def _sweep_transformer(
     fit_seconds, start = 0.0, clock()
     for model, path in _features(method, setting, dimensions, fold, cache):
         fit_seconds += clock() - start
-        answers, history = [], Fitted(model).history
+        answers, last_model = [], model
         for number, classifier in enumerate(classifiers):
             before = clock()
             answers.append(_predict(classifier, path, fold))
@@ -140,7 +140,7 @@ def _sweep_transformer(
         raise ValueError(
             f"transform_path gave {len(widths)} widths for {len(dimensions)} dimensions."
         )
-    joined = np.concatenate(predictions, axis=1)
+    history, joined = Fitted(last_model).history, np.concatenate(predictions, axis=1)
     return Sweep(np.array(widths), history, fit_seconds, seconds, joined, evidence)
 
 

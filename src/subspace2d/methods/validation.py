@@ -181,8 +181,9 @@ def check_labels(
         classes, codes = np.unique(labels, return_inverse=True)
     except TypeError as error:
         raise ValueError("Labels must be all text or all numbers, with none missing.") from error
-    # Few images a class are usual here, so scikit-learn's warning about that is not wanted.
-    check_classification_targets(np.repeat(classes, 3))
+    if classes.dtype.kind not in "iu":
+        # Few images a class are usual here, so scikit-learn's warning about that is not wanted.
+        check_classification_targets(np.repeat(classes, 3))
     return classes, codes
 
 

@@ -33,8 +33,8 @@ Codes: TypeAlias = Callable[[IntArray], Iterator[Array]]
 
 BLOCK_PAIRS = 2**21
 _CACHED_PAIRS = 2**17
-_COMPILED_FROM, _SMALL_CLASS = 1_000, 16
-"""A kernel finds the costs from so many pairs of a row and a query, for classes up to this size."""
+_COMPILED_FROM, _SMALL_CLASS = 8, 16
+"""A kernel finds the costs from so many queries, for classes up to this size."""
 _TIE = 1e-9
 """Costs that differ by no more than this share are equal but for rounding."""
 
@@ -160,7 +160,7 @@ def costs_from_products(codes: Array, grams: Array, products: Array, squares: Ar
     ``squares`` holds ``|x|^2``.
     """
     n_classes, size, m = codes.shape
-    if isinstance(codes, np.ndarray) and size <= _SMALL_CLASS and codes.size >= _COMPILED_FROM:
+    if isinstance(codes, np.ndarray) and size <= _SMALL_CLASS and m >= _COMPILED_FROM:
         costs, work = (np.empty((n, m), to_numpy(products).dtype) for n in (n_classes, 2))
         _fill_costs(codes, to_numpy(grams), to_numpy(products), to_numpy(squares), work, costs)
         return costs
