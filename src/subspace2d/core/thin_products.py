@@ -17,7 +17,7 @@ from subspace2d.core.arrays import FloatArray, IntArray, spans
 from subspace2d.core.compiled import aligned_zeros, compiled_sums, padded_length
 from subspace2d.core.row_combinations import GROUP, LANES, LINE, WIDEST, combine_rows, padded_basis
 
-_COMPILED_FROM = 1e6  # Fewer products are not worth the time that loading a kernel takes.
+_COMPILED_FROM = 2e6  # Fewer products are not worth the time that loading a kernel takes.
 _MOST_PIXELS = 2**14
 _MOST_COMPONENTS = 32
 _SHORTEST = 8

@@ -36,7 +36,7 @@ from subspace2d.solvers.class_costs import (
 )
 from subspace2d.solvers.collaborative_dual import dual, dual_at_unit_length, dual_operations
 from subspace2d.solvers.collaborative_ridge import (
-    centred_ridge,
+    centring_offset,
     ridge_from_cosines,
     ridged_factor,
     safe_ridge,
@@ -78,7 +78,7 @@ def coder(rows: SameArray, gram: Array, ridge: float) -> SameArray:
     xp, wide = namespace(rows), rows.shape[1] > rows.shape[0]
     ridged = gram + safe_ridge(gram, ridge) * identity(gram)
     if wide:
-        return xp.linalg.solve(ridged + centred_ridge(rows), rows)
+        return xp.linalg.solve(ridged + centring_offset(rows), rows)
     return xp.linalg.solve(ridged, rows.mT).mT
 
 

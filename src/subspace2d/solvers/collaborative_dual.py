@@ -34,7 +34,11 @@ from subspace2d.solvers.class_costs import (
     first_true,
     within,
 )
-from subspace2d.solvers.collaborative_ridge import centred_ridge, ridge_from_triangle, ridged_factor
+from subspace2d.solvers.collaborative_ridge import (
+    centring_offset,
+    ridge_from_triangle,
+    ridged_factor,
+)
 from subspace2d.solvers.neighbors import inverse_lengths
 
 _BLOCK_FEATURES = 512
@@ -77,7 +81,7 @@ class _Sums(NamedTuple):
     """``|x|^2``."""
 
 
-class _Layout(NamedTuple):
+class _Ordering(NamedTuple):
     """An order of the rows in which classes of one size lie together."""
 
     stacks: list[Classes]
@@ -86,10 +90,10 @@ class _Layout(NamedTuple):
     """Where each class's own Gram matrix lies in the flat upper triangle of that of all."""
 
 
-def _layout(gallery: Gallery) -> _Layout:
+def _by_class_size(gallery: Gallery) -> _Ordering:
     stacks = list(gallery.stacks(len(gallery.labels), least_filled=1))
     order = np.concatenate([stack.members for stack in stacks], axis=None)
-    return _Layout(stacks, order, asarray_like(gallery.rows, _places_in_triangle(stacks)))
+    return _Ordering(stacks, order, asarray_like(gallery.rows, _places_in_triangle(stacks)))
 
 
 def _running_sums(
@@ -148,9 +152,9 @@ def dual(
     gallery: Gallery, queries: Array, widths: Sequence[int], ridge: float
 ) -> Iterator[IntArray]:
     """The class of each query at each width, for rows as they are."""
-    xp, (stacks, order, same_class) = namespace(queries), _layout(gallery)
+    xp, (stacks, order, same_class) = namespace(queries), _by_class_size(gallery)
     n, m = len(order), queries.shape[0]
-    offset = centred_ridge(gallery.rows[:, : widths[-1]])
+    offset = centring_offset(gallery.rows[:, : widths[-1]])
     codes, done = None, 0
     running = _running_sums(gallery.rows, order, queries, widths)
     for width, (gram, products, squares) in zip(widths, running, strict=True):
@@ -172,7 +176,7 @@ def dual_at_unit_length(
     gallery: Gallery, queries: Array, widths: Sequence[int], ridge: float | None
 ) -> Iterator[IntArray]:
     """As `dual`, for rows scaled to unit length at each width. A ridge of None is chosen there."""
-    xp, (stacks, order, same_class) = namespace(queries), _layout(gallery)
+    xp, (stacks, order, same_class) = namespace(queries), _by_class_size(gallery)
     n, labels = len(order), gallery.labels[order]
     screens = not is_foreign(queries) and n * n * queries.shape[0] >= _SCREENED_FROM
     for gram, raw_products, squares in _running_sums(gallery.rows, order, queries, widths):

@@ -71,7 +71,7 @@ def safe_ridge(gram: Array, ridge: float) -> float:
     return max(ridge, _ROUNDING * float(namespace(gram).linalg.trace(gram)))
 
 
-def centred_ridge(rows: Array) -> float:
+def centring_offset(rows: Array) -> float:
     """What to add to every entry of ``A A'``: nothing, unless the rows sum to zero.
 
     Then it is singular along (1, ..., 1), where no code has a part, and a tiny ridge would fill
