@@ -25,7 +25,7 @@ from subspace2d.core.arrays import (
     to_numpy,
     zeros,
 )
-from subspace2d.core.blas import add_product, divided
+from subspace2d.core.blas import add_product, divide, divided
 from subspace2d.core.eigen import identity
 from subspace2d.solvers.class_costs import (
     BLOCK_PAIRS,
@@ -37,6 +37,7 @@ from subspace2d.solvers.class_costs import (
 from subspace2d.solvers.collaborative_dual import dual, dual_at_unit_length, dual_operations
 from subspace2d.solvers.collaborative_ridge import (
     centring_offset,
+    dual_factor,
     ridge_from_cosines,
     ridged_factor,
     safe_ridge,
@@ -49,7 +50,7 @@ _SINGLE_FROM = 1e8
 _SINGLE_ERROR = 3e-4
 """The relative error of the codes above which it is given up."""
 _TINY_RIDGE = 1e-14
-"""As a share of the sum of the squared features."""
+"""As a share of the sum of the squared features. That of 8-bit faces is several times larger."""
 
 
 def choose_ridge(gallery: Gallery, gram: Array) -> float:
@@ -76,10 +77,12 @@ def smaller_gram(rows: SameArray) -> SameArray:
 def coder(rows: SameArray, gram: Array, ridge: float) -> SameArray:
     """The matrix (n, d) that takes a query to its code, given the rows' `smaller_gram`."""
     xp, wide = namespace(rows), rows.shape[1] > rows.shape[0]
-    ridged = gram + safe_ridge(gram, ridge) * identity(gram)
-    if wide:
-        return xp.linalg.solve(ridged + centring_offset(rows), rows)
-    return xp.linalg.solve(ridged, rows.mT).mT
+    if not wide:
+        return xp.linalg.solve(gram + safe_ridge(gram, ridge) * identity(gram), rows.mT).mT
+    factor = dual_factor(gram + centring_offset(rows), ridge)
+    solution = divided(rows.mT, factor)
+    divide(solution, factor, transpose=True)
+    return xp.asarray(solution.mT)
 
 
 def _fresh_codes(rows: Array, factor: Array, white: Array, widths: Sequence[int]) -> Codes:
@@ -129,8 +132,8 @@ def _operations(n: int, m: int, widths: Sequence[int]) -> tuple[int, int]:
 def _n_primal(rows: Array, m: int, widths: Sequence[int], ridge: float) -> int:
     """How many widths should share the factor; for the rest, n x n systems do better.
 
-    Below n features ``A A'`` is singular, so the d x d form is the more accurate. Above, ``A'A``
-    is, which matters only with a tiny ridge, as on 16-bit pixels.
+    Each form is the more accurate where its matrix is the smaller. Time may decide from n features
+    on, unless the ridge is tiny, as on 16-bit pixels.
     """
     n = rows.shape[0]
     n_narrow = sum(width < n for width in widths)

@@ -36,6 +36,7 @@ from subspace2d.solvers.class_costs import (
 )
 from subspace2d.solvers.collaborative_ridge import (
     centring_offset,
+    dual_factor,
     ridge_from_triangle,
     ridged_factor,
 )
@@ -160,7 +161,7 @@ def dual(
     for width, (gram, products, squares) in zip(widths, running, strict=True):
         classmates = xp.take(xp.reshape(gram, (-1,)), same_class)
         gram[...] += offset
-        system = _System(stacks, ridged_factor(gram, ridge), classmates)
+        system = _System(stacks, dual_factor(gram, ridge), classmates)
         if codes is None or _solve_operations(n, m) <= _update_operations(n, m, width - done):
             codes = system.solve(products)
         else:

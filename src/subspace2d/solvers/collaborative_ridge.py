@@ -1,9 +1,12 @@
-"""The ridge that CRC takes from the cosines between its training rows.
+"""CRC's ridge: its choice from the cosines between the training rows, and the factors with it.
 
 A small ridge evens out the directions of the features. That helps where the strong ones are
 few and tell no class, as lighting does in faces. Elsewhere it only amplifies noise. So the
 ridge grows with the number of directions that tell the class: the effective number of all
 directions, times the share of the variance that lies between the classes.
+
+Features that are taken as they are have the published ridge, which may be tiny beside them. The
+factors here keep it from amplifying rounding errors.
 """
 
 from collections.abc import Iterable
@@ -12,9 +15,12 @@ import numpy as np
 
 from subspace2d.core.arrays import Array, IntArray, namespace, to_numpy
 from subspace2d.core.blas import cholesky
+from subspace2d.core.eigen import eigh
 
 _ROUNDING = 4 * float(np.finfo(float).eps)
 """The share of a Gram matrix's trace by which rounding may lower an eigenvalue."""
+_SMALL_RIDGE, _SMALL_PIVOT = 1e-13, 1e-10
+"""Both are shares of that trace."""
 _CENTRED = 1e-20
 """Rows sum to zero if the squared length of their sum is below this share of their own."""
 _ALIKE = 1e-9
@@ -88,6 +94,24 @@ def ridged_factor(gram: Array, ridge: float) -> Array:
     flat = xp.reshape(gram, (-1,))
     flat[:: size + 1] += safe_ridge(gram, ridge)
     return cholesky(xp.reshape(flat, (size, size)))
+
+
+def dual_factor(gram: Array, ridge: float) -> Array:
+    """As `ridged_factor` for ``A A'``, but safe from rows that depend on each other.
+
+    No code has a part in its null space, so that may be given an average eigenvalue. Finding it
+    is slow, and is done only where a small ridge and a small pivot show the need.
+    """
+    xp = namespace(gram)
+    trace = float(xp.linalg.trace(gram))
+    if ridge >= _SMALL_RIDGE * trace:
+        return ridged_factor(gram, ridge)
+    factor = ridged_factor(xp.asarray(gram, copy=True), ridge)
+    if float(xp.min(xp.linalg.diagonal(factor))) ** 2 > _SMALL_PIVOT * trace:
+        return factor
+    values, vectors = eigh(xp.triu(gram) + xp.triu(gram, k=1).mT)
+    null = vectors[:, int(xp.count_nonzero(values > _ROUNDING * trace)) :]
+    return ridged_factor(gram + trace / gram.shape[0] * (null @ null.mT), ridge)
 
 
 def sum_of_squares(matrix: Array) -> float:
