@@ -175,6 +175,12 @@ def flatten(stack: SameArray) -> SameArray:
     return namespace(stack).reshape(stack, (stack.shape[0], math.prod(stack.shape[1:])))
 
 
+def symmetric(upper: SameArray) -> SameArray:
+    """The symmetric matrix that has this one's upper triangle."""
+    xp = namespace(upper)
+    return xp.add(xp.triu(upper), xp.triu(upper, k=1).mT)
+
+
 def column_dots(a: SameArray, b: SameArray) -> SameArray:
     """The inner products of the matching columns of two stacks (n, rows, columns)."""
     xp = namespace(a)

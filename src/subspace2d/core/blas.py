@@ -15,7 +15,7 @@ import numpy as np
 from scipy import LowLevelCallable, show_config
 from scipy.linalg import cython_blas, cython_lapack
 
-from subspace2d.core.arrays import Array, DType, namespace
+from subspace2d.core.arrays import Array, DType, namespace, symmetric
 
 _REALS: dict[DType, tuple[str, type[ctypes.c_float] | type[ctypes.c_double]]] = {
     np.dtype("f"): ("s", ctypes.c_float),
@@ -131,8 +131,8 @@ def cholesky(gram: Array) -> Array:
     """
     _require_shape(gram, gram.shape[0], gram.shape[0])
     if not (matrices := _addressed(gram)):
-        xp = namespace(gram)  # Some libraries read both triangles.
-        return xp.linalg.cholesky(xp.triu(gram) + xp.triu(gram, k=1).mT).mT
+        # Some libraries read both triangles.
+        return namespace(gram).linalg.cholesky(symmetric(gram)).mT
     failed = _integer()()
     _call("potrf", gram.dtype, matrices[0].upper, gram.shape[0], matrices[0], byref(failed))
     if failed.value:
@@ -159,3 +159,10 @@ def divided(rows: Array, factor: Array, *, transpose: bool = False) -> Array:
     copy = namespace(rows).astype(rows, factor.dtype)
     divide(copy, factor, transpose=transpose)
     return copy
+
+
+def cholesky_solve(factor: Array, columns: Array) -> Array:
+    """``(R'R)^-1 columns`` for a factor from `cholesky`, in the precision of the factor."""
+    rows = divided(columns.mT, factor)
+    divide(rows, factor, transpose=True)
+    return rows.mT

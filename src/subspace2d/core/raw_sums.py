@@ -19,6 +19,7 @@ from subspace2d.core.arrays import (
     contiguous,
     namespace,
     spans,
+    symmetric,
     take_rows,
 )
 from subspace2d.core.compiled import aligned_zeros, compiled_sums, padded_length, subroutine
@@ -169,14 +170,9 @@ def compiled_raw_sums(
     if origins is None:
         sums += 128 * np.bincount(places).astype(dtype)[:, None, None]
     return RawSums(
-        list(sums), {"left": _symmetric(left, height), "right": _symmetric(right, width)}
+        list(sums),
+        {"left": symmetric(left[:height, :height]), "right": symmetric(right[:width, :width])},
     )
-
-
-def _symmetric(upper: FloatArray, size: int) -> FloatArray:
-    """The matrix whose upper triangle is in the leading block of ``upper``."""
-    block = upper[:size, :size]
-    return np.triu(block) + np.triu(block, 1).T
 
 
 @subroutine

@@ -25,7 +25,7 @@ from subspace2d.core.arrays import (
     to_numpy,
     zeros,
 )
-from subspace2d.core.blas import add_product, divide, divided
+from subspace2d.core.blas import add_product, cholesky_solve, divided
 from subspace2d.core.eigen import identity
 from subspace2d.solvers.class_costs import (
     BLOCK_PAIRS,
@@ -35,14 +35,13 @@ from subspace2d.solvers.class_costs import (
     padded,
 )
 from subspace2d.solvers.collaborative_dual import dual, dual_at_unit_length, dual_operations
-from subspace2d.solvers.collaborative_ridge import (
+from subspace2d.solvers.collaborative_factor import (
     centring_offset,
     dual_factor,
-    ridge_from_cosines,
     ridged_factor,
     safe_ridge,
-    sum_of_squares,
 )
+from subspace2d.solvers.collaborative_ridge import ridge_from_cosines, sum_of_squares
 from subspace2d.solvers.neighbors import unit_rows
 
 _SINGLE_FROM = 1e8
@@ -80,9 +79,7 @@ def coder(rows: SameArray, gram: Array, ridge: float) -> SameArray:
     if not wide:
         return xp.linalg.solve(gram + safe_ridge(gram, ridge) * identity(gram), rows.mT).mT
     factor = dual_factor(gram + centring_offset(rows), ridge)
-    solution = divided(rows.mT, factor)
-    divide(solution, factor, transpose=True)
-    return xp.asarray(solution.mT)
+    return xp.asarray(cholesky_solve(factor, rows))
 
 
 def _fresh_codes(rows: Array, factor: Array, white: Array, widths: Sequence[int]) -> Codes:

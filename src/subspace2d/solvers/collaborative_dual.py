@@ -24,7 +24,7 @@ from subspace2d.core.arrays import (
     to_numpy,
     zeros,
 )
-from subspace2d.core.blas import add_gram, add_product, divide, divided
+from subspace2d.core.blas import add_gram, add_product, cholesky_solve
 from subspace2d.core.threads import stop_if_cancelled
 from subspace2d.solvers.class_costs import (
     Classes,
@@ -34,12 +34,8 @@ from subspace2d.solvers.class_costs import (
     first_true,
     within,
 )
-from subspace2d.solvers.collaborative_ridge import (
-    centring_offset,
-    dual_factor,
-    ridge_from_triangle,
-    ridged_factor,
-)
+from subspace2d.solvers.collaborative_factor import centring_offset, dual_factor, ridged_factor
+from subspace2d.solvers.collaborative_ridge import ridge_from_triangle
 from subspace2d.solvers.neighbors import inverse_lengths
 
 _BLOCK_FEATURES = 512
@@ -123,12 +119,6 @@ class _System(NamedTuple):
     classmates: Array
     """Each class's Gram matrix in turn, flat."""
 
-    def solve(self, columns: Array) -> Array:
-        """The solution for each column, in the precision of the factor."""
-        rows = divided(columns.mT, self.factor)
-        divide(rows, self.factor, transpose=True)
-        return rows.mT
-
     def costs(self, codes: Array, products: Array, squares: Array) -> FloatArray:
         """Squared costs (classes, queries)."""
         xp, m = namespace(products), squares.shape[0]
@@ -146,7 +136,7 @@ class _System(NamedTuple):
 
     def solved_costs(self, products: Array, squares: Array) -> FloatArray:
         """The same, for the codes that solve the system."""
-        return self.costs(self.solve(products), products, squares)
+        return self.costs(cholesky_solve(self.factor, products), products, squares)
 
 
 def dual(
@@ -163,11 +153,11 @@ def dual(
         gram[...] += offset
         system = _System(stacks, dual_factor(gram, ridge), classmates)
         if codes is None or _solve_operations(n, m) <= _update_operations(n, m, width - done):
-            codes = system.solve(products)
+            codes = cholesky_solve(system.factor, products)
         else:
             new = take_rows(gallery.rows[:, done:width], order)
             unexplained = queries[:, done:width] - codes.mT @ new
-            add_product(codes, system.solve(new), unexplained.mT)
+            add_product(codes, cholesky_solve(system.factor, new), unexplained.mT)
         yield cheapest(system.costs(codes, products, squares))
         done = width
         del gram, system  # The next width needs the room.
