@@ -37,6 +37,11 @@ def require(n_bytes: float, purpose: str, remedy: str) -> None:
         )
 
 
+def available() -> int:
+    """The bytes that this process may still take."""
+    return min(_allowances())[0]
+
+
 def _amount(n_bytes: float) -> str:
     return f"{n_bytes / 1e9:,.1f} GB" if n_bytes >= 1e9 else f"{max(n_bytes, 0) / 1e6:.0f} MB"
 

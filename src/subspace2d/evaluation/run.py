@@ -11,11 +11,12 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeAlias
 
-from subspace2d.core.threads import ordered_map, thread_count
-from subspace2d.evaluation.cells import Cell, Finished, Task, run_cells
+from subspace2d.core.threads import thread_count
+from subspace2d.evaluation.cells import Cell, Finished, Task
 from subspace2d.evaluation.default_grids import DefaultGrid
 from subspace2d.evaluation.grids import DimensionWarning
 from subspace2d.evaluation.job import Job
+from subspace2d.evaluation.local_workers import LocalWorkers
 from subspace2d.evaluation.outcome import Outcome
 from subspace2d.evaluation.plan import Collected, Plan
 from subspace2d.evaluation.workers import Scheduler, connected, on_workers
@@ -61,7 +62,7 @@ def run(
             progress(sum(each.n_done for each in rounds), sum(each.n_pieces for each in rounds))
 
     with connected(scheduler) as client:
-        loop = _Loop(n_jobs, client, bool(store), report)
+        loop = _Loop(n_jobs, LocalWorkers(jobs), client, bool(store), report)
         for group in _by_training(jobs):
             loop.finish(group)
             for name, default in group[0].plan.protocol.grid.defaults.items():
@@ -102,6 +103,7 @@ class _Loop:
     """Where the work of a run is done. Each method takes jobs that can share their fits."""
 
     n_jobs: int | None
+    local_workers: LocalWorkers
     client: "Client | None"
     has_store: bool
     report: Callable[[], None]
@@ -169,7 +171,7 @@ class _Loop:
             return stored
 
         if self.client is None:
-            results = ordered_map(lambda task: kept(run_cells(plans, task)), tasks, n_jobs)
+            results = self.local_workers.run(plans, tasks, n_jobs, kept)
         else:
             results = (kept(each) for each in on_workers(plans, tasks, self.client))
         with closing(results):  # type: ignore[type-var]
