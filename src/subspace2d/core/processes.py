@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
@@ -17,6 +18,7 @@ Result = TypeVar("Result")
 
 _LIBRARY_BYTES = 250 * 2**20
 """What a process takes once it has loaded scikit-learn and the kernels."""
+_WATCH_SECONDS = 0.5
 
 
 def can_start_processes(n_processes: int, bytes_each: int) -> bool:
@@ -44,8 +46,9 @@ def map_in_processes(
         initializer=_serve,
         initargs=(os.getpid(),),
     )
+    results = parallel(delayed(_call)(function, item) for item in items)
     try:
-        for result, caught in parallel(delayed(_call)(function, item) for item in items):
+        for result, caught in results:
             for warning in caught:
                 warnings.warn(warning, stacklevel=1)
             yield result
@@ -53,6 +56,9 @@ def map_in_processes(
         raise OSError(
             "A worker process was ended, perhaps for lack of memory. Use fewer jobs."
         ) from error
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib warns of unread results.
+            results.close()
 
 
 def _call(function: Callable[[Item], Result], item: Item) -> tuple[Result, list[Warning | str]]:
@@ -68,8 +74,10 @@ def _serve(parent: int) -> None:
         import psutil
 
         try:
-            psutil.Process(parent).wait()
-        finally:
+            process = psutil.Process(parent)
+            while process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(_WATCH_SECONDS)
+        finally:  # Asking about a process that has gone raises an error.
             os._exit(1)
 
     threading.Thread(target=end_with_parent, daemon=True).start()

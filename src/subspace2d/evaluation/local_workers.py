@@ -23,8 +23,8 @@ _START_SECONDS = 2.0
 """About what the processes take to import the libraries."""
 _MEASURED_SECONDS = 0.5
 """How long each thread is watched before its waits are taken as typical."""
-_MOST_IMAGE_BYTES = 2**27
-"""The images are sent with every task. On more than this, little of the work is Python."""
+_SENT_PER_SECOND = 5e8
+"""In bytes. The plans go with every task, and to one process at a time."""
 
 
 class LocalWorkers:
@@ -32,9 +32,11 @@ class LocalWorkers:
 
     def __init__(self, jobs: Sequence[Job[object]]) -> None:
         self._jobs = jobs
-        self._uses_processes = False
-        # Summed over the tasks that threads have finished.
-        self._n_cells, self._seconds, self._waited = 0, 0.0, 0.0
+        self._has_processes = False
+        # These are summed over the tasks that threads have finished.
+        self._n_cells = 0
+        self._seconds = 0.0
+        self._waited = 0.0
 
     def run(
         self,
@@ -47,7 +49,7 @@ class LocalWorkers:
         n_workers, unstarted = thread_count(n_jobs), deque(tasks)
 
         def tasks_for_threads() -> Iterator[Task]:
-            while unstarted and not (n_workers > 1 and self._prefers_processes(n_workers)):
+            while unstarted and not self._prefers_processes(plans, unstarted[0], n_workers):
                 yield unstarted.popleft()
 
         def on_thread(task: Task) -> tuple[list[Finished], float, float]:
@@ -58,39 +60,45 @@ class LocalWorkers:
         for finished, seconds, busy_seconds in ordered_map(on_thread, tasks_for_threads(), n_jobs):
             self._n_cells += len(finished)
             self._seconds += seconds
-            self._waited += max(seconds - busy_seconds, 0)  # Only the latter counts compiling.
+            self._waited += max(seconds - busy_seconds, 0)  # `clock` leaves out compiling.
             yield finished
         if unstarted:
+            self._has_processes = True
             for finished in map_in_processes(partial(_all_cells, plans), unstarted, n_workers):
                 yield keep(finished)
 
-    def _prefers_processes(self, n_workers: int) -> bool:
-        """True from when the waits that are still to come would outlast the start of processes."""
-        if self._uses_processes or self._seconds < n_workers * _MEASURED_SECONDS:
-            return self._uses_processes
+    def _prefers_processes(self, plans: list[Plan[object]], task: Task, n_workers: int) -> bool:
+        """True if, on tasks like this, processes would save more time than they take."""
+        if n_workers == 1 or self._seconds < n_workers * _MEASURED_SECONDS:
+            return False
+        if not self._is_portable:
+            return False
+        n_bytes = sum(map(_size, plans))
+        sending = n_bytes / _SENT_PER_SECOND / (len(task.plans) * len(task.cells))
+        saved_per_cell = self._waited / self._n_cells / n_workers - sending
         rounds = [each for job in self._jobs for each in job.rounds]
         n_left = sum(len(each.cells) - len(each.outcomes) for each in rounds)
-        waits_to_come = self._waited / self._n_cells * n_left / n_workers
-        if waits_to_come >= _START_SECONDS and self._image_bytes is not None:
-            # A process holds the images as they were sent, as arrays, and as a split.
-            self._uses_processes = can_start_processes(n_workers, 3 * self._image_bytes)
-        return self._uses_processes
+        if saved_per_cell * n_left <= (0 if self._has_processes else _START_SECONDS):
+            return False
+        # A process holds the images as they were sent, as arrays, and as a split.
+        return can_start_processes(n_workers, 3 * n_bytes)
 
     @cached_property
-    def _image_bytes(self) -> int | None:
-        """The size of the largest set of images; None if the work must stay in this process.
+    def _is_portable(self) -> bool:
+        """Whether the images are NumPy's, and no user's code may depend on this process."""
+        return all(
+            isinstance(job.plan.images, np.ndarray)
+            and job.plan.device in (None, "cpu")
+            and not job.users_pairs()
+            and not examine(job.plan.metric).has_users_code
+            for job in self._jobs
+        )
 
-        A user's code does, since it may depend on anything here, and so does work on a GPU.
-        """
-        sizes = []
-        for job in self._jobs:
-            plan = job.plan
-            if plan.device or not isinstance(plan.images, np.ndarray):
-                return None
-            if job.users_pairs() or examine(plan.metric).has_users_code:
-                return None
-            sizes.append(plan.images.nbytes)
-        return max(sizes) if max(sizes) <= _MOST_IMAGE_BYTES else None
+
+def _size(plan: Plan[object]) -> int:
+    """About the bytes that a plan takes when it is sent."""
+    train, test = plan.splits[0]
+    return np.asarray(plan.images).nbytes + len(plan.splits) * (train.nbytes + test.nbytes)
 
 
 def _all_cells(plans: list[Plan[object]], task: Task) -> list[Finished]:
