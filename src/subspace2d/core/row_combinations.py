@@ -33,15 +33,14 @@ def combine_rows(matrix: FloatArray, width: int, basis: FloatArray, results: Flo
     over a group of rows, which is as many weights as stay in registers.
     """
     padded, n_pairs = (width + LANES - 1) & -LANES, basis.shape[1] // 2
-    for component in range(2 * n_pairs):
-        for column in range(padded):
-            results[component * LINE + column] = 0
     for group in range(len(basis) // GROUP):
         for pair in range(n_pairs):
             for column in range(padded):
                 here = uint64(2 * pair * LINE + column)
                 below = here + uint64(LINE)
                 first, second = results[here], results[below]
+                if group == 0:
+                    first = second = results.dtype.type(0)
                 for step in range(GROUP):
                     row = group * GROUP + step
                     entry = matrix[uint64(row * width + column)]

@@ -72,7 +72,7 @@ def project(
     left_places = places[n_right_lines : n_right_lines + left.shape[1], :width]
     sources = np.concatenate([right_places, left_places.T], axis=None)[order]
     origin = mean.astype(float).ravel()
-    room = padded_length(height, GROUP) * padded_length(width, GROUP) + LANES
+    room = padded_length(height, LANES) * padded_length(width, GROUP) + LANES
     work = aligned_zeros((2, room), float)
     buffers = (work[0], work[1], sums, sums[n_right_lines * LINE :])
 
@@ -114,7 +114,7 @@ def _project(
 
     ``centred`` and ``turned`` hold an image and its transpose, with room to read past their ends.
     """
-    padded = len(left)  # The height, in whole groups.
+    padded = (len(origin) // width + LANES - 1) & -LANES  # The height, in whole vectors.
     for image in range(len(images)):
         for pixel in range(len(origin)):
             centred[pixel] = images[image, pixel] - origin[pixel]
