@@ -101,7 +101,7 @@ def compare(
     seed
         Fixes the splits and all other randomness.
     jobs
-        Threads; -1 for all cores. The scores do not depend on it.
+        Threads, or processes for a long run; -1 for all cores. The scores do not depend on it.
     scheduler
         The address of a Dask scheduler, to run on its workers.
     device

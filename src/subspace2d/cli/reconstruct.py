@@ -59,7 +59,7 @@ def reconstruct(
     seed
         Fixes the corruption.
     jobs
-        Threads; -1 for all cores.
+        Threads, or processes for a long run; -1 for all cores.
     out
         A folder for report.html, its tables and figures, and results.json.
     overwrite

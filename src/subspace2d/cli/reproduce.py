@@ -53,7 +53,7 @@ def reproduce(
     seed
         Fixes the splits and all other randomness.
     jobs
-        Threads; -1 for all cores. The results do not depend on it.
+        Threads, or processes for a long run; -1 for all cores. The results do not depend on it.
     out
         A folder for report.html, its tables and figures, and results.json. If the run is
         interrupted, the same command continues it.

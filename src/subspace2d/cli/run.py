@@ -34,7 +34,7 @@ def run(
     example
         Write a commented study to start from: to STUDY, or without one to standard output.
     jobs
-        Threads; -1 for all cores. The scores do not depend on it.
+        Threads, or processes for a long run; -1 for all cores. The scores do not depend on it.
     scheduler
         The address of a Dask scheduler, to run on its workers.
     overwrite

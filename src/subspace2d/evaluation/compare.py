@@ -172,7 +172,7 @@ def compare(
     random_state : int, RandomState or None, default=0
         Seeds the splits, the corruption, and every estimator whose own seed is None.
     n_jobs : int, optional
-        Threads; -1 for all cores. The scores do not depend on it.
+        Threads, or processes for a long run; -1 for all cores. The scores do not depend on it.
     scheduler : str, Dask cluster or client, optional
         Run on the workers of this Dask scheduler.
     device : "cpu" or "cuda", optional
