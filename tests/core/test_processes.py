@@ -1,73 +1,103 @@
-"""Work in other processes gives its results, warnings and errors to this one."""
+"""A process answers a call, or leaves it to the caller."""
 
-import multiprocessing
+import operator
 import os
 import subprocess
 import sys
 import time
 import warnings
+from functools import partial
 
 import psutil
 import pytest
 
-from subspace2d.core import memory
-from subspace2d.core.processes import can_start_processes, map_in_processes
+from subspace2d.core import processes
 
 
-def test_results_warnings_and_errors_come_back():
-    def halve(number):
-        if number == 3:
-            warnings.warn("3 is odd.", RuntimeWarning, stacklevel=1)
-        return 6 // number, os.getpid()
-
-    with pytest.warns(RuntimeWarning, match="3 is odd"):
-        results = list(map_in_processes(halve, [1, 2, 3], 2))
-    assert sorted(value for value, _ in results) == [2, 3, 6]
-    assert os.getpid() not in {process for _, process in results}
-    with pytest.raises(ZeroDivisionError):
-        list(map_in_processes(halve, [1, 0], 2))
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not (answer := condition()) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return answer
 
 
-@pytest.mark.filterwarnings("error")
-def test_results_may_be_left_unread():
-    results = map_in_processes(abs, [-1] * 20, 2)
-    assert next(results) == 1
-    results.close()
+def process_id(pool):
+    return pool.call(operator.call, os.getpid)
 
 
-def test_a_worker_that_dies_is_named():
-    with pytest.raises(OSError, match="fewer jobs"):
-        list(map_in_processes(os._exit, [1, 1], 2))
+@pytest.fixture
+def pool(tmp_path, monkeypatch):
+    """A pool of one process, started in a folder whose files must not be imported."""
+    (tmp_path / "pickle.py").write_text("raise SystemExit")
+    monkeypatch.chdir(tmp_path)
+    pool = processes.Pool()
+    assert process_id(pool) is None
+    pool.grow(1, "math")
+    assert eventually(lambda: process_id(pool))
+    yield pool
+    pool.close()
 
 
-def test_workers_end_when_their_parent_is_killed():
+def test_a_process_answers_in_the_callers_folder(pool, tmp_path):
+    first = process_id(pool)
+    assert first != os.getpid()
+    assert [pool.call(f, -2) for f in (abs, abs, partial(pow, 2), abs)] == [2, 2, 0.25, 2]
+    assert pool.call(partial(print, flush=True), "This is no reply.") is None
+    assert os.path.samefile(pool.call(operator.call, os.getcwd), tmp_path)  # noqa: PTH121
+    pool.grow(1, "math")
+    assert process_id(pool) == first
+
+
+def test_each_warning_is_left_to_the_caller_once(pool):
+    warn = partial(map, warnings.warn)
+    assert pool.call(list, warn(["one"])) is None
+    assert pool.call(list, warn(["one"])) == [None]
+    assert pool.call(list, warn(["one", "two"])) is None
+
+
+@pytest.mark.parametrize("function", [partial(operator.truediv, 1), os._exit, lambda _: 1])
+def test_a_process_that_fails_is_ended_and_can_be_replaced(function, pool):
+    first = process_id(pool)
+    assert pool.call(function, 0) is None
+    assert not psutil.pid_exists(first)
+    assert process_id(pool) is None
+    pool.grow(1, "math")
+    assert eventually(lambda: process_id(pool))
+
+
+def test_a_process_with_other_code_gets_no_work(monkeypatch):
+    monkeypatch.setattr(processes, "source_digest", lambda: "edited since")
+    before, pool = set(psutil.Process().children()), processes.Pool()
+    pool.grow(1, "math")
+    (child,) = set(psutil.Process().children()) - before
+    assert eventually(lambda: not child.is_running())
+    assert process_id(pool) is None
+
+
+def test_a_process_ends_when_its_parent_is_killed():
     script = (
-        "import os, time\n"
-        "from subspace2d.core.processes import map_in_processes\n"
-        "print(*map_in_processes(lambda _: os.getpid(), [0], 2), flush=True)\n"
+        "import operator, os, time\n"
+        "from subspace2d.core.processes import shared_pool\n"
+        "shared_pool().grow(1, 'math')\n"
+        "while not (number := shared_pool().call(operator.call, os.getpid)): time.sleep(0.02)\n"
+        "print(number, flush=True)\n"
         "time.sleep(60)"
     )
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([sys.executable, "-c", script], **options) as parent:
-        worker = psutil.Process(int(parent.stdout.readline()))
-        parent.kill()  # Until it is waited for, it stays in the table of processes.
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
+        child = psutil.Process(int(parent.stdout.readline()))
+        parent.kill()
 
-        def is_alive():
-            try:
-                return worker.status() != psutil.STATUS_ZOMBIE
-            except psutil.NoSuchProcess:
-                return False
+    def has_ended():
+        try:
+            return child.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
 
-        deadline = time.monotonic() + 30
-        while is_alive() and time.monotonic() < deadline:
-            time.sleep(0.05)
-        assert not is_alive()
+    assert eventually(has_ended)
 
 
-def test_processes_need_memory_and_the_right_to_start(monkeypatch):
-    monkeypatch.setattr(memory, "available", lambda: 2**31)
-    assert can_start_processes(2, 2**20)
-    assert not can_start_processes(8, 2**20)
-    assert not can_start_processes(2, 2**30)
-    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
-    assert not can_start_processes(2, 2**20)
+def test_a_fork_has_its_own_pool(monkeypatch):
+    ours = processes.shared_pool()
+    assert processes.shared_pool() is ours
+    monkeypatch.setattr(os, "getpid", lambda: -1)
+    assert processes.shared_pool() is not ours

@@ -1,15 +1,19 @@
-"""A run that moves from threads to processes gives what one thread gives."""
+"""A run that hands tasks to processes gives what one thread gives."""
 
 import itertools
 import math
+import time
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import FunctionTransformer
 
 import subspace2d as s2d
+from subspace2d.core import memory
+from subspace2d.core.processes import Pool
 from subspace2d.evaluation import local_workers
 
 OPTIONS = {"n_components": [2, 3], "cv": "per-class:3x12"}
@@ -23,17 +27,33 @@ def data(make_images):
 
 
 @pytest.fixture
-def in_processes(monkeypatch):
-    """A spy on the move to processes, under a clock by which every task waits for seconds."""
-    ticks = itertools.count(step=5)
-    spy = Mock(wraps=local_workers.map_in_processes)
+def spy(monkeypatch):
+    """A pool that answers nothing, and a clock by which every task waits for seconds."""
+    ticks, spy = itertools.count(step=5), Mock(**{"call.return_value": None})
     monkeypatch.setattr(local_workers, "clock", lambda: next(ticks))
-    monkeypatch.setattr(local_workers, "map_in_processes", spy)
+    monkeypatch.setattr(local_workers, "shared_pool", lambda: spy)
     return spy
 
 
-def test_every_task_gives_the_scores_of_one_thread(data, in_processes, tmp_path):
-    """One test for all tasks, so that parallel test runs start few processes."""
+@pytest.fixture
+def answers(spy):
+    """What a real process, which has started, gives for each task that is offered to it."""
+    pool, answers, deadline = Pool(), [], time.monotonic() + 120
+    pool.grow(1, local_workers.__name__)
+    while not pool.call(abs, 1) and time.monotonic() < deadline:
+        time.sleep(0.05)
+
+    def call(function, task):
+        answers.append(answer := pool.call(function, task))
+        return answer
+
+    spy.call = call
+    yield answers
+    pool.close()
+
+
+def test_a_process_gives_what_one_thread_gives(data, answers, tmp_path):
+    """One test for all tasks, so that few processes are started."""
     study = s2d.Experiment(
         {"noise": s2d.Dataset(*data)},
         ["db2dpca", "2dpca-l1", "fisherfaces"],
@@ -45,40 +65,41 @@ def test_every_task_gives_the_scores_of_one_thread(data, in_processes, tmp_path)
         select=True,
     )
     expected, steps = study.run(n_jobs=1), []
-    assert not in_processes.called
+    assert not answers
     found = study.run(n_jobs=2, progress=lambda *step: steps.append(step))
-    assert in_processes.call_count >= 3
+    assert any(answers)
     assert steps[-1][0] == steps[-1][1]
     for place in expected.keys() - {"settings"}:
         for key, scores in expected[place].scores.items():
             assert_array_equal(found[place].scores[key], scores)
 
-    in_processes.reset_mock()
+    answers.clear()
     first = s2d.compare(*data, "db2dpca", "nn", n_jobs=2, checkpoint=tmp_path, **OPTIONS)
+    assert any(answers)  # So the process has survived every task.
     again = s2d.compare(*data, "db2dpca", "nn", n_jobs=2, checkpoint=tmp_path, **OPTIONS)
-    assert in_processes.call_count == 1
     assert again.settings["reused"] == [12, 12]
     assert_array_equal(again.scores["db2dpca", "nn"], first.scores["db2dpca", "nn"])
 
+    with pytest.warns(ConvergenceWarning):
+        s2d.compare(*data, "r1-2dpca:max_iter=1", "nn", n_jobs=2, **OPTIONS)
 
-def test_a_users_code_stays_in_this_process(data, in_processes):
-    calls = []
 
-    def flat(images):
-        calls.append(len(images))
-        return images.reshape(len(images), -1)
-
-    s2d.compare(*data, {"flat": FunctionTransformer(flat)}, "nn", n_jobs=2, **OPTIONS)
-    assert len(calls) >= 24
+def test_a_users_code_stays_in_this_process(data, spy):
+    flat = FunctionTransformer(lambda images: images.reshape(len(images), -1))
+    s2d.compare(*data, {"flat": flat}, "nn", n_jobs=2, **OPTIONS)
     s2d.compare(*data, "pca", "nn", scoring=lambda a, b: np.mean(a == b), n_jobs=2, **OPTIONS)
-    assert not in_processes.called
+    assert not spy.mock_calls
 
 
-@pytest.mark.parametrize(
-    "cost", [("_START_SECONDS", math.inf), ("_SENT_PER_SECOND", 1), ("clock", lambda: 0)]
-)
-def test_threads_go_on_unless_processes_save_time(cost, data, in_processes, monkeypatch):
-    monkeypatch.setattr(local_workers, *cost)
-    result = s2d.compare(*data, "db2dpca", "nn", n_jobs=2, **OPTIONS)
-    assert len(result.scores["db2dpca", "nn"]) == 12
-    assert not in_processes.called
+@pytest.mark.parametrize("patch", [("_START_SECONDS", math.inf), ("clock", lambda: 0)])
+def test_no_process_starts_unless_it_saves_time(patch, data, spy, monkeypatch):
+    monkeypatch.setattr(local_workers, *patch)
+    s2d.compare(*data, "db2dpca", "nn", n_jobs=2, **OPTIONS)
+    assert not spy.mock_calls
+
+
+@pytest.mark.parametrize(("free", "n_processes"), [(2**40, 3), (2**30, 2), (2**28, 0)])
+def test_processes_leave_a_core_and_half_of_the_memory(free, n_processes, data, spy, monkeypatch):
+    monkeypatch.setattr(memory, "available", lambda: free)
+    s2d.compare(*data, "db2dpca", "nn", n_jobs=4, **OPTIONS)
+    spy.grow.assert_called_once_with(n_processes, local_workers.__name__)

@@ -1,83 +1,166 @@
-"""Run pieces of work in joblib's worker processes, which share no interpreter lock."""
+"""Python processes to which threads can hand work, which then needs no interpreter lock of ours.
 
-import multiprocessing
+They only save time: what they do not answer, the caller computes itself.
+
+No library's pool suits this. Those of `multiprocessing` run the user's script again, or fork a
+process that has threads. That of joblib deadlocks if two threads use it differently, and its
+workers import from the working folder.
+"""
+
+import atexit
 import os
-import signal
+import pickle
+import subprocess
+import sys
 import threading
-import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor
-from typing import TypeVar
+import weakref
+from collections.abc import Callable
+from contextlib import chdir, suppress
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import IO, TypeVar, cast
 
-from subspace2d.core import memory
+from subspace2d.core.source import source_digest
 from subspace2d.core.threads import pinned_blas
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_LIBRARY_BYTES = 250 * 2**20
+PROCESS_BYTES = 250 * 2**20
 """What a process takes once it has loaded scikit-learn and the kernels."""
-_WATCH_SECONDS = 0.5
+_IDLE_SECONDS = 300
+"""A process that has had no work for so long ends."""
 
 
-def can_start_processes(n_processes: int, bytes_each: int) -> bool:
-    """Whether so many may be started, and would leave half of the free memory with this data."""
-    if multiprocessing.current_process().daemon:
-        return False
-    return n_processes * (_LIBRARY_BYTES + bytes_each) <= memory.available() / 2
+class Pool:
+    """Processes that any thread may use. They end with this one at the latest."""
 
+    def __init__(self) -> None:
+        self._all: list[_Process] = []
+        self._idle: SimpleQueue[_Process] = SimpleQueue()
+        atexit.register(self.close)
 
-def map_in_processes(
-    function: Callable[[Item], Result], items: Sequence[Item], n_processes: int
-) -> Iterator[Result]:
-    """Yield ``function(item)`` as each finishes, with BLAS pinned. Warnings are repeated here.
+    def grow(self, n_processes: int, module: str) -> None:
+        """Start those that it lacks, and return. Each takes work once it has imported a module."""
+        if getattr(sys, "frozen", False):  # Its executable is the whole program, and not Python.
+            return
+        self._all = [process for process in self._all if process.is_running()]
+        with suppress(OSError):
+            while len(self._all) < n_processes:
+                process = _Process(module)
+                self._all.append(process)
+                threading.Thread(target=self._admit, args=[process], daemon=True).start()
 
-    joblib keeps the processes for five minutes, for the next call.
-    """
-    from joblib import Parallel, delayed
+    def _admit(self, process: "_Process") -> None:
+        """Let a process take work, if it has the same code as this one."""
+        with suppress(Exception):
+            if process.reply() == _versions():
+                self._idle.put(process)
+                return
+        process.end()
 
-    parallel = Parallel(
-        n_processes,
-        backend="loky",
-        return_as="generator_unordered",
-        batch_size=1,
-        max_nbytes=None,  # Otherwise joblib writes large arrays, such as faces, to a shared folder.
-        initializer=_serve,
-        initargs=(os.getpid(),),
-    )
-    results = parallel(delayed(_call)(function, item) for item in items)
-    try:
-        for result, caught in results:
-            for warning in caught:
-                warnings.warn(warning, stacklevel=1)
-            yield result
-    except BrokenExecutor as error:
-        raise OSError(
-            "A worker process was ended, perhaps for lack of memory. Use fewer jobs."
-        ) from error
-    finally:
-        with warnings.catch_warnings(action="ignore"):  # joblib warns of unread results.
-            results.close()
+    def call(self, function: Callable[[Item], Result], item: Item) -> Result | None:
+        """``function(item)`` from an idle process, with BLAS pinned.
 
-
-def _call(function: Callable[[Item], Result], item: Item) -> tuple[Result, list[Warning | str]]:
-    with pinned_blas(), warnings.catch_warnings(record=True, action="always") as caught:
-        return function(item), [warning.message for warning in caught]
-
-
-def _serve(parent: int) -> None:
-    """Leave Ctrl-C to the parent process, and end as soon as that does, even if it is killed."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def end_with_parent() -> None:
-        import psutil
-
+        None if no process is idle, or if the call failed or gave a new warning there. The caller's
+        own call then shows the error or the warning as it would without processes.
+        """
         try:
-            process = psutil.Process(parent)
-            while process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(_WATCH_SECONDS)
-        finally:  # Asking about a process that has gone raises an error.
-            os._exit(1)
+            process = self._idle.get_nowait()
+        except Empty:
+            return None
+        try:
+            process.request(function, item)
+            result = process.reply()
+        except Exception:  # It has ended, or the work is not fit to send.
+            process.end()
+            return None
+        self._idle.put(process)
+        return cast(Result | None, result)
 
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    def close(self) -> None:
+        """End all the processes now."""
+        for process in self._all:
+            process.end()
+
+
+def shared_pool() -> Pool:
+    """The pool of this process. A fork gets its own."""
+    return _pool_of(os.getpid())
+
+
+@cache
+def _pool_of(process_id: int) -> Pool:
+    return Pool()
+
+
+class _Process:
+    """A process that runs `serve`, and the pipes to it."""
+
+    def __init__(self, module: str) -> None:
+        home = Path(__file__).resolve().parents[2]
+        folders = [*(entry for entry in sys.path if Path(entry).is_absolute()), home]
+        settings = {"PYTHONPATH": os.pathsep.join(map(str, folders)), "OPENBLAS_NUM_THREADS": "1"}
+        self._popen = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"import {module}, {__name__}; {__name__}.serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            cwd=home,
+            env=os.environ | settings,
+        )
+        self._requests = cast(IO[bytes], self._popen.stdin)
+        self._replies = cast(IO[bytes], self._popen.stdout)
+        self._last_function: weakref.ref[object] | None = None
+
+    def is_running(self) -> bool:
+        return self._popen.poll() is None
+
+    def request(self, function: Callable[[Item], object], item: Item) -> None:
+        """Ask for a call. The function may hold much data, and so is sent only if it is new."""
+        is_new = self._last_function is None or self._last_function() is not function
+        pickle.dump((function if is_new else None, item, Path.cwd()), self._requests)
+        self._requests.flush()
+        self._last_function = weakref.ref(function)
+
+    def reply(self) -> object:
+        """Wait for the answer."""
+        return pickle.load(self._replies)
+
+    def end(self) -> None:
+        """Kill the process, and close the pipes."""
+        self._popen.kill()
+        self._popen.wait()
+        self._replies.close()
+        with suppress(OSError):  # A part of a request may be unsent.
+            self._requests.close()
+
+
+def serve() -> None:
+    """Answer the requests on the standard input. Their end, or any error, ends the process."""
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # What the work prints is no reply.
+    reply: object = _versions()
+    while True:
+        pickle.dump(reply, replies)
+        replies.flush()
+        idle = threading.Timer(_IDLE_SECONDS, os._exit, [0])
+        idle.daemon = True
+        idle.start()
+        new_function, item, folder = pickle.load(sys.stdin.buffer)
+        idle.cancel()
+        if new_function:
+            function, known_warnings = new_function, set[str]()
+        with chdir(folder), pinned_blas(), warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            reply = function(item)
+        if new_warnings := {repr(warning.message) for warning in caught} - known_warnings:
+            known_warnings |= new_warnings
+            reply = None
+
+
+def _versions() -> list[str]:
+    return [source_digest(), *map(version, ("numpy", "scipy", "scikit-learn", "numba"))]
