@@ -12,7 +12,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-from harness import QUICK, allocated, data_path, noise, run, seconds, target, timed
+from harness import QUICK, allocated, data_path, noise, run, seconds, target
 from sklearn.decomposition import PCA, KernelPCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import KNeighborsClassifier
@@ -21,6 +21,7 @@ from sweep import RAW_CRC, CholeskyCRC
 from threadpoolctl import threadpool_limits
 
 import subspace2d as s2d
+from subspace2d.core.processes import shared_pool
 
 SPLITS = 2 if QUICK else 10
 GRIDS = {
@@ -142,16 +143,22 @@ def _half(_):
     study(SPLITS // 2)
 
 
+def _with_new_processes():
+    shared_pool().close()
+    study(n_jobs=2)
+
+
 def two_jobs():
     """The study with two jobs, and as two programs with half of the splits each, against one."""
     study(1)
-    first, _ = timed(partial(study, n_jobs=2), 1, time.perf_counter)  # This starts its processes.
     with ProcessPoolExecutor(2, get_context("spawn"), initializer=_ready) as pool:
-        list(pool.map(time.sleep, [1, 1]))
-        runs = (study, partial(study, n_jobs=2), lambda: list(pool.map(_half, range(2))))
-        (one, two, apart), _ = seconds(*runs, clock=time.perf_counter)
-    print(f"Two programs: {one / apart:.2f}. Two jobs, at the first call: {one / first:.2f}")
-    target("Two jobs", one / two, least=round(min(1.8, one / apart), 2))
+        list(pool.map(time.sleep, [1, 1]))  # The programs' start is not timed.
+        runs = (study, _with_new_processes, partial(study, n_jobs=2))
+        (one, first, two, apart), _ = seconds(
+            *runs, lambda: list(pool.map(_half, range(2))), clock=time.perf_counter
+        )
+    print(f"Two programs: {one / apart:.2f}. Two jobs, as a first run: {one / first:.2f}")
+    target("Two jobs, as a later run", one / two, least=round(min(1.8, one / apart), 2))
 
 
 def damage_levels():
