@@ -168,7 +168,7 @@ class MultilinearMap:
         Returns the order, and how many features each truncation has.
         """
         last = self.mean.ndim - 1
-        if set(self.bases) == {last}:  # Its components come one after another as it is.
+        if set(self.bases) == {last}:  # The features already lie component by component.
             each = self.n_features // self.dimensions[last]
             return np.arange(self.n_features), [each * dimensions[last] for dimensions in rising]
         entries = [

@@ -37,7 +37,7 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is None:
         return 1
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise ValueError(f"n_jobs must be a number of threads, or -1 for all; got {n_jobs!r}.")
+        raise ValueError(f"n_jobs must be a number of cores, or -1 for all; got {n_jobs!r}.")
     if n_jobs > 0:
         return int(n_jobs)
     from joblib import cpu_count
