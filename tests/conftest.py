@@ -19,9 +19,17 @@ from scipy.ndimage import gaussian_filter
 
 import subspace2d as s2d
 from subspace2d.cli.app import main
+from subspace2d.evaluation import local_workers
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def on_threads_alone():
+    """Under load, a run could hand its tasks to a process, which no test's patch reaches."""
+    with patch.object(local_workers, "_START_SECONDS", float("inf")):
+        yield
 
 
 @pytest.fixture(scope="session")

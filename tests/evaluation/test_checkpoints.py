@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import subspace2d as s2d
-from subspace2d.evaluation import run as loop
+from subspace2d.evaluation import local_workers
 from subspace2d.persistence.fingerprint import fingerprint
 
 OPTIONS = {"n_components": 2, "cv": "2x1"}
@@ -60,9 +60,9 @@ def data(make_images):
 
 @pytest.fixture
 def computed(monkeypatch):
-    cells, run = [], loop.run_cells
+    cells, run = [], local_workers.run_cells
     monkeypatch.setattr(
-        loop, "run_cells", lambda plan, task: cells.extend(task.cells) or run(plan, task)
+        local_workers, "run_cells", lambda plan, task: cells.extend(task.cells) or run(plan, task)
     )
     return cells
 

@@ -31,6 +31,7 @@ def spy(monkeypatch):
     """A pool that answers nothing, and a clock by which every task waits for seconds."""
     ticks, spy = itertools.count(step=5), Mock(**{"call.return_value": None})
     monkeypatch.setattr(local_workers, "clock", lambda: next(ticks))
+    monkeypatch.setattr(local_workers, "_START_SECONDS", 1)
     monkeypatch.setattr(local_workers, "shared_pool", lambda: spy)
     return spy
 

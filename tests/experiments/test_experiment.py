@@ -14,7 +14,7 @@ from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.preprocessing import FunctionTransformer
 
 import subspace2d as s2d
-from subspace2d.evaluation import run as loop
+from subspace2d.evaluation import local_workers
 
 pytestmark = pytest.mark.filterwarnings("ignore::subspace2d.evaluation.grids.DimensionWarning")
 
@@ -57,13 +57,13 @@ def write(data, tmp_path_factory):
 @pytest.fixture
 def computed(monkeypatch):
     """The cells that are computed, but for the single fits. No report is written."""
-    cells, run = [], loop.run_cells
+    cells, run = [], local_workers.run_cells
 
     def recorded(plan, task):
         cells.extend(cell for _ in task.plans for cell in task.cells if cell.classifier)
         return run(plan, task)
 
-    monkeypatch.setattr(loop, "run_cells", recorded)
+    monkeypatch.setattr(local_workers, "run_cells", recorded)
     monkeypatch.setattr("subspace2d.report.reports.write_report", lambda *_, **__: None)
     return cells
 

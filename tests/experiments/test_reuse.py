@@ -9,7 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import subspace2d as s2d
 from subspace2d import plugin_files
-from subspace2d.evaluation import run as loop
+from subspace2d.evaluation import local_workers
 
 pytestmark = pytest.mark.filterwarnings("ignore::subspace2d.evaluation.grids.DimensionWarning")
 
@@ -98,9 +98,11 @@ def test_an_edit_to_a_helper_that_the_first_split_does_not_show(run):
 
 def test_an_added_method_costs_itself_and_one_split_of_each_plugin(run, monkeypatch):
     run(["mine", "pca"])
-    cells, compute = [], loop.run_cells
+    cells, compute = [], local_workers.run_cells
     monkeypatch.setattr(
-        loop, "run_cells", lambda plan, task: cells.extend(task.cells) or compute(plan, task)
+        local_workers,
+        "run_cells",
+        lambda plan, task: cells.extend(task.cells) or compute(plan, task),
     )
     assert run(["mine", "pca", "2dpca"])[1] == 7
     assert [cell.method for cell in cells if cell.classifier] == ["mine", *["2dpca"] * 4]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import subspace2d as s2d
-from subspace2d.evaluation import run as loop
+from subspace2d.evaluation import local_workers
 from subspace2d.papers import db2dpca, rs2dlda
 from subspace2d.papers.published_values import DATASETS
 
@@ -111,7 +111,7 @@ def test_rs2dlda_continues_after_an_interruption(cli, saved, tmp_path, monkeypat
         "--jobs=1",
         "--json",
     )
-    whole, run, repeats = cli(*command).json(), loop.run_cells, []
+    whole, run, repeats = cli(*command).json(), local_workers.run_cells, []
 
     def fragile(plans, task):
         repeats.append(task.cells[0].split)
@@ -119,7 +119,7 @@ def test_rs2dlda_continues_after_an_interruption(cli, saved, tmp_path, monkeypat
             raise OSError("The power went.")
         return run(plans, task)
 
-    monkeypatch.setattr(loop, "run_cells", fragile)
+    monkeypatch.setattr(local_workers, "run_cells", fragile)
     assert cli(*command, "--out", tmp_path / "out").status == 2
     assert cli(*command, "--out", tmp_path / "out").json() == whole
     assert repeats == [0, 1, 2, 2]

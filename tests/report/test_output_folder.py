@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import subspace2d as s2d
-from subspace2d.evaluation import run as loop
+from subspace2d.evaluation import local_workers
 from subspace2d.evaluation.provenance import without_folders
 from subspace2d.report.folder import OutputFolder
 
@@ -17,11 +17,11 @@ SMALL = ("--methods", "2dpca,db2dpca", "--classifiers", "nn", "--components", "1
 KILLED = """
 import os, sys
 from subspace2d.cli.app import main
-from subspace2d.evaluation import run as loop
+from subspace2d.evaluation import local_workers
 
 assert main(sys.argv[1:-2]) == 0 and "matplotlib" not in sys.modules
-run = loop.run_cells
-loop.run_cells = lambda self, task: os._exit(9) if task.cells[0].split == 3 else run(self, task)
+run = local_workers.run_cells
+local_workers.run_cells = lambda p, task: os._exit(9) if task.cells[0].split == 3 else run(p, task)
 main(sys.argv[1:])
 """
 
@@ -42,9 +42,11 @@ def test_a_killed_run_continues_to_the_same_results(cli, saved, tmp_path, monkey
     assert killed.returncode == 9, killed.stderr
     whole = cli(*command, tmp_path / "whole")
 
-    numbers, run = [], loop.run_cells
+    numbers, run = [], local_workers.run_cells
     monkeypatch.setattr(
-        loop, "run_cells", lambda s, task: numbers.append(task.cells[0].split) or run(s, task)
+        local_workers,
+        "run_cells",
+        lambda s, task: numbers.append(task.cells[0].split) or run(s, task),
     )
     continued = cli(*command, tmp_path / "broken")
     assert numbers == [3, 4, 5]
