@@ -157,6 +157,7 @@ def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     return spare[-spare.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
+@subroutine
 def padded_length(length: int, step: int) -> int:
     """The next multiple of ``step``, at which a vector loop leaves no remainder."""
     return -(-length // step) * step

@@ -167,10 +167,6 @@ class MultilinearMap:
 
         Returns the order, and how many features each truncation has.
         """
-        last = self.mean.ndim - 1
-        if set(self.bases) == {last}:  # The features already lie component by component.
-            each = self.n_features // self.dimensions[last]
-            return np.arange(self.n_features), [each * dimensions[last] for dimensions in rising]
         entries = [
             np.searchsorted([dimensions[mode] for dimensions in rising], component, side="right")
             for mode, component in self.components.items()

@@ -32,7 +32,7 @@ def combine_rows(matrix: FloatArray, width: int, basis: FloatArray, results: Flo
     ``matrix`` and ``results`` are flat, and ``basis`` is padded. Two components share each pass
     over a group of rows, which is as many weights as stay in registers.
     """
-    padded, n_pairs = (width + LANES - 1) & -LANES, basis.shape[1] // 2
+    padded, n_pairs = padded_length(width, LANES), basis.shape[1] // 2
     for group in range(len(basis) // GROUP):
         for pair in range(n_pairs):
             for column in range(padded):

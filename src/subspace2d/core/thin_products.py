@@ -114,7 +114,7 @@ def _project(
 
     ``centred`` and ``turned`` hold an image and its transpose, with room to read past their ends.
     """
-    padded = (len(origin) // width + LANES - 1) & -LANES  # The height, in whole vectors.
+    padded = padded_length(len(origin) // width, LANES)  # The height, in whole vectors.
     for image in range(len(images)):
         for pixel in range(len(origin)):
             centred[pixel] = images[image, pixel] - origin[pixel]
