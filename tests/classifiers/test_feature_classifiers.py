@@ -117,12 +117,12 @@ def test_updated_codes_give_crcs_answers(seed, n, step, centred):
     assert_array_equal(list(found), expected)
 
 
-@pytest.mark.parametrize("rank", [25, 60])
+@pytest.mark.parametrize(("rank", "widths"), [(25, [64, 70, 80, 120]), (60, [40, 64, 70, 80, 120])])
 @pytest.mark.parametrize("gain", [1e4, 1e7])
-def test_crc_on_dependent_rows_is_exact_beside_a_tiny_ridge(gain, rank):
+def test_crc_on_dependent_rows_is_exact_beside_a_tiny_ridge(gain, rank, widths):
     rows, codes, queries = problem(0, 12, n=60, width=120, m=2000)
     rows = rows @ np.linalg.pinv(rows[:rank]) @ rows[:rank]
-    rows, widths = rows - rows.mean(axis=0), [64, 70, 80, 120]
+    rows = rows - rows.mean(axis=0)
     # To the accuracy that is asked here, these two ridges are both zero.
     expected = np.array([plain_costs(rows[:, :w], codes, queries[:, :w], 1e-6) for w in widths])
     model = s2d.CRC(normalize=False).fit(gain * rows, codes)
