@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import threading
 import time
 from unittest.mock import Mock
 
@@ -97,6 +98,20 @@ def test_no_process_starts_unless_it_saves_time(patch, data, spy, monkeypatch):
     monkeypatch.setattr(local_workers, *patch)
     s2d.compare(*data, "db2dpca", "nn", n_jobs=2, **OPTIONS)
     assert not spy.mock_calls
+
+
+@pytest.mark.parametrize(("busy", "starts"), [(0.5, True), (0.95, False)])
+def test_a_long_run_that_seldom_waits_stays_on_threads(busy, starts, data, spy, monkeypatch):
+    """Each task takes 100 s by the clocks of its own thread."""
+    own = threading.local()
+
+    def ticking(name, step):
+        return lambda: next(vars(own).setdefault(name, itertools.count(step=step)))
+
+    monkeypatch.setattr(local_workers, "clock", ticking("wall", 100))
+    monkeypatch.setattr(local_workers, "time", Mock(thread_time=ticking("busy", 100 * busy)))
+    s2d.compare(*data, "db2dpca", "nn", n_jobs=2, **OPTIONS)
+    assert spy.grow.called == starts
 
 
 @pytest.mark.parametrize(("free", "n_processes"), [(2**40, 3), (2**30, 2), (2**28, 0)])

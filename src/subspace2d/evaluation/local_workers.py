@@ -21,6 +21,8 @@ from subspace2d.persistence.fingerprint import examine
 
 _START_SECONDS = 1.0
 """About what the threads lose while processes start beside them."""
+_LEAST_WAITING = 0.1
+"""Waits that take a smaller share of the time are not worth a process's memory."""
 _MEASURED_SECONDS = 0.5
 """How long each thread is watched before its waits are taken as typical."""
 
@@ -63,8 +65,10 @@ class LocalWorkers:
                 self._start_processes(n_threads - 1)  # One thread goes on computing here.
 
     def _will_wait_long(self, n_threads: int) -> bool:
-        """True if each thread's waits in the rest of the run would outlast a process's start."""
+        """True if the threads wait often, and in the rest of the run for longer than a start."""
         if self._seconds < n_threads * _MEASURED_SECONDS:
+            return False
+        if self._waited < _LEAST_WAITING * self._seconds:
             return False
         rounds = [each for job in self._jobs for each in job.rounds]
         n_left = sum(len(each.cells) - len(each.outcomes) for each in rounds)
