@@ -117,18 +117,29 @@ def test_updated_codes_give_crcs_answers(seed, n, step, centred):
     assert_array_equal(list(found), expected)
 
 
-@pytest.mark.parametrize(("rank", "widths"), [(25, [64, 70, 80, 120]), (60, [40, 64, 70, 80, 120])])
+@pytest.mark.parametrize("rank", [25, 60])
 @pytest.mark.parametrize("gain", [1e4, 1e7])
-def test_crc_on_dependent_rows_is_exact_beside_a_tiny_ridge(gain, rank, widths):
+def test_crc_on_dependent_rows_is_exact_beside_a_tiny_ridge(gain, rank):
+    widths = [20, 30, 40, 64, 70, 80, 120]
     rows, codes, queries = problem(0, 12, n=60, width=120, m=2000)
     rows = rows @ np.linalg.pinv(rows[:rank]) @ rows[:rank]
     rows = rows - rows.mean(axis=0)
     # To the accuracy that is asked here, these two ridges are both zero.
     expected = np.array([plain_costs(rows[:, :w], codes, queries[:, :w], 1e-6) for w in widths])
-    model = s2d.CRC(normalize=False).fit(gain * rows, codes)
-    assert_allclose(-model.decision_function(gain * queries), gain * expected[-1], rtol=1e-5)
+    for width, costs in zip(widths, expected, strict=True):
+        model = s2d.CRC(normalize=False).fit(gain * rows[:, :width], codes)
+        assert_allclose(-model.decision_function(gain * queries[:, :width]), gain * costs, 1e-5)
     found = model.predict_path(gain * rows, codes, gain * queries, widths)
     assert_array_equal(found, expected.argmin(axis=2))
+
+
+def test_crc_keeps_one_factor_for_queries_within_the_span(monkeypatch):
+    rows, codes, queries = problem(0, 12, n=60, width=40, m=200)
+    rows, queries = (each @ np.linalg.pinv(rows[:25]) @ rows[:25] for each in (rows, queries))
+    expected = [plain_costs(rows[:, :w], codes, queries[:, :w], 1e-6).argmin(1) for w in (30, 40)]
+    monkeypatch.delattr(collaborative, "stable_factor")
+    found = s2d.CRC(normalize=False).predict_path(1e7 * rows, codes, 1e7 * queries, [30, 40])
+    assert_array_equal(found, expected)
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,6 @@ from subspace2d.core.arrays import (
     zeros,
 )
 from subspace2d.core.blas import add_product, cholesky_solve, divided
-from subspace2d.core.eigen import identity
 from subspace2d.solvers.class_costs import (
     BLOCK_PAIRS,
     Codes,
@@ -36,10 +35,10 @@ from subspace2d.solvers.class_costs import (
 )
 from subspace2d.solvers.collaborative_dual import dual, dual_at_unit_length, dual_operations
 from subspace2d.solvers.collaborative_factor import (
+    SMALL_RIDGE,
     centring_offset,
-    dual_factor,
     ridged_factor,
-    safe_ridge,
+    stable_factor,
 )
 from subspace2d.solvers.collaborative_ridge import ridge_from_cosines, sum_of_squares
 from subspace2d.solvers.neighbors import unit_rows
@@ -74,12 +73,11 @@ def smaller_gram(rows: SameArray) -> SameArray:
 
 
 def coder(rows: SameArray, gram: Array, ridge: float) -> SameArray:
-    """The matrix (n, d) that takes a query to its code, given the rows' `smaller_gram`."""
+    """The matrix (n, d) that takes a query to its code. The rows' `smaller_gram` is used up."""
     xp, wide = namespace(rows), rows.shape[1] > rows.shape[0]
     if not wide:
-        return xp.linalg.solve(gram + safe_ridge(gram, ridge) * identity(gram), rows.mT).mT
-    factor = dual_factor(gram + centring_offset(rows), ridge)
-    return xp.asarray(cholesky_solve(factor, rows))
+        return xp.asarray(cholesky_solve(stable_factor(gram, ridge), rows.mT).mT)
+    return xp.asarray(cholesky_solve(stable_factor(gram + centring_offset(rows), ridge), rows))
 
 
 def _fresh_codes(rows: Array, factor: Array, white: Array, widths: Sequence[int]) -> Codes:
@@ -145,6 +143,16 @@ def _n_primal(rows: Array, m: int, widths: Sequence[int], ridge: float) -> int:
     return min(range(n_narrow, len(widths) + 1), key=cost)
 
 
+def _leave_the_span(queries: Array, white: Array, trace: float) -> bool:
+    """Whether much of any query lies outside the rows' span, where a small ridge alone divides it.
+
+    Features that depend on each other in every image, as the direct scheme's do, give no such part.
+    """
+    xp = namespace(queries)
+    squares, white_squares = (to_numpy(xp.vecdot(each, each)) for each in (queries, white))
+    return bool(np.any(squares < SMALL_RIDGE * trace * white_squares))
+
+
 def _primal(
     gallery: Gallery, queries: Array, widths: Sequence[int], ridge: float, gram: Array | None = None
 ) -> IntArray:
@@ -153,8 +161,15 @@ def _primal(
     ``gram`` is ``A'A``, if it is to hand.
     """
     xp, rows, m = namespace(queries), gallery.rows[:, : widths[-1]], queries.shape[0]
-    factor = ridged_factor(rows.mT @ rows if gram is None else gram, ridge)
-    white = divided(queries[:, : widths[-1]], factor)
+    queries, gram = queries[:, : widths[-1]], rows.mT @ rows if gram is None else gram
+    trace, factor = float(xp.linalg.trace(gram)), ridged_factor(gram, ridge)
+    del gram
+    white = divided(queries, factor)
+    if ridge < SMALL_RIDGE * trace and _leave_the_span(queries, white, trace):
+        if widths[1:]:  # Each has its own null space.
+            return np.concatenate([_primal(gallery, queries, [w], ridge) for w in widths])
+        factor = stable_factor(rows.mT @ rows, ridge)
+        white = divided(queries, factor)
     fresh, running = _operations(rows.shape[0], m, widths)
     # Float32 halves the time of the running sums, and of the costs that follow.
     white_rows = _in_single(rows, factor, white) if 2 * fresh > running and widths[1:] else None

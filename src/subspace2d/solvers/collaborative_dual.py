@@ -34,7 +34,7 @@ from subspace2d.solvers.class_costs import (
     first_true,
     within,
 )
-from subspace2d.solvers.collaborative_factor import centring_offset, dual_factor, ridged_factor
+from subspace2d.solvers.collaborative_factor import centring_offset, ridged_factor, stable_factor
 from subspace2d.solvers.collaborative_ridge import ridge_from_triangle
 from subspace2d.solvers.neighbors import inverse_lengths
 
@@ -151,7 +151,7 @@ def dual(
     for width, (gram, products, squares) in zip(widths, running, strict=True):
         classmates = xp.take(xp.reshape(gram, (-1,)), same_class)
         gram[...] += offset
-        system = _System(stacks, dual_factor(gram, ridge), classmates)
+        system = _System(stacks, stable_factor(gram, ridge), classmates)
         if codes is None or _solve_operations(n, m) <= _update_operations(n, m, width - done):
             codes = cholesky_solve(system.factor, products)
         else:

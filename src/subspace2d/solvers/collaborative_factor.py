@@ -9,15 +9,10 @@ from subspace2d.solvers.collaborative_ridge import sum_of_squares
 
 _ROUNDING = 4 * float(np.finfo(float).eps)
 """The share of a Gram matrix's trace by which rounding may lower an eigenvalue."""
-_SMALL_RIDGE, _SMALL_PIVOT = 1e-13, 1e-10
+SMALL_RIDGE, _SMALL_PIVOT = 1e-13, 1e-10
 """Both are shares of that trace."""
 _CENTRED = 1e-20
 """Rows sum to zero if the squared length of their sum is below this share of their own."""
-
-
-def safe_ridge(gram: Array, ridge: float) -> float:
-    """The ridge, raised if need be to where rounding cannot make a Gram matrix indefinite."""
-    return max(ridge, _ROUNDING * float(namespace(gram).linalg.trace(gram)))
 
 
 def centring_offset(rows: Array) -> float:
@@ -32,22 +27,25 @@ def centring_offset(rows: Array) -> float:
 
 
 def ridged_factor(gram: Array, ridge: float) -> Array:
-    """R, where ``R'R = gram + ridge I``. It reads the upper triangle, and may overwrite it."""
+    """R, where ``R'R = gram + ridge I``. It reads the upper triangle, and may overwrite it.
+
+    The ridge is raised if need be to where rounding cannot make the matrix indefinite.
+    """
     xp, size = namespace(gram), gram.shape[0]
     flat = xp.reshape(gram, (-1,))
-    flat[:: size + 1] += safe_ridge(gram, ridge)
+    flat[:: size + 1] += max(ridge, _ROUNDING * float(xp.linalg.trace(gram)))
     return cholesky(xp.reshape(flat, (size, size)))
 
 
-def dual_factor(gram: Array, ridge: float) -> Array:
-    """As `ridged_factor` for ``A A'``, but safe from rows that depend on each other.
+def stable_factor(gram: Array, ridge: float) -> Array:
+    """As `ridged_factor`, but safe from rows or features that depend on each other.
 
-    No code has a part in its null space, so that may be given an average eigenvalue. Finding it
+    The null space has no part in any code, so it may be given an average eigenvalue. Finding it
     is slow, and is done only where a small ridge and a small pivot show the need.
     """
     xp = namespace(gram)
     trace = float(xp.linalg.trace(gram))
-    if ridge >= _SMALL_RIDGE * trace:
+    if ridge >= SMALL_RIDGE * trace:
         return ridged_factor(gram, ridge)
     factor = ridged_factor(xp.asarray(gram, copy=True), ridge)
     if float(xp.min(xp.linalg.diagonal(factor))) ** 2 > _SMALL_PIVOT * trace:
