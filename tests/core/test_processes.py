@@ -32,7 +32,7 @@ def pool(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pool = processes.Pool()
     assert process_id(pool) is None
-    pool.grow(1, "math")
+    pool.grow(1, int)
     assert eventually(lambda: process_id(pool))
     yield pool
     pool.close()
@@ -44,7 +44,7 @@ def test_a_process_answers_in_the_callers_folder(pool, tmp_path):
     assert [pool.call(f, -2) for f in (abs, abs, partial(pow, 2), abs)] == [2, 2, 0.25, 2]
     assert pool.call(partial(print, flush=True), "This is no reply.") is None
     assert os.path.samefile(pool.call(operator.call, os.getcwd), tmp_path)  # noqa: PTH121
-    pool.grow(1, "math")
+    pool.grow(1, int)
     assert process_id(pool) == first
 
 
@@ -61,14 +61,13 @@ def test_a_process_that_fails_is_ended_and_can_be_replaced(function, pool):
     assert pool.call(function, 0) is None
     assert not psutil.pid_exists(first)
     assert process_id(pool) is None
-    pool.grow(1, "math")
+    pool.grow(1, int)
     assert eventually(lambda: process_id(pool))
 
 
-def test_a_process_with_other_code_gets_no_work(monkeypatch):
-    monkeypatch.setattr(processes, "source_digest", lambda: "edited since")
+def test_a_process_with_other_code_gets_no_work():
     before, pool = set(psutil.Process().children()), processes.Pool()
-    pool.grow(1, "math")
+    pool.grow(1, os.getpid)
     (child,) = set(psutil.Process().children()) - before
     assert eventually(lambda: not child.is_running())
     assert process_id(pool) is None
@@ -78,7 +77,7 @@ def test_a_process_ends_when_its_parent_is_killed():
     script = (
         "import operator, os, time\n"
         "from subspace2d.core.processes import shared_pool\n"
-        "shared_pool().grow(1, 'math')\n"
+        "shared_pool().grow(1, int)\n"
         "while not (number := shared_pool().call(operator.call, os.getpid)): time.sleep(0.02)\n"
         "print(number, flush=True)\n"
         "time.sleep(60)"
@@ -94,6 +93,21 @@ def test_a_process_ends_when_its_parent_is_killed():
             return True
 
     assert eventually(has_ended)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGPIPE")
+def test_a_process_that_has_ended_is_not_written_to():
+    script = (
+        "import operator, os, signal, time\n"
+        "from subspace2d.core.processes import shared_pool\n"
+        "signal.signal(signal.SIGPIPE, signal.SIG_DFL)\n"
+        "shared_pool().grow(1, int)\n"
+        "while not (number := shared_pool().call(operator.call, os.getpid)): time.sleep(0.02)\n"
+        "os.kill(number, signal.SIGKILL)\n"
+        "os.waitpid(number, 0)\n"
+        "assert shared_pool().call(abs, 1) is None"
+    )
+    assert subprocess.run([sys.executable, "-c", script], timeout=120).returncode == 0
 
 
 def test_a_fork_has_its_own_pool(monkeypatch):

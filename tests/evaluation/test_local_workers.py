@@ -9,7 +9,9 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import FunctionTransformer
 
 import subspace2d as s2d
@@ -41,7 +43,7 @@ def spy(monkeypatch):
 def answers(spy):
     """What a real process, which has started, gives for each task that is offered to it."""
     pool, answers, deadline = Pool(), [], time.monotonic() + 120
-    pool.grow(1, local_workers.__name__)
+    pool.grow(1, local_workers._identify_code)
     while not pool.call(abs, 1) and time.monotonic() < deadline:
         time.sleep(0.05)
 
@@ -85,6 +87,12 @@ def test_a_process_gives_what_one_thread_gives(data, answers, tmp_path):
     with pytest.warns(ConvergenceWarning):
         s2d.compare(*data, "r1-2dpca:max_iter=1", "nn", n_jobs=2, **OPTIONS)
 
+    answers.clear()
+    invalid = KNeighborsClassifier(1, algorithm="brute", leaf_size=0)
+    with config_context(skip_parameter_validation=True):  # Threads and processes both need it.
+        s2d.compare(*data, "pca", [invalid], n_jobs=2, **OPTIONS)
+    assert any(answers)
+
 
 def test_a_users_code_stays_in_this_process(data, spy):
     flat = FunctionTransformer(lambda images: images.reshape(len(images), -1))
@@ -118,4 +126,4 @@ def test_a_long_run_that_seldom_waits_stays_on_threads(busy, starts, data, spy, 
 def test_processes_leave_a_core_and_half_of_the_memory(free, n_processes, data, spy, monkeypatch):
     monkeypatch.setattr(memory, "available", lambda: free)
     s2d.compare(*data, "db2dpca", "nn", n_jobs=4, **OPTIONS)
-    spy.grow.assert_called_once_with(n_processes, local_workers.__name__)
+    spy.grow.assert_called_once_with(n_processes, local_workers._identify_code)

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from subspace2d.core.source import source_digest
+from subspace2d.core.source import SOURCE_DIGEST
 from subspace2d.core.threads import fork_safe_lock
 
 if TYPE_CHECKING:
@@ -120,7 +120,7 @@ def _compile(
     while _subroutines:
         register_jitable(error_model="numpy")(_subroutines.pop())
     # Numba watches only a kernel's own file, but names its cache after the function.
-    function.__qualname__ = f"{function.__name__}_{source_digest()[:16]}"
+    function.__qualname__ = f"{function.__name__}_{SOURCE_DIGEST[:16]}"
 
     def jit(*, cache: bool) -> "Dispatcher":
         options = {"error_model": "numpy", "fastmath": liberties, "nogil": True}

@@ -8,6 +8,7 @@ workers import from the working folder.
 """
 
 import atexit
+import operator
 import os
 import pickle
 import subprocess
@@ -18,12 +19,10 @@ import weakref
 from collections.abc import Callable
 from contextlib import chdir, suppress
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO, TypeVar, cast
 
-from subspace2d.core.source import source_digest
 from subspace2d.core.threads import pinned_blas
 
 Item = TypeVar("Item")
@@ -43,21 +42,24 @@ class Pool:
         self._idle: SimpleQueue[_Process] = SimpleQueue()
         atexit.register(self.close)
 
-    def grow(self, n_processes: int, module: str) -> None:
-        """Start those that it lacks, and return. Each takes work once it has imported a module."""
+    def grow(self, n_processes: int, identify_code: Callable[[], object]) -> None:
+        """Start those that it lacks, and return at once.
+
+        Each takes work once ``identify_code`` has given there what it gives here.
+        """
         if getattr(sys, "frozen", False):  # Its executable is the whole program, and not Python.
             return
         self._all = [process for process in self._all if process.is_running()]
         with suppress(OSError):
             while len(self._all) < n_processes:
-                process = _Process(module)
+                process = _Process()
                 self._all.append(process)
-                threading.Thread(target=self._admit, args=[process], daemon=True).start()
+                arguments = process, identify_code
+                threading.Thread(target=self._admit, args=arguments, daemon=True).start()
 
-    def _admit(self, process: "_Process") -> None:
-        """Let a process take work, if it has the same code as this one."""
+    def _admit(self, process: "_Process", identify_code: Callable[[], object]) -> None:
         with suppress(Exception):
-            if process.reply() == _versions():
+            if process.call(operator.call, identify_code) == identify_code():
                 self._idle.put(process)
                 return
         process.end()
@@ -73,8 +75,7 @@ class Pool:
         except Empty:
             return None
         try:
-            process.request(function, item)
-            result = process.reply()
+            result = process.call(function, item)
         except Exception:  # It has ended, or the work is not fit to send.
             process.end()
             return None
@@ -100,12 +101,12 @@ def _pool_of(process_id: int) -> Pool:
 class _Process:
     """A process that runs `serve`, and the pipes to it."""
 
-    def __init__(self, module: str) -> None:
+    def __init__(self) -> None:
         home = Path(__file__).resolve().parents[2]
         folders = [*(entry for entry in sys.path if Path(entry).is_absolute()), home]
         settings = {"PYTHONPATH": os.pathsep.join(map(str, folders)), "OPENBLAS_NUM_THREADS": "1"}
         self._popen = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"import {module}, {__name__}; {__name__}.serve()"],
+            [sys.executable, "-P", "-c", f"import {__name__}; {__name__}.serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -119,15 +120,14 @@ class _Process:
     def is_running(self) -> bool:
         return self._popen.poll() is None
 
-    def request(self, function: Callable[[Item], object], item: Item) -> None:
-        """Ask for a call. The function may hold much data, and so is sent only if it is new."""
+    def call(self, function: Callable[[Item], object], item: Item) -> object:
+        """Wait for the answer. The function may hold much data, and is sent only if it is new."""
+        if not self.is_running():  # A write would end a program that does not ignore SIGPIPE.
+            raise BrokenPipeError
         is_new = self._last_function is None or self._last_function() is not function
         pickle.dump((function if is_new else None, item, Path.cwd()), self._requests)
         self._requests.flush()
         self._last_function = weakref.ref(function)
-
-    def reply(self) -> object:
-        """Wait for the answer."""
         return pickle.load(self._replies)
 
     def end(self) -> None:
@@ -143,10 +143,7 @@ def serve() -> None:
     """Answer the requests on the standard input. Their end, or any error, ends the process."""
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # What the work prints is no reply.
-    reply: object = _versions()
     while True:
-        pickle.dump(reply, replies)
-        replies.flush()
         idle = threading.Timer(_IDLE_SECONDS, os._exit, [0])
         idle.daemon = True
         idle.start()
@@ -160,7 +157,5 @@ def serve() -> None:
         if new_warnings := {repr(warning.message) for warning in caught} - known_warnings:
             known_warnings |= new_warnings
             reply = None
-
-
-def _versions() -> list[str]:
-    return [source_digest(), *map(version, ("numpy", "scipy", "scikit-learn", "numba"))]
+        pickle.dump(reply, replies)
+        replies.flush()

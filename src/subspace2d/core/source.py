@@ -7,12 +7,11 @@ import sysconfig
 from functools import cache
 from pathlib import Path
 
+_FILES = sorted(Path(__file__).parents[1].rglob("*.py"))
+SOURCE_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _FILES))).hexdigest()
+"""A text that changes with any edit or upgrade of this package.
 
-@cache
-def source_digest() -> str:
-    """A text that changes with any edit or upgrade of this package."""
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+It is taken on import, as the files may change under a program that runs."""
 
 
 @cache

@@ -9,14 +9,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
+from sklearn import config_context, get_config
 
 from subspace2d.core import memory
 from subspace2d.core.compiled import clock
 from subspace2d.core.processes import PROCESS_BYTES, Pool, shared_pool
+from subspace2d.core.source import SOURCE_DIGEST
 from subspace2d.core.threads import ordered_map, thread_count
 from subspace2d.evaluation.cells import Finished, Task, run_cells
 from subspace2d.evaluation.job import Job
 from subspace2d.evaluation.plan import Plan
+from subspace2d.evaluation.provenance import versions
 from subspace2d.persistence.fingerprint import examine
 
 _START_SECONDS = 1.0
@@ -47,12 +50,14 @@ class LocalWorkers:
         keep: Callable[[Iterable[Finished]], list[Finished]],
     ) -> Iterator[list[Finished]]:
         """Yield what ``keep`` makes of the outcomes of each task. Any thread may call it."""
-        n_threads, all_cells = thread_count(n_jobs), partial(_all_cells, plans)
+        config = get_config()  # Each thread has its own.
+        n_threads, all_cells = thread_count(n_jobs), partial(_all_cells, plans, config)
 
         def timed(task: Task) -> tuple[list[Finished], float, float]:
             start, busy_start = clock(), time.thread_time()
             answer = self._pool.call(all_cells, task) if self._pool and n_threads > 1 else None
-            finished = keep(answer or run_cells(plans, task))
+            with config_context(**config):
+                finished = keep(answer or run_cells(plans, task))
             return finished, clock() - start, time.thread_time() - busy_start
 
         for finished, seconds, busy_seconds in ordered_map(timed, tasks, n_jobs):
@@ -80,7 +85,7 @@ class LocalWorkers:
             image_bytes = max(np.asarray(job.plan.images).nbytes for job in self._jobs)
             n_fitting = memory.available() // 2 // (PROCESS_BYTES + 2 * image_bytes)
             self._pool = shared_pool()
-            self._pool.grow(min(most, n_fitting), __name__)
+            self._pool.grow(min(most, n_fitting), _identify_code)
 
 
 def _is_portable(job: Job[object]) -> bool:
@@ -93,5 +98,10 @@ def _is_portable(job: Job[object]) -> bool:
     )
 
 
-def _all_cells(plans: list[Plan[object]], task: Task) -> list[Finished]:
-    return list(run_cells(plans, task))
+def _identify_code() -> tuple[str, dict[str, str]]:
+    return SOURCE_DIGEST, versions()
+
+
+def _all_cells(plans: list[Plan[object]], config: dict[str, object], task: Task) -> list[Finished]:
+    with config_context(**config):
+        return list(run_cells(plans, task))

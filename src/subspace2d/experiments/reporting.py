@@ -6,7 +6,7 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 
-from subspace2d.core.source import source_digest
+from subspace2d.core.source import SOURCE_DIGEST
 from subspace2d.evaluation.result_codec import encode
 from subspace2d.evaluation.results import Study, study_settings
 from subspace2d.persistence.fingerprint import fingerprint
@@ -19,7 +19,7 @@ def update_report(results: Study, folder: OutputFolder, store_path: Path) -> Non
     settings = {key: value for key, value in study_settings(results).items() if key != "reused"}
     # Reading the backend would load one, and it plays no part in a report.
     style = {key: matplotlib.rcParams[key] for key in matplotlib.rcParams if key != "backend"}
-    code = (source_digest(), matplotlib.__version__, repr(style))
+    code = (SOURCE_DIGEST, matplotlib.__version__, repr(style))
     content = json.dumps(encode({**results, "settings": settings}), default=np.generic.item)
     inputs = fingerprint((content, code))
     store = ResultStore(store_path)

@@ -20,7 +20,7 @@ import numpy as np
 
 from subspace2d import registry
 from subspace2d.catalogue import CATALOGUE
-from subspace2d.core.source import is_installed, source_digest, users_modules
+from subspace2d.core.source import SOURCE_DIGEST, is_installed, users_modules
 from subspace2d.plugin_files import files_beside, plugin_modules
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, slice, type(Ellipsis))
@@ -202,7 +202,7 @@ def _stamp(module: ModuleType | None) -> str | None:
 @cache
 def _file_stamp(package: str, file: str | None) -> str | None:
     if package == "subspace2d":
-        return source_digest()
+        return SOURCE_DIGEST
     if package in sys.stdlib_module_names and file is None:
         return sys.version
     if file is None or not is_installed(file):
