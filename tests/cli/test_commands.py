@@ -126,9 +126,10 @@ def test_an_ascii_terminal_and_a_closed_pipe():
     assert run.returncode == 0 and rb"(2D)\xb2PCA" in run.stdout
     reader, writer = os.pipe()
     os.close(reader)
-    run = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    for flags in [], ["--help"]:
+        run = subprocess.run(command + flags, stdout=writer, stderr=subprocess.PIPE)
+        assert (run.returncode, run.stderr) == (141, b"")
     os.close(writer)
-    assert (run.returncode, run.stderr) == (141, b"")
 
 
 def test_a_report_inside_the_data_folder_is_no_class(cli, folder):

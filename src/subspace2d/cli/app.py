@@ -15,6 +15,7 @@ import subspace2d as s2d
 from subspace2d.cli.interrupt import INTERRUPTED, exit_on_interrupt
 from subspace2d.cli.terminal import note, one_line
 from subspace2d.core.memory import NoRoomError
+from subspace2d.report.terminal import console
 
 FAILED = 2
 BROKEN_PIPE = 141
@@ -81,7 +82,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     with exit_on_interrupt(), warnings.catch_warnings():
         warnings.showwarning = _show_warning
         try:
-            return int(app.meta(argv, print_error=False, exit_on_error=False))
+            return int(app.meta(argv, console=console(), print_error=False, exit_on_error=False))
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return BROKEN_PIPE
