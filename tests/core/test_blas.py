@@ -51,6 +51,16 @@ def test_rows_are_divided_by_the_cholesky_factor(lay, shape, dtype, transpose):
     assert_allclose(rows @ (lower if transpose else lower.T), random(n, m), atol=1e-5)
 
 
+@pytest.mark.parametrize("transpose", [False, True])
+@pytest.mark.parametrize("library", ["array_api_strict", "torch"])
+def test_other_libraries_divide_by_the_upper_triangle(library, transpose):
+    asarray = pytest.importorskip(library).asarray
+    factor, rows = random(4, 4) + 3 * np.eye(4), asarray(random(6, 4))
+    divide(rows, asarray(factor), transpose=transpose)
+    upper = np.triu(factor)
+    assert_allclose(np.asarray(rows) @ (upper.T if transpose else upper), random(6, 4))
+
+
 def test_mistakes_raise_errors_before_memory_is_touched():
     with pytest.raises(ValueError, match="shape"):
         add_product(np.zeros((2, 3)), np.ones((2, 4)), np.ones((5, 3)))

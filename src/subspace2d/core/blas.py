@@ -12,6 +12,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from array_api_compat import is_torch_array
 from scipy import LowLevelCallable, show_config
 from scipy.linalg import cython_blas, cython_lapack
 
@@ -144,14 +145,23 @@ def divide(rows: Array, factor: Array, *, transpose: bool = False) -> None:
     """Replace ``rows`` by ``rows R^-1``, or by ``rows R^-T``, for a factor from `cholesky`."""
     _require_shape(factor, rows.shape[1], rows.shape[1])
     if not (matrices := _addressed(rows, factor)):
-        xp = namespace(rows)
-        upper = xp.triu(factor)
-        rows[...] = xp.linalg.solve(upper if transpose else upper.mT, rows.mT).mT
+        rows[...] = _solve_triangular(factor, rows.mT, transpose=not transpose).mT
         return
     result, r = matrices
     side, shape = (b"L", rows.shape[::-1]) if result.transposed else (b"R", rows.shape)
     flag = r.flag(transpose != result.transposed)
     _call("trsm", rows.dtype, side, r.upper, flag, b"N", *shape, 1.0, r, result)
+
+
+def _solve_triangular(factor: Array, columns: Array, *, transpose: bool) -> Array:
+    """``R^-1 columns`` or ``R^-T columns``. The array API has only a solver that factorises R."""
+    xp = namespace(factor)
+    triangle = xp.triu(factor).mT if transpose else xp.triu(factor)
+    if is_torch_array(factor):
+        import torch
+
+        return torch.linalg.solve_triangular(triangle, columns, upper=not transpose)
+    return xp.linalg.solve(triangle, columns)
 
 
 def divided(rows: Array, factor: Array, *, transpose: bool = False) -> Array:
