@@ -101,6 +101,13 @@ def test_a_users_code_stays_in_this_process(data, spy):
     assert not spy.mock_calls
 
 
+def test_a_class_that_a_user_has_patched_stays_in_this_process(data, spy, monkeypatch):
+    predict = KNeighborsClassifier.predict
+    monkeypatch.setattr(KNeighborsClassifier, "predict", lambda self, X: predict(self, -X))
+    s2d.compare(*data, "pca", [KNeighborsClassifier(1)], n_jobs=2, **OPTIONS)
+    assert not spy.mock_calls
+
+
 @pytest.mark.parametrize("patch", [("_START_SECONDS", math.inf), ("clock", lambda: 0)])
 def test_no_process_starts_unless_it_saves_time(patch, data, spy, monkeypatch):
     monkeypatch.setattr(local_workers, *patch)

@@ -110,7 +110,7 @@ class _Walk:
                 return self._function(value)
             case type():
                 if stamp := _stamp(sys.modules.get(value.__module__)):
-                    return [value.__module__, value.__qualname__, stamp]
+                    return [value.__module__, value.__qualname__, stamp, *_patches(value)]
                 # scikit-learn adds set_fit_request and its like to each subclass.
                 members = {
                     name: member
@@ -163,6 +163,18 @@ def _plugin_named(text: str) -> registry.Entry | None:
     name = text[:200].partition(":")[0].strip().lower().removeprefix(registry.ENSEMBLE_PREFIX)
     entry = CATALOGUE.lookup(name)
     return entry if entry and entry.provenance == registry.PLUGIN else None
+
+
+def _patches(installed: type) -> list[tuple[str, FunctionType]]:
+    """The methods that a user's code has put into an installed class, or into its bases."""
+    patches = []
+    for base in installed.__mro__:
+        for name, member in list(vars(base).items()):
+            if isinstance(member, FunctionType):
+                author = sys.modules.get(member.__globals__.get("__name__", ""))
+                if author and not _stamp(author):
+                    patches.append((name, member))
+    return patches
 
 
 def _items(container: object) -> list[object]:
