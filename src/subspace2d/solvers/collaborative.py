@@ -35,8 +35,8 @@ from subspace2d.solvers.class_costs import (
 )
 from subspace2d.solvers.collaborative_dual import dual, dual_at_unit_length, dual_operations
 from subspace2d.solvers.collaborative_factor import (
-    SMALL_RIDGE,
     centring_offset,
+    needs_stable_factor,
     ridged_factor,
     stable_factor,
 )
@@ -143,16 +143,6 @@ def _n_primal(rows: Array, m: int, widths: Sequence[int], ridge: float) -> int:
     return min(range(n_narrow, len(widths) + 1), key=cost)
 
 
-def _leave_the_span(queries: Array, white: Array, trace: float) -> bool:
-    """Whether much of any query lies outside the rows' span, where a small ridge alone divides it.
-
-    Features that depend on each other in every image, as the direct scheme's do, give no such part.
-    """
-    xp = namespace(queries)
-    squares, white_squares = (to_numpy(xp.vecdot(each, each)) for each in (queries, white))
-    return bool(np.any(squares < SMALL_RIDGE * trace * white_squares))
-
-
 def _primal(
     gallery: Gallery, queries: Array, widths: Sequence[int], ridge: float, gram: Array | None = None
 ) -> IntArray:
@@ -161,11 +151,14 @@ def _primal(
     ``gram`` is ``A'A``, if it is to hand.
     """
     xp, rows, m = namespace(queries), gallery.rows[:, : widths[-1]], queries.shape[0]
-    queries, gram = queries[:, : widths[-1]], rows.mT @ rows if gram is None else gram
-    trace, factor = float(xp.linalg.trace(gram)), ridged_factor(gram, ridge)
-    del gram
+    queries = queries[:, : widths[-1]]
+    if gram is None:
+        gram = rows.mT @ rows
+    trace = float(xp.linalg.trace(gram))
+    factor = ridged_factor(gram, ridge)
+    del gram  # The factor has overwritten it.
     white = divided(queries, factor)
-    if ridge < SMALL_RIDGE * trace and _leave_the_span(queries, white, trace):
+    if needs_stable_factor(queries, white, trace, ridge):
         if widths[1:]:  # Each has its own null space.
             return np.concatenate([_primal(gallery, queries, [w], ridge) for w in widths])
         factor = stable_factor(rows.mT @ rows, ridge)

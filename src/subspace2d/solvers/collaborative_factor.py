@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from subspace2d.core.arrays import Array, namespace, symmetric
+from subspace2d.core.arrays import Array, namespace, symmetric, to_numpy
 from subspace2d.core.blas import cholesky
 from subspace2d.core.eigen import eigh
 from subspace2d.solvers.collaborative_ridge import sum_of_squares
 
 _ROUNDING = 4 * float(np.finfo(float).eps)
 """The share of a Gram matrix's trace by which rounding may lower an eigenvalue."""
-SMALL_RIDGE, _SMALL_PIVOT = 1e-13, 1e-10
+_SMALL_RIDGE, _SMALL_PIVOT = 1e-13, 1e-10
 """Both are shares of that trace."""
 _CENTRED = 1e-20
 """Rows sum to zero if the squared length of their sum is below this share of their own."""
@@ -45,7 +45,7 @@ def stable_factor(gram: Array, ridge: float) -> Array:
     """
     xp = namespace(gram)
     trace = float(xp.linalg.trace(gram))
-    if ridge >= SMALL_RIDGE * trace:
+    if ridge >= _SMALL_RIDGE * trace:
         return ridged_factor(gram, ridge)
     factor = ridged_factor(xp.asarray(gram, copy=True), ridge)
     if float(xp.min(xp.linalg.diagonal(factor))) ** 2 > _SMALL_PIVOT * trace:
@@ -53,3 +53,16 @@ def stable_factor(gram: Array, ridge: float) -> Array:
     values, vectors = eigh(symmetric(gram))
     null = vectors[:, int(xp.count_nonzero(values > _ROUNDING * trace)) :]
     return ridged_factor(gram + trace / gram.shape[0] * (null @ null.mT), ridge)
+
+
+def needs_stable_factor(queries: Array, white: Array, trace: float, ridge: float) -> bool:
+    """Whether the ridge is small, and much of any query lies outside the span of the rows.
+
+    ``trace`` is that of ``A'A``, and ``white`` is ``x R^-1`` for its `ridged_factor`. Features
+    that depend on each other in every image, as the direct scheme's do, leave no part outside.
+    """
+    if ridge >= _SMALL_RIDGE * trace:
+        return False
+    xp = namespace(queries)
+    squares, white_squares = (to_numpy(xp.vecdot(each, each)) for each in (queries, white))
+    return bool(np.any(squares < _SMALL_RIDGE * trace * white_squares))
