@@ -141,8 +141,7 @@ class _Walk:
     def _function(self, function: FunctionType) -> list[object]:
         """An installed function's name and stamp; any other's code, and all that it reads."""
         closure = [cell.cell_contents for cell in function.__closure__ or ()]
-        # A decorator copies __module__ from what it wraps, but the globals show who wrote it.
-        if stamp := _stamp(sys.modules.get(function.__globals__.get("__name__", ""))):
+        if stamp := _stamp(_defining_module(function)):
             if not _stamp(sys.modules.get(function.__module__)):
                 return [function.__qualname__, stamp, closure, vars(function)]
             inner = [each for each in closure if callable(each) or type(each) in _PLAIN]
@@ -165,14 +164,19 @@ def _plugin_named(text: str) -> registry.Entry | None:
     return entry if entry and entry.provenance == registry.PLUGIN else None
 
 
+def _defining_module(function: FunctionType) -> ModuleType | None:
+    """Where its globals lie. A decorator copies ``__module__`` from what it wraps."""
+    return sys.modules.get(function.__globals__.get("__name__", ""))
+
+
 def _patches(installed: type) -> list[tuple[str, FunctionType]]:
     """The methods that a user's code has put into an installed class, or into its bases."""
     patches = []
     for base in installed.__mro__:
         for name, member in list(vars(base).items()):
             if isinstance(member, FunctionType):
-                author = sys.modules.get(member.__globals__.get("__name__", ""))
-                if author and not _stamp(author):
+                module = _defining_module(member)
+                if module and not _stamp(module):
                     patches.append((name, member))
     return patches
 
